@@ -17,7 +17,8 @@ choose:
   model.weight: [1, 1.5, 2, 2.5, 3]
 published:
   - title: Table 2 of Martínez-Hinarejos, Tamarit and Benedí (2010)
-    comparable_with: {corpus: swda, folds: 11, options: null, given_segments: false}
+    comparable_with:
+      {corpus: swda, folds: 11, options: null, given_segments: false, train_dialogues: null}
     note: The paper has SwitchBoard in 11 folds, after its own clean-up.
     columns: [test/daer, test/seger, test/segdaer]
     rows:

@@ -16,14 +16,13 @@ Bag = dict[str, float]
 Numbered = tuple[list[int], list[float]]
 
 
-def hypotheses(turn: Turn) -> list[tuple[list[str], float]]:
+def hypotheses(turn: Turn, temperature: float = 1.0) -> list[tuple[list[str], float]]:
     """Each one's words and probability. Without `asr`, the text is certain."""
     if not (heard := (turn.asr or [])[:_MOST_HYPOTHESES]):
         return [(TOKENISER.forms(turn.text), 1.0)]
     scores = [-rank if own.score is None else own.score for rank, own in enumerate(heard)]
-    return list(
-        zip((TOKENISER.forms(own.text) for own in heard), softmax(scores).tolist(), strict=True)
-    )
+    probabilities = softmax([score / temperature for score in scores]).tolist()
+    return list(zip((TOKENISER.forms(own.text) for own in heard), probabilities, strict=True))
 
 
 def ngrams(words: Sequence[str], order: int) -> set[str]:

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, default_collate
 
 from turnlab.dialogue import Dialogue, Segment
-from turnlab.model import DialogueModel, Learned
+from turnlab.model import Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.acts import tag_decoding
@@ -20,12 +20,12 @@ from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
 from turnlab_modules.acts.tagger_network import IGNORED, Encoded, TaggerNetwork, overlapping
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 from turnlab_modules.acts.token_stream import Stream, token_stream
-from turnlab_modules.finite import require_finite
+from turnlab_modules.adamw_training import AdamWModel
 
 _WINDOWS_AT_ONCE = 64
 
 
-class Tagger(DialogueModel):
+class Tagger(AdamWModel):
     """A bidirectional LSTM over word vectors or a pretrained encoder, across turns."""
 
     tasks = (Task.ACTS,)
@@ -35,11 +35,12 @@ class Tagger(DialogueModel):
         encoder: str | None = None,
         size: int = 128,
         layers: int = 2,
-        dropout: float = 0.2,
+        dropout: float = 0.25,
         learning_rate: float = 0.005,
         encoder_rate: float = 0.0001,
         batch_size: int = 16,
         recognised_share: float = 0.25,
+        weight_decay: float = 0.15,
     ) -> None:
         """Set up an untrained tagger.
 
@@ -50,22 +51,20 @@ class Tagger(DialogueModel):
             dropout: Before and after each LSTM.
             learning_rate: AdamW's peak. It rises at first, and falls to 0 at the last epoch.
             encoder_rate: The same for a pretrained encoder.
-            batch_size: In windows of 128 tokens.
+            batch_size: In windows of 128 tokens. A small corpus comes in smaller batches.
             recognised_share: Of the training windows, in lower case and without punctuation.
+            weight_decay: AdamW's.
         """
-        super().__init__()
+        super().__init__(learning_rate, batch_size, weight_decay)
         require(
             size=(size >= 1, "1 or more"),
             layers=(layers >= 1, "1 or more"),
             dropout=(0 <= dropout < 1, "from 0 to below 1"),
-            learning_rate=(learning_rate > 0, "above 0"),
             encoder_rate=(encoder_rate >= 0, "0 or more"),
-            batch_size=(batch_size >= 1, "1 or more"),
             recognised_share=(0 <= recognised_share <= 1, "from 0 to 1"),
         )
         self.source, self.shape = encoder, (size, layers, dropout)
-        self.learning_rate, self.encoder_rate = learning_rate, encoder_rate
-        self.batch_size, self.recognised_share = batch_size, recognised_share
+        self.encoder_rate, self.recognised_share = encoder_rate, recognised_share
         self.calibration: list[float] = []
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
@@ -83,37 +82,23 @@ class Tagger(DialogueModel):
             for plain in (False, True)[: 1 + training]
         ]
         windows = TrainingWindows(views, self.recognised_share if training else None)
-        return DataLoader(
-            windows, self.batch_size if training else _WINDOWS_AT_ONCE, shuffle=training
-        )
+        if training:
+            return windows.shuffled(self.batch_size)
+        return DataLoader(windows, _WINDOWS_AT_ONCE)
 
-    def training_step(self, windows: Encoded) -> Tensor:
-        cost = self._cost(windows)
-        require_finite("training", cost.item(), self.current_epoch)
-        self.log("train/cost", cost, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
-        return cost
+    def cost(self, batch: Encoded) -> tuple[Tensor, int]:
+        """Each token also learns its segment's act, which spreads that knowledge along it."""
+        tags, acts = self.network(batch)
+        tagging = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
+        naming = cross_entropy(acts.flatten(0, 1), batch.acts.flatten(), reduction="sum")
+        return (tagging + 0.1 * naming) / (batch.tags != IGNORED).sum().clamp(min=1), len(tags)
 
-    def validation_step(self, windows: Encoded) -> None:
-        self.log("dev/cost", self._cost(windows), batch_size=len(windows.tags), sync_dist=True)
-
-    def configure_optimizers(self) -> Any:
+    def parameter_groups(self) -> list[dict[str, Any]]:
         pretrained = {*self.network.encoder.parameters()} if self.source else set()
-        groups = [
-            {
-                "params": [p for p in self.parameters() if p not in pretrained],
-                "lr": self.learning_rate,
-            },
+        return [
+            {"params": [p for p in self.parameters() if p not in pretrained]},
             {"params": [p for p in self.parameters() if p in pretrained], "lr": self.encoder_rate},
         ]
-        optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
-        steps = self.trainer.estimated_stepping_batches
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / (0.05 * steps), 1 - step / max(steps, 1))
-        )
-        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
-
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
 
     def conclude(self, dev: Sequence[Dialogue]) -> None:
         evidence, is_right = [], []
@@ -160,13 +145,6 @@ class Tagger(DialogueModel):
 
     def _encode(self, stream: Stream) -> Encoded:
         return self.labels.encode(stream, self.network.encoder.number)
-
-    def _cost(self, windows: Encoded) -> Tensor:
-        """Each token also learns its segment's act, which spreads that knowledge along it."""
-        tags, acts = self.network(windows)
-        tagging = cross_entropy(tags.flatten(0, 1), windows.tags.flatten(), reduction="sum")
-        naming = cross_entropy(acts.flatten(0, 1), windows.acts.flatten(), reduction="sum")
-        return (tagging + 0.1 * naming) / (windows.tags != IGNORED).sum().clamp(min=1)
 
     def _find(self, stream: Stream) -> Found:
         encoded, windows = self._encode(stream), list(overlapping(len(stream.forms)))

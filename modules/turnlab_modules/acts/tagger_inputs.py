@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
 from turnlab.dialogue import Dialogue
 from turnlab_modules.acts.forward_backward import Floats
@@ -14,8 +14,9 @@ from turnlab_modules.acts.tagger_network import IGNORED, INSIDE, WINDOW, Encoded
 from turnlab_modules.acts.token_stream import MARK, Stream
 
 _VOICES = 3
-_LEAST_WINDOWS = 1000
-"""In an epoch. A few dialogues are read several times, or training would take too few steps."""
+_LEAST_STEPS = 60
+"""In an epoch. A few dialogues come in smaller batches and several times, to take as many."""
+_LEAST_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,11 @@ class TrainingWindows(Dataset[Encoded]):
             for first in range(0, len(dialogue.tags), WINDOW)
             if (dialogue.tags[first : first + WINDOW] != IGNORED).any()
         ]
-        if plain_share is not None:
-            self._places *= -(-_LEAST_WINDOWS // len(self._places))
+
+    def shuffled(self, batch_size: int) -> DataLoader[Encoded]:
+        size = min(batch_size, max(_LEAST_BATCH, len(self) // _LEAST_STEPS))
+        self._places *= max(1, round(_LEAST_STEPS * size / len(self)))
+        return DataLoader(self, size, shuffle=True)
 
     def __len__(self) -> int:
         return len(self._places)

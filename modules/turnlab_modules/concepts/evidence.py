@@ -1,0 +1,87 @@
+"""What `nbest` knows of a user turn: a bag of n-grams, and signs that a value was said."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from turnlab.dialogue import Dialogue
+from turnlab_modules import heard
+from turnlab_modules.user_turns import TOKENISER
+
+SIGNS = (
+    "is in the best hypothesis",
+    "probability",
+    "root of the probability",
+    "expected share of its words",
+    "is in the prompt",
+    "root in the user's last turn",
+    "highest root in any earlier turn",
+    "is in an earlier prompt",
+)
+_BEST, _PROBABILITY, _ROOT, _SHARE, _PROMPT, _LAST, _EARLIER, _EARLIER_PROMPT = range(len(SIGNS))
+_TEMPERATURE = 2.0
+"""Recognisers are too sure of their best hypothesis."""
+
+Signs = dict[int, list[float]]
+"""By concept, for those that have any."""
+_Heard = list[tuple[list[str], float]]
+
+
+def bags(dialogue: Dialogue) -> Iterator[heard.Bag]:
+    """For each user turn. A user who was misheard often repeats, so the last turn counts too."""
+    last: heard.Bag = {}
+    for _, turn, prompt in heard.with_prompts(dialogue):
+        said = heard.hypotheses(turn, _TEMPERATURE)
+        own = heard.user_bag(said)
+        yield own | _letters(said) | heard.system_bag(prompt.text if prompt else "") | last
+        last = {f"last: {word}": weight / 2 for word, weight in own.items() if " " not in word}
+
+
+class Values:
+    """Finds the concepts' values in what was said."""
+
+    def __init__(self, values: Sequence[str | None]) -> None:
+        self._by_word: dict[str, list[tuple[int, list[str]]]] = defaultdict(list)
+        for number, value in enumerate(values):
+            for word in dict.fromkeys(words := TOKENISER.forms(value or "")):
+                self._by_word[word].append((number, words))
+
+    def signs(self, dialogue: Dialogue) -> Iterator[Signs]:
+        """For each user turn."""
+        signs: Signs = {}
+        for _, turn, prompt in heard.with_prompts(dialogue):
+            signs = defaultdict(
+                lambda: [0.0] * len(SIGNS), {n: _carried(own) for n, own in signs.items()}
+            )
+            for rank, (words, probability) in enumerate(heard.hypotheses(turn, _TEMPERATURE)):
+                for number, share in self._shares(words).items():
+                    own = signs[number]
+                    own[_BEST] += share == 1 and rank == 0
+                    own[_PROBABILITY] += (share == 1) * probability
+                    own[_ROOT] = own[_PROBABILITY] ** 0.5
+                    own[_SHARE] += share * probability
+            for number, share in self._shares(
+                TOKENISER.forms(prompt.text if prompt else "")
+            ).items():
+                signs[number][_PROMPT] = float(share == 1)
+            yield (signs := {number: own for number, own in signs.items() if any(own)})
+
+    def _shares(self, words: list[str]) -> dict[int, float]:
+        values = (entry for word in words for entry in self._by_word.get(word, []))
+        return {number: sum(own in words for own in value) / len(value) for number, value in values}
+
+
+def _carried(last: list[float]) -> list[float]:
+    """What a turn's signs leave to the next turn."""
+    signs = [0.0] * len(SIGNS)
+    signs[_LAST], signs[_EARLIER] = last[_ROOT], max(last[_ROOT], last[_EARLIER])
+    signs[_EARLIER_PROMPT] = max(last[_PROMPT], last[_EARLIER_PROMPT])
+    return signs
+
+
+def _letters(said: _Heard) -> heard.Bag:
+    """Runs of three letters, which a misheard word shares with the right one."""
+    mass: Counter[str] = Counter()
+    for words, probability in said:
+        text = f" {' '.join(words)} "
+        mass.update(dict.fromkeys((text[i : i + 3] for i in range(len(text) - 2)), probability))
+    return {f"letters: {run}": own**0.5 / 2 for run, own in mass.items()}
