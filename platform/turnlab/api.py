@@ -50,9 +50,15 @@ def load(model: str | os.PathLike[str], store: str | os.PathLike[str] | None = N
     return Model(open_model(os.fspath(model), Store.locate(os.fspath(store) if store else None)))
 
 
-def read(path: str | os.PathLike[str], encoding: str = DEFAULT_ENCODING) -> list[Dialogue]:
+def read(
+    path: str | os.PathLike[str],
+    encoding: str = DEFAULT_ENCODING,
+    columns: Mapping[str, str] | None = None,
+    roles: Mapping[str, str] | None = None,
+) -> list[Dialogue]:
     """The dialogues of a file or a folder, in any format that the commands take."""
-    return list(read_dialogues([Path(path)], ReadOptions(encoding)))
+    options = ReadOptions(encoding, columns=columns or {}, roles=roles or {})
+    return list(read_dialogues([Path(path)], options))
 
 
 def _dialogue(given: Given, place: str) -> Dialogue:

@@ -1,6 +1,6 @@
 """The data types, which are also the schema of the dialogue file (docs/formats.md)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -9,6 +9,8 @@ Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 NULL_CONCEPT = "null"
 """Some corpora give this name to the words outside all concepts."""
+LONGEST_TURN = 1_000_000
+"""In characters: about twenty hours of speech."""
 _DEV_SPELLINGS = {"val", "valid", "validation", "development"}
 
 
@@ -29,6 +31,8 @@ class Segment(_Record):
     end: int
     act: str | None = Field(default=None, min_length=1)
     confidence: float | None = None
+    checked: bool = False
+    """In a draft turn: a person has checked this segment, but not all the others."""
 
 
 class Concept(_Record):
@@ -51,6 +55,16 @@ class Hypothesis(_Record):
     score: float | None = None
 
 
+class SourceRow(_Record):
+    """The row or cue that characters `start` to `end` of a turn came from."""
+
+    start: int
+    end: int
+    start_time: float | None = None
+    end_time: float | None = None
+    columns: dict[str, str] = {}
+
+
 class Turn(_Record):
     speaker: str
     role: str | None = None
@@ -62,6 +76,7 @@ class Turn(_Record):
     asr: list[Hypothesis] | None = None
     start_time: float | None = None
     end_time: float | None = None
+    source_rows: list[SourceRow] | None = None
     draft: bool = False
     drafted: list[str] | None = None
     """On a draft turn that also has a person's labels: the fields that a model filled."""
@@ -91,6 +106,17 @@ class Turn(_Record):
 
     def is_draft(self, field: str) -> bool:
         return self.draft and (self.drafted is None or field in self.drafted)
+
+    @property
+    def is_partly_checked(self) -> bool:
+        return self.is_draft("segments") and any(own.checked for own in self.segments or [])
+
+    @field_validator("text")
+    @classmethod
+    def _limit_text(cls, text: str) -> str:
+        if len(text) > LONGEST_TURN:
+            raise ValueError(f"a turn has at most {LONGEST_TURN:,} characters, not {len(text):,}")
+        return text
 
     @field_validator("role")
     @classmethod
@@ -138,6 +164,11 @@ class Dialogue(_Record):
 def fold_split(spelling: str) -> str | None:
     name = spelling.strip().lower()
     return "dev" if name in _DEV_SPELLINGS else name or None
+
+
+def readable(act: str, names: Mapping[str, str]) -> str:
+    """With its name, where a corpus's acts are codes."""
+    return f"{names[act]} ({act})" if names.get(act) else act
 
 
 def describe_problem(error: ValidationError) -> str:

@@ -18,6 +18,13 @@ class WorkFailed(Exception):
         """What the others gave, if anything."""
 
 
+class FilesSkipped(Exception):
+    """Some files were bad while the others went on. Commands list them and exit with status 1."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        super().__init__("".join(f"\n  {problem}" for problem in problems))
+
+
 class Terminated(KeyboardInterrupt):
     """SIGTERM, as a scheduler sends it. Unlike Ctrl-C, it leaves time for checkpoints."""
 
@@ -29,6 +36,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     if nearest := get_close_matches(name.lower(), folded, n=1):
         return UserError(f"unknown {kind} '{name}'. Did you mean '{folded[nearest[0]]}'?")
     return UserError(f"unknown {kind} '{name}'. Known: {', '.join(names) or 'none'}.")
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    return UserError(f"{what} needs the extra `{extra}`: pip install 'turnlab[{extra}]'")
 
 
 def interruption(error: BaseException | None) -> KeyboardInterrupt | None:

@@ -1,11 +1,15 @@
+import re
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 from lightning import Trainer
 
-from samples import dialogue, load, marked, save, turn
+from samples import dialogue, helpdesk, load, marked, save, turn
 from turnlab.data.datamodule import DialogueDataModule
+from turnlab.data.profile import Profile
+from turnlab.data.views import without_answers
 from turnlab.model import ModelSpec
 from turnlab.tracking.model_folder import Origin, save_model
 
@@ -19,7 +23,9 @@ def model(tmp_path_factory):
     annotator = spec.build()
     Trainer(max_epochs=2, barebones=True).fit(annotator, DialogueDataModule("helpdesk"))
     folder = tmp_path_factory.mktemp("models") / "acts"
-    save_model(folder, spec, annotator.export(), annotator.tasks, Origin("helpdesk", [], []), {})
+    profile = Profile.of(helpdesk("train"), annotator.tasks, {"close": "goodbye"})
+    origin = Origin("helpdesk", [], [])
+    save_model(folder, spec, annotator.export(), annotator.tasks, origin, {}, profile)
     return folder
 
 
@@ -56,7 +62,7 @@ def test_a_terminal_shows_text_and_obeys_none_of_it(turnlab, model, monkeypatch)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "dumb")
     printed = turnlab("predict", model, save("in.jsonl", [dialogue("Bye.", "[red]\x1b[2J")])).out
-    assert "A: Bye. [close]" in printed
+    assert "A: Bye. [goodbye (close)]" in printed
     assert "[red]" in printed
     assert "\x1b[2J" not in printed
 
@@ -84,10 +90,105 @@ def test_an_existing_output_is_replaced_only_on_request_and_only_whole(turnlab, 
         ("in.csv -o out.pdf", "must end in .jsonl, .csv, .tsv"),
         ("in.csv -o in.csv/out.csv", "cannot write in"),
         ("in.csv -o in.csv --overwrite", "is also the input"),
-        ("in.csv in.csv -o out.csv", "used twice"),
+        (". -o in.csv --overwrite", "is also the input"),
+        ("in.csv --to xlsx", "--to needs an output"),
+        ("in.csv --roles Ana", "--roles takes NAME=VALUE"),
+        ("in.csv --columns txt=Words", "Did you mean 'text'"),
     ],
 )
 def test_mistakes(turnlab, model, words, message):
     Path("in.csv").write_text(ROWS)
     Path("empty.jsonl").touch()
     assert message in turnlab("predict", model, *words.split()).refusal
+
+
+def test_redrafting_spares_a_turn_that_is_partly_checked(turnlab, model):
+    Path("in.csv").write_text(
+        "turn,speaker,text,act,checked\n1,A,Hi.,mine,yes\n1,A,Bye.,guess,no\n"
+    )
+    turnlab("predict", model, "in.csv", "--redraft", "-o", "out.csv")
+    assert load("out.csv") == load("in.csv")
+
+
+def test_bad_files_cost_none_of_the_others_and_replace_no_output(turnlab, model):
+    Path("calls").mkdir()
+    for number in range(3):
+        Path(f"calls/{number}.txt").write_text("Ana: Hello.\nSam: Bye.")
+    Path("calls/1b.jsonl").write_text(dialogue("Hi", id="half").to_line() + "\n{broken")
+    Path("calls/latin.txt").write_bytes("Ana: día".encode("cp1252"))
+    for command in (["predict", model], ["corpus", "convert"]):
+        output = ["-o", "out.csv"][command[0] != "predict" :]
+        ended = turnlab(*command, "calls", *output, "--overwrite")
+        assert ended.status == 1
+        for sign in ("3 read, 2 skipped", ".csv: 3.", "1b.jsonl:2: ", "latin.txt: not utf-8"):
+            assert sign in ended.err
+    assert [found.id for found in load("out.csv")] == ["0", "1", "2"]
+    assert [load(name)[0].turns[0].draft for name in ("out.csv", "out.partial.csv")] == [
+        True,
+        False,
+    ]
+
+
+def test_a_sheet_past_excels_limit_is_refused_before_the_model_is_opened(turnlab, monkeypatch):
+    monkeypatch.setattr("turnlab.formats.tables.workbook_reading.MOST_ROWS", 3)
+    calls = save("in.jsonl", [dialogue("a", "b", "c")])
+    assert "at least 3 rows" in turnlab("predict", "no-model", calls, "-o", "out.xlsx").refusal
+
+
+def test_eaf_files_join_a_folder_and_label_studio_gets_all_acts(turnlab, model):
+    calls = save("in.jsonl", [dialogue("Bye.", id=name) for name in "ab"])
+    Path("elan").mkdir()
+    Path("elan/a.wav").touch()
+    assert turnlab("predict", model, calls, "-o", "elan", "--to", "eaf").status == 0
+    assert sorted(path.name for path in Path("elan").iterdir()) == ["a.eaf", "a.wav", "b.eaf"]
+    assert "--overwrite" in turnlab("predict", model, calls, "-o", "elan", "--to", "eaf").refusal
+    turnlab("predict", model, calls, "-o", "tasks.json")
+    config = Path("tasks.config.xml").read_text()
+    assert 'value="goodbye" alias="close"' in config
+    assert 'value="question"' in config
+
+
+def changed(**changes):
+    return lambda own: own.replace(**{name: change(own) for name, change in changes.items()})
+
+
+@pytest.mark.parametrize(
+    ("change", "sign"),
+    [
+        (changed(), None),
+        (changed(text=lambda t: t.text[::-1]), "words are unknown"),
+        (changed(text=lambda t: f"{t.text} " * 5), "much longer"),
+        (changed(text=lambda t: re.sub(r"[^\w' ]", "", t.text)), "no punctuation"),
+        (changed(speaker=lambda t: "unknown", role=lambda t: None), "no speakers"),
+        (changed(role=lambda t: None), "--roles"),
+    ],
+)
+def test_input_unlike_the_training_data_is_told(turnlab, model, change, sign):
+    calls = [without_answers(own) for own in helpdesk("test")]
+    save("in.jsonl", [own.replace(turns=list(map(change, own.turns))) for own in calls])
+    warnings = turnlab("predict", model, "in.jsonl").err.partition("unlike the training data")[2]
+    assert [sign in line for line in warnings.splitlines()[1:]] == [True] * bool(sign)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "eaf", "json"])
+def test_other_scripts_come_back_whole_with_the_acts_names(turnlab, model, ending):
+    said = ["你好。我的电脑坏了，请帮忙", "สวัสดีครับ", "مرحبا، كيف حالك؟", "नमस्ते  जी", "👩\u200d💻"]
+    turnlab("predict", model, save("in.jsonl", [dialogue(*said)]), "-o", f"out.{ending}")
+    [found] = load(f"out.{ending}")
+    assert [own.text for own in found.turns] == said
+    assert all(own.segments for own in found.turns)
+    assert set(found.acts()) <= {act for own in helpdesk() for act in own.acts()}
+
+
+def test_memory_stays_level_over_the_dialogues(turnlab, model):
+    def peak(count):
+        calls = (dialogue("Hello. " * 3, id=str(n), note=f"{n} " * 2000) for n in range(count))
+        save("in.csv", calls)
+        tracemalloc.start()
+        assert turnlab("predict", model, "in.csv", "-o", "out.csv", "--overwrite").status == 0
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    peak(1)
+    assert peak(1000) < 2 * peak(100)

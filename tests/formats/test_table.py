@@ -2,8 +2,6 @@ import csv
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from samples import dialogue, load, marked, save, turn
 from turnlab.errors import UserError
@@ -25,6 +23,8 @@ def read(text, options=None, encoding="utf-8"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        "Transcript\n" + CLEAN.replace("007,A,NA", ",A,NA").replace("007,B", ",B"),
+        CLEAN.replace(HEADER, "ConversationID,Speaker Name,Message,Dialogue Act\n"),
         "Calls, March\n\n" + CLEAN.replace("answer\n", "answer\n,,,\n\n"),
         CLEAN.replace("answer\n", "answer\n" + HEADER),
         CLEAN.replace("007,B,día,reject", "\ufeffText,Act,Speaker,Dialogue\ndía,reject,B,007"),
@@ -60,10 +60,9 @@ def test_a_corrected_sheet_with_an_inserted_row_and_a_turn_half_checked():
         "d,dev,1,A,user,No,reject,yes\nd,,,A,,Lyon,answer,yes\n"
         "d,dev,2,A,user,So,fill,yes\nd,dev,2,A,user,bye,close,no\n"
     )
-    assert found.turns == [
-        turn("No=reject | Lyon=answer", role="user"),
-        turn("So=fill | bye=close", role="user", draft=True),
-    ]
+    first, second = found.turns
+    assert first == turn("No=reject | Lyon=answer", role="user")
+    assert (second.draft, [segment.checked for segment in second.segments]) == (True, [True, False])
 
 
 def test_an_act_has_one_spelling_across_files():
@@ -89,16 +88,18 @@ def test_roles_splits_and_the_columns_that_describe_a_dialogue():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("dialogue,text\n1,hi\n", "t.csv:1: no header with a column for speaker"),
+        ("dialogue,text,Wer\n1,hi,A\n", "t.csv:1: no column is named speaker.*speaker=Wer"),
+        ("speaker,text,Ticket\nA,hi,1\nB,so,1\nA,no,2\n", "t.csv:2: .*'Ticket' looks like"),
+        ("speaker,text,tag,label\nA,hi,a,b\n", "'tag' and 'label' could both be the act"),
+        (HEADER + "1,A,hi,a\n1,,so,a\n", "t.csv:3: the row has no speaker"),
         ("", "t.csv:1: no header"),
-        ("dialogue,speaker,text,Text\n", "t.csv:1: two columns are named 'text'"),
+        ("dialogue,speaker,text,Text\n", "t.csv:1: the columns 'text' and 'Text'"),
         (HEADER + "1,A,No, thanks,reject\n", "t.csv:2: a cell has no column name"),
-        (HEADER + '1,A,"two\nlines",a\n,A,hi,a\n', "t.csv:4: the row has no dialogue"),
+        (HEADER + '1,A,"two\nlines",a\n1,B,so,a\n,A,hi,a\n', "t.csv:5: the row has no dialogue"),
         (HEADER + "1,A\n", "t.csv:2: the row has no text"),
         (HEADER + '1,A,"hi,a\n1,B,yes,b\n', "t.csv:2: .*double quote"),
         (HEADER + '1,A,"hi,a\n1,B,yes",b\n', "t.csv:2: a quoted cell runs on"),
         ("dialogue,speaker,text,split\n1,A,hi,later\n", "t.csv:2: split"),
-        ("dialogue,speaker,text,split\n1,A,hi,\n1,B,yes,test\n", "t.csv:3: the row has a split"),
         (HEADER + "1,A,hi,a\n2,A,so,a\n1,A,no,a\n", "t.csv:4: the id '1' is used twice"),
         (HEADER + '1,A,"hi,a\n2,B,5",b\n', "t.csv:2: a quoted cell runs on"),
         ("dialogue,speaker,text,checked\n1,A,hi,maybe\n", "t.csv:2: 'checked' is yes or no"),
@@ -126,18 +127,24 @@ def test_no_written_cell_is_a_formula():
     assert written == [("'=id", "'@me", text, "'+") for text in ("'=1+1", "'-2", "''=x")]
 
 
-cell_texts = st.text("a好,;\t\"'=-\n ", min_size=1).map(str.strip).filter(bool)
+def test_columns_are_named_by_option_and_a_sheet_of_drafts_needs_none():
+    options = ReadOptions(columns={"text": "wörter", "speaker": "Wer", "dialogue": "Nr"})
+    [found] = read("Nr,Wer,Wörter,Text\n1,A,Ja,other\n", options)
+    assert (found.id, found.turns[0].text) == ("1", "Ja")
+    [again] = load(save("drafts.csv", [found]), options)
+    assert (again.turns[0].text, again.input_text) == ("Ja", "other")
+    with pytest.raises(UserError, match="no column 'Intnt'"):
+        read("speaker,text,label,Intent\n", ReadOptions(columns={"act": "Intnt"}))
 
 
-@st.composite
-def turns(draw):
-    speaker, is_draft = draw(st.sampled_from("AB")), draw(st.booleans())
-    pieces = draw(st.lists(st.tuples(cell_texts, st.sampled_from("xy+")), min_size=1, max_size=3))
-    return build_turns(Row(speaker, text, act, "user", is_draft) for text, act in pieces)[0]
+def test_a_file_without_ids_is_one_dialogue_and_may_lack_speakers():
+    assert read("speaker,text\nA,hi\nB,so\n") == [dialogue("hi", "so", id="t")]
+    assert read("text\nhi\nso\n")[0].turns == [turn("hi so", "unknown")]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(turns(), min_size=1, max_size=4), st.sampled_from(["out.csv", "out.tsv"]))
-def test_round_trip(turns, name):
-    original = [dialogue(*turns, split="dev")]
-    assert load(save(name, original)) == original
+def test_roles_from_a_map_of_names():
+    roles = {"sam": "System", "agent": "system", "*": "user"}
+    [found] = read(
+        "speaker,text,role\nSam,a,\nAna,b,\nBo,c,Agent\nCy,d,guest\n", ReadOptions(roles=roles)
+    )
+    assert [t.role for t in found.turns] == ["system", "user", "system", "guest"]

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable
 
-from turnlab.formats.cells import as_text
+from turnlab.formats.tables.delimited import as_text
 from turnlab_dashboards.report.tables import Table
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from turnlab.errors import UserError
+from turnlab.errors import UserError, missing_extra
 from turnlab_modules.acts.token_stream import MARK
 from turnlab_modules.vocabulary import UNKNOWN, Vocabulary
 
 _AFFIX_BUCKETS = 4096
-_WORD_DROPOUT = 0.05
+_WORD_DROPOUT = 0.1
 _MOST_PIECES = 3
 """Of a word, so that a window always fits the encoder."""
 
@@ -122,9 +122,7 @@ def _transformers() -> Any:
     try:
         import transformers
     except ImportError:
-        raise UserError(
-            "model.encoder needs an extra: in a clone, pip install '.[transformers]'"
-        ) from None
+        raise missing_extra("model.encoder", "transformers") from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers

@@ -3,6 +3,7 @@
 import json
 import logging
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from turnlab.cli.arguments import Commands, Parser
 
 if TYPE_CHECKING:
     from turnlab.corpora import Corpus
+    from turnlab.dialogue import Dialogue
+    from turnlab.formats import Output
 
 log = logging.getLogger(__name__)
 _ACTS_SHOWN = 10
@@ -30,11 +33,11 @@ def add_command(commands: "Commands[Parser]") -> None:
     for action, execute in ((stats, _stats), (convert, _convert)):
         action.add_argument("corpus", metavar="CORPUS", help="a name, a file or a folder")
         arguments.add_corpus_options(action)
-        arguments.add_encoding(action)
+        arguments.add_reading(action)
         action.set_defaults(execute=execute)
     arguments.add_json(stats)
-    convert.add_argument("output", metavar="OUT", type=Path, help="a .jsonl, .csv or .tsv file")
-    arguments.add_overwrite(convert)
+    convert.add_argument("output", metavar="OUT", type=Path, help=arguments.OUTPUTS)
+    arguments.add_output_options(convert)
 
 
 def _list(options: Namespace) -> None:
@@ -63,6 +66,7 @@ def _fetch(options: Namespace) -> None:
 def _stats(options: Namespace) -> None:
     from turnlab.cli.terminal import console, plain, show_table
     from turnlab.corpora.statistics import act_counts, statistics
+    from turnlab.dialogue import readable
 
     corpus = _load(options)
     parts, acts = statistics(corpus.dialogues), act_counts(corpus.dialogues)
@@ -75,21 +79,43 @@ def _stats(options: Namespace) -> None:
         if total
     ]
     show_table(corpus.title, ["", *parts], rows)
-    if commonest := ", ".join(f"{act} {n:,}" for act, n in acts.most_common(_ACTS_SHOWN)):
+    named = ((readable(act, corpus.act_names), n) for act, n in acts.most_common(_ACTS_SHOWN))
+    if commonest := ", ".join(f"{act} {n:,}" for act, n in named):
         console().print(plain(f"Commonest acts: {commonest}"))
 
 
 def _convert(options: Namespace) -> None:
-    from turnlab.formats import check_output, write_dialogues
+    from turnlab.cli import transfer
+    from turnlab.corpora import corpus_path
+    from turnlab.formats import Output
+    from turnlab.formats.tables.sheet import least_rows
 
-    check_output(options.output, options.overwrite, [Path(options.corpus)])
+    output, path = (
+        Output.at(options.output, options.to),
+        corpus_path(options.corpus, dict(options.options)),
+    )
+    if path is not None:
+        reading = arguments.reading(options)
+        with transfer.reading_all([path], reading, output, options.overwrite) as batch:
+            transfer.write(_noting_losses(batch, output), batch, output, {})
+        return
+    output.check(options.overwrite, [])
     corpus = _load(options)
-    count = write_dialogues(corpus.dialogues, options.output)
-    log.info("Dialogues of %s written to %s: %d", corpus.title, options.output, count)
+    output.check_size(len(corpus.dialogues), sum(map(least_rows, corpus.dialogues)))
+    output.write(_noting_losses(corpus.dialogues, output), corpus.act_names)
+    log.info("Dialogues of %s written to %s: %d", corpus.title, output.path, len(corpus.dialogues))
+
+
+def _noting_losses(dialogues: Iterable["Dialogue"], output: "Output") -> Iterator["Dialogue"]:
+    fields, lost = ("concepts", "template", "response", "asr"), set[str]()
+    for dialogue in dialogues:
+        lost.update(name for name in fields if any(getattr(t, name) for t in dialogue.turns))
+        yield dialogue
+    if lost and output.holds_only_acts:
+        log.info("This format has no place for %s. A .jsonl file has.", ", ".join(sorted(lost)))
 
 
 def _load(options: Namespace) -> "Corpus":
     from turnlab.corpora import load_corpus
-    from turnlab.formats import ReadOptions
 
-    return load_corpus(options.corpus, dict(options.options), ReadOptions(options.encoding))
+    return load_corpus(options.corpus, dict(options.options), arguments.reading(options))

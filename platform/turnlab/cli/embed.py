@@ -22,12 +22,12 @@ def add_command(commands: "Commands[Parser]") -> None:
 def execute(options: Namespace) -> None:
     from turnlab.atomic import check_target, staged
     from turnlab.data.views import as_recognised
-    from turnlab.formats import ReadOptions, read_dialogues
+    from turnlab.formats import read_dialogues
 
     if options.output.suffix != ".npz":
         raise UserError(f"{options.output}: the file's name must end in .npz")
     check_target(options.output, options.overwrite, options.inputs)
-    dialogues = read_dialogues(options.inputs, ReadOptions(options.encoding))
+    dialogues = read_dialogues(options.inputs, arguments.reading(options))
     rows = [
         (dialogue.id, position, heard.text, turn.label or "")
         for dialogue in dialogues

@@ -26,7 +26,7 @@ from turnlab.cli import (
     ui,
 )
 from turnlab.cli.arguments import Parser
-from turnlab.errors import Terminated, UserError, WorkFailed, interruption
+from turnlab.errors import FilesSkipped, Terminated, UserError, WorkFailed, interruption
 
 _COMMANDS = [run, tune, predict, embed, score, corpus, report, ui]
 _COMMANDS += [models, promote, export, serve, chat]
@@ -55,6 +55,9 @@ def dispatch(parser: ArgumentParser, arguments: Sequence[str] | None) -> int:
         return 1
     except WorkFailed as failed:
         print(f"error: these failed:{failed}", file=sys.stderr)
+        return 1
+    except FilesSkipped as skipped:
+        print(f"error: these files were skipped:{skipped}", file=sys.stderr)
         return 1
     except BaseException as error:
         if stop := interruption(error):

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from turnlab.cli.arguments import pairs
 from turnlab.errors import UserError, unknown
 
 
@@ -37,6 +38,8 @@ def parse_with_overrides(
 
 def _value(flag: str, text: str) -> Any:
     """Lists, mappings and null are YAML. Other text is typed by the setting that takes it."""
+    if flag in ("--data.columns", "--data.roles") and "=" in text and not text.startswith("{"):
+        return pairs(flag, text)
     if flag.endswith(("--seeds", ".seeds")) and not text.startswith("["):
         text = f"[{text}]"
     if text != "null" and text[:1] + text[-1:] not in ("[]", "{}"):

@@ -16,7 +16,7 @@ def add_command(commands: "Commands[Parser]") -> None:
     how.add_argument("--on", metavar="FILE", help="compare on these labelled dialogues, not on dev")
     how.add_argument("--force", action="store_true", help="move the alias without a contest")
     how.add_argument("--rollback", action="store_true", help="go back to the previous champion")
-    arguments.add_encoding(parser)
+    arguments.add_reading(parser)
     arguments.add_store(parser)
     parser.set_defaults(execute=execute)
 
@@ -25,12 +25,11 @@ def execute(options: Namespace) -> None:
     if options.rollback and options.version is not None:
         raise UserError("--rollback takes no --version. To go to a given one, use --force.")
 
-    from turnlab.formats import ReadOptions
     from turnlab.shipping.contest import Given
     from turnlab.shipping.promotion import Promotion
     from turnlab.tracking.store import Store
 
-    given = Given(options.on, ReadOptions(options.encoding)) if options.on else None
+    given = Given(options.on, arguments.reading(options)) if options.on else None
     promotion = Promotion.begin(Store.locate(options.store), options.name, options.reason)
     address, champion = f"models:/{options.name}@champion", promotion.champion
     if options.rollback:

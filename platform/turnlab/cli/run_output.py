@@ -37,9 +37,9 @@ def show_result(
     }
     steps |= {purpose: command + where for purpose, command in (more_steps or {}).items()}
     if result.model_uri:
-        kind = "csv" if result.summary.best.outcomes[0].tasks == (Task.ACTS,) else "jsonl"
+        kind = "xlsx" if result.summary.best.outcomes[0].tasks == (Task.ACTS,) else "jsonl"
         model = shlex.quote(result.model_uri)
-        steps["Annotate new transcripts"] = f"predict {model} calls.{kind} -o drafts.{kind}{where}"
+        steps["Annotate new transcripts"] = f"predict {model} calls/ -o drafts.{kind}{where}"
     print("\nNext:")
     for purpose, command in (steps | recipe.next_steps).items():
         print(f"  # {purpose}\n  {_program()} {command}")

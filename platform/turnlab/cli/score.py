@@ -22,7 +22,7 @@ def add_command(commands: "Commands[Parser]") -> None:
         "--given-segments", action="store_true", help="the segments were given: report accuracy"
     )
     arguments.add_corpus_options(parser)
-    arguments.add_encoding(parser)
+    arguments.add_reading(parser)
     arguments.add_json(parser)
     parser.set_defaults(execute=execute)
 
@@ -32,16 +32,15 @@ def execute(options: Namespace) -> None:
     from turnlab.corpora import load_corpus
     from turnlab.data.levels import cut_levels
     from turnlab.data.views import accept_drafts
-    from turnlab.formats import ReadOptions
     from turnlab.metrics.counts import add_up
     from turnlab.metrics.pairing import pair_up, shared_tasks
     from turnlab.metrics.scorer import Scorer
 
     if options.levels is not None and options.levels < 1:
         raise UserError("--levels must be 1 or more")
-    corpus = load_corpus(options.reference, dict(options.options), ReadOptions(options.encoding))
+    corpus = load_corpus(options.reference, dict(options.options), arguments.reading(options))
     references = [accept_drafts(d) if options.drafts else d for d in corpus.dialogues]
-    reading = ReadOptions(options.encoding, known_acts={a for d in references for a in d.acts()})
+    reading = arguments.reading(options, known_acts={a for d in references for a in d.acts()})
     hypotheses = load_corpus(options.hypothesis, reading=reading).dialogues
     if options.levels:
         references, hypotheses = (

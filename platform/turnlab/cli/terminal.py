@@ -2,14 +2,14 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from turnlab.dialogue import Turn
+from turnlab.dialogue import Turn, readable
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -34,12 +34,14 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]])
     console().print(plain(title, "bold"), table)
 
 
-def show_turn(turn: Turn) -> None:
+def show_turn(turn: Turn, act_names: Mapping[str, str] | None = None) -> None:
     line = Text.assemble(plain(f"  {turn.speaker}:", "bold"))
     for segment in turn.segments or []:
         colour = _COLOURS[zlib.crc32(str(segment.act).encode()) % len(_COLOURS)]
         line += plain(f" {turn.text[segment.start : segment.end]}", colour)
-        line += plain(f" [{segment.act}]", f"dim {colour}")
+        sureness = "" if segment.confidence is None else f" {segment.confidence:.0%}"
+        act = readable(str(segment.act), act_names or {})
+        line += plain(f" [{act}{sureness}]", f"dim {colour}")
     if not turn.segments:
         line += plain(f" {turn.text}")
     for concept in turn.concepts or []:

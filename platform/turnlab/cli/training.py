@@ -34,6 +34,7 @@ def add_options(parser: Parser) -> None:
     parser.add_argument(
         "--upload-text", action="store_true", help="let a remote store have your transcripts"
     )
+    arguments.add_reading(parser, "data.")
     arguments.add_store(parser)
     arguments.add_json(parser)
 

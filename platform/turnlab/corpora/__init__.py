@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from turnlab.corpora import dihana, dstc2, helpdesk, mrda, sim_m, swda
@@ -11,6 +11,7 @@ from turnlab.corpora.named import NamedCorpus
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, unknown
 from turnlab.formats import ReadOptions, read_dialogues
+from turnlab.formats.roles import Roles
 
 NAMED: dict[str, NamedCorpus] = {
     m.CORPUS.name: m.CORPUS for m in (dihana, dstc2, helpdesk, mrda, sim_m, swda)
@@ -25,6 +26,7 @@ class Corpus:
     """A named corpus, as against a user's own transcripts."""
     caveat: str | None = None
     """Goes with the corpus's name wherever results on it show."""
+    act_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -37,17 +39,26 @@ def named_corpus(name: str) -> NamedCorpus:
     return NAMED[name]
 
 
+def corpus_path(source: str, options: Mapping[str, str]) -> Path | None:
+    """None for a corpus's name. A name wins, so write `./swda` for a folder."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  Path's own raises on ~nobody.
+    if source in ("", *NAMED) or not (path.exists() or path.suffix or path.name != source):
+        return None
+    if options:
+        raise UserError(f"{source}: only named corpora have options such as '{min(options)}'")
+    return path
+
+
 def load_corpus(
     source: str, options: Mapping[str, str] | None = None, reading: ReadOptions | None = None
 ) -> Corpus:
-    """Load a named corpus, a file or a folder. A name wins, so write `./swda` for a folder."""
-    path = Path(os.path.expanduser(source))  # noqa: PTH111  Path's own raises on ~nobody.
-    if source in ("", *NAMED) or not (path.exists() or path.suffix or path.name != source):
+    """Load a named corpus, a file or a folder."""
+    if (path := corpus_path(source, options or {})) is None:
         named = named_corpus(source)
         dialogues = load_parsed(named, named.complete(options or {}))
-        return Corpus(named.name, dialogues, public=True, caveat=named.caveat)
-    if options:
-        raise UserError(f"{source}: only named corpora have options such as '{min(options)}'")
+        if reading and reading.roles:
+            dialogues = list(map(Roles(reading.roles).give, dialogues))
+        return Corpus(named.name, dialogues, True, named.caveat, named.act_names)
     dialogues = list(read_dialogues([path], reading))
     if not dialogues:
         raise UserError(f"{source} holds no dialogues")

@@ -12,6 +12,13 @@ from turnlab.formats.rows import Row, build_turns
 _COMMIT = "58006b32d4e36ca518e365899924cd56035466a2"
 _SPLITS: dict[str, Split] = {"train": "train", "val": "dev", "test": "test"}
 _TAG_SETS = ("basic", "general", "full")
+_BASIC_ACTS = {
+    "S": "statement",
+    "B": "backchannel",
+    "D": "disruption",
+    "F": "floor grabber",
+    "Q": "question",
+}
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
@@ -47,4 +54,5 @@ CORPUS = NamedCorpus(
     ),
     dialogue_count=75,
     options={"acts": _TAG_SETS, **spelling.OPTIONS},
+    act_names=_BASIC_ACTS,
 )

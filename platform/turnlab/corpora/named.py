@@ -35,6 +35,8 @@ class NamedCorpus:
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The values of each option, the default first."""
     caveat: str | None = None
+    act_names: Mapping[str, str] = field(default_factory=dict)
+    """Where its acts are codes."""
 
     def complete(self, chosen: Mapping[str, str]) -> dict[str, str]:
         """Check the user's options and add the defaults."""

@@ -7,6 +7,7 @@ from typing import Any
 from turnlab.corpora.named import Download, NamedCorpus, SourceFile
 from turnlab.corpora.source_files import read_json
 from turnlab.dialogue import SPLITS, Concept, Dialogue, Split, Turn
+from turnlab.formats.templates import template
 
 _SOURCE = (
     "https://raw.githubusercontent.com/google-research-datasets/simulated-dialogue/"
@@ -30,10 +31,7 @@ def _turns(record: dict[str, Any]) -> Iterator[Turn]:
     for exchange in record["turns"]:
         if "system_utterance" in exchange:
             text, slots = _text_and_slots(exchange["system_utterance"])
-            template = text
-            for slot in reversed(slots):
-                template = f"{template[: slot.start]}<{slot.name}>{template[slot.end :]}"
-            yield Turn(speaker="system", role="system", text=text, template=template)
+            yield Turn(speaker="system", role="system", text=text, template=template(text, slots))
         text, slots = _text_and_slots(exchange["user_utterance"])
         yield Turn(speaker="user", role="user", text=text, concepts=slots)
 

@@ -92,4 +92,5 @@ CORPUS = NamedCorpus(
     ),
     dialogue_count=1155,
     options={"continuations": ("joined", "kept"), **spelling.OPTIONS},
+    act_names=yaml.safe_load(Path(__file__).with_name("swda_acts.yaml").read_bytes()),
 )

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 
 from turnlab.corpora import load_corpus
 from turnlab.data.levels import cut_levels
-from turnlab.data.splits import Partition, divide
+from turnlab.data.splits import Partition, divide, limit_training
 from turnlab.data.views import accept_drafts, training_view
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -28,10 +28,14 @@ class DialogueDataModule(LightningDataModule):
         options: dict[str, str] | None = None,
         folds: int | None = None,
         group: str | None = None,
+        train_dialogues: int | None = None,
         levels: int | None = None,
         given_segments: bool = False,
         drafts: bool = False,
         encoding: str = DEFAULT_ENCODING,
+        columns: dict[str, str] | None = None,
+        roles: dict[str, str] | None = None,
+        format: str | None = None,
     ) -> None:
         """Describe the data. Nothing is read before `load`.
 
@@ -40,10 +44,14 @@ class DialogueDataModule(LightningDataModule):
             options: A named corpus's options, as `turnlab corpus list` shows them.
             folds: Cross-validate over this many folds, whatever splits the corpus has.
             group: A field of the dialogues. Those that share its value stay in one split.
+            train_dialogues: Train on only this many, for a learning curve. Dev and test stay.
             levels: Keep only this many colon-separated levels of each act.
             given_segments: Evaluate on the references' segments, and report accuracy.
             drafts: Treat drafts as labels.
             encoding: The text encoding of the corpus's files.
+            columns: A table's own names for dialogue, speaker, text, act, role and split.
+            roles: By speaker's name, such as user or system. `*` stands for all others.
+            format: Read a file as this whatever its ending, and of a folder only such files.
         """
         super().__init__()
         if corpus is None:
@@ -52,11 +60,15 @@ class DialogueDataModule(LightningDataModule):
             )
         if folds is not None and folds < 2:
             raise UserError("data.folds must be 2 or more, or null")
-        if levels is not None and levels < 1:
-            raise UserError("data.levels must be 1 or more, or null")
-        self._source, self._options, self._reading = corpus, options, ReadOptions(encoding)
+        for name, count in {"levels": levels, "train_dialogues": train_dialogues}.items():
+            if count is not None and count < 1:
+                raise UserError(f"data.{name} must be 1 or more, or null")
+        self._source, self._options = corpus, options
+        self._reading = ReadOptions(
+            encoding, columns=columns or {}, roles=roles or {}, format=format
+        )
         self._folds, self._group, self._levels, self._drafts = folds, group, levels, drafts
-        self.given_segments = given_segments
+        self.given_segments, self._train_dialogues = given_segments, train_dialogues
         self._readied: DialogueModel | None = None
         self.serve: Callable[[Iterable[Any]], Iterable[Any]] | None = None
         """If set after `ready`, the training batches pass through it."""
@@ -76,8 +88,10 @@ class DialogueDataModule(LightningDataModule):
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in tasks)]
         self.fingerprint = corpus_fingerprint(labelled)
         self.division = divide(labelled, self._folds, self._group, self.corpus.public)
+        if self._train_dialogues:
+            limit_training(self.division, self._train_dialogues)
         if not self.corpus.public:
-            self.division.notes += _remarks(dialogues, len(labelled))
+            self.division.notes += _remarks(dialogues, len(labelled), tasks)
         self.partition = self.division.partitions[0]
 
     def ready(self, model: DialogueModel) -> None:
@@ -125,17 +139,25 @@ class DialogueDataModule(LightningDataModule):
         raise UserError(f"{self._source} has no {task} to learn from: {task.needs}")
 
 
-def _remarks(dialogues: Sequence[Dialogue], labelled: int) -> Iterator[str]:
-    """What a user could do to get more out of their corpus."""
+def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]) -> Iterator[str]:
+    """What became of a user's corpus, and what they could do to get more out of it."""
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+    for task in (own for own in tasks if own is not Task.RESPONSE):
+        asked = [turn for turn in turns if task.is_asked(turn)]
+        answered = [turn for turn in asked if task.is_answered(turn)]
+        drafts = sum(turn.is_draft(task.field) for turn in answered)
+        yield (
+            f"Turns for {task}: {len(answered) - drafts:,} checked, {drafts:,} drafts, "
+            f"{len(asked) - len(answered):,} unlabelled. Only checked ones are learned and scored."
+        )
+    if Task.ACTS in tasks and (partly := sum(turn.is_partly_checked for turn in turns)):
+        yield f"Drafts that are partly checked, and count once their other rows are: {partly:,}."
     if labelled < len(dialogues):
-        yield f"Dialogues left out, as unlabelled or drafts: {len(dialogues) - labelled}."
-    if drafts := sum(turn.draft for turn in turns):
-        yield f"Turns that are still drafts, and so not learned from: {drafts}."
+        yield f"Dialogues left out, as unlabelled or drafts: {len(dialogues) - labelled:,}."
     if not any(turn.role for turn in turns):
         yield (
             "No turn has a role. If the speakers play parts, such as user and system, "
-            "add a 'role' column or field: models ignore speakers' names."
+            "add a 'role' column or --roles 'Sam=system,*=user': models ignore speakers' names."
         )
 
 

@@ -61,6 +61,13 @@ def divide(
     return division
 
 
+def limit_training(division: Division, count: int) -> None:
+    """Keep that many training dialogues. Those of a smaller count are among them."""
+    for partition in division.by_fold.values():
+        partition.train.sort(key=lambda dialogue: fingerprint(words_fingerprint(dialogue)))
+        del partition.train[count:]
+
+
 def _divide(
     dialogues: Sequence[Dialogue], folds: int | None, group: str | None, published: bool
 ) -> Division:

@@ -9,8 +9,9 @@ from turnlab.tasks import Task
 _UNANSWERED = {**{task.field: None for task in Task}, "draft": False, "drafted": None}
 
 
-def without_drafts(dialogue: Dialogue) -> Dialogue:
-    turns = [t.replace(**_without_drafts(t)) if t.draft else t for t in dialogue.turns]
+def without_untouched_drafts(dialogue: Dialogue) -> Dialogue:
+    """A turn of which a person has checked a part keeps its segments."""
+    turns = [t if t.is_partly_checked else t.replace(**_without_drafts(t)) for t in dialogue.turns]
     return dialogue.replace(turns=turns)
 
 
@@ -92,6 +93,7 @@ def _anonymous(dialogue: Dialogue, changes: Callable[[Turn], dict[str, Any]]) ->
     names = dict.fromkeys(turn.speaker for turn in dialogue.turns)
     numbers = {name: str(number) for number, name in enumerate(names, start=1)}
     turns = [
-        turn.replace(speaker=numbers[turn.speaker], **changes(turn)) for turn in dialogue.turns
+        turn.replace(speaker=numbers[turn.speaker], source_rows=None, **changes(turn))
+        for turn in dialogue.turns
     ]
     return dialogue.replace(turns=turns)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import torch
 
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.errors import UserError
+from turnlab.errors import UserError, missing_extra
 from turnlab.executors.executor import Executor
 from turnlab.executors.local import LocalWorkers, ThisProcess
 from turnlab.executors.shelf import FolderShelf
@@ -36,7 +36,7 @@ class Placement:
                 "Start `mlflow server`, and name it with --store or MLFLOW_TRACKING_URI."
             )
         if find_spec("ray") is None:
-            raise UserError("--ray needs the extra `ray`: in a clone, pip install '.[ray]'")
+            raise missing_extra("--ray", "ray")
 
     def check_artifacts(self, store: Store, experiment_id: str) -> None:
         location = store.client.get_experiment(experiment_id).artifact_location

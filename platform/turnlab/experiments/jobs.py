@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from turnlab.data.datamodule import DialogueDataModule
+from turnlab.data.profile import Profile
 from turnlab.executors.shelf import Shelf
 from turnlab.experiments.checkpoints import Checkpoints
 from turnlab.experiments.evaluation import Exam, choose, exams
@@ -111,7 +112,8 @@ class Job:
         origin = Origin(data.corpus.title, sorted(trained_on), tested_on)
         with TemporaryDirectory() as scratch:
             folder, code = Path(scratch, "model"), self.code | (first.code if first else {})
-            save_model(folder, spec, learned, tasks, origin, code)
+            profile = Profile.of(partition.train, tasks, data.corpus.act_names)
+            save_model(folder, spec, learned, tasks, origin, code, profile)
             return pack(folder)
 
 

@@ -174,5 +174,5 @@ class _Command:
                 run.set_tags({"training_text": load_model(folder).training_text()})
             uri = add_version(run, name, stage.records.tags)
         holds = run.store.client.get_run(run.id).data.tags["training_text"]
-        log.info("Registered %s. It holds %s.", uri, holds)
+        log.info("Registered %s. It holds hashes of the training words, and %s.", uri, holds)
         return replace(result, model_uri=uri)

@@ -1,20 +1,12 @@
 """The dialogue file: JSON Lines, a dialogue a line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
 
 from pydantic import ValidationError
 
 from turnlab.dialogue import Dialogue, describe_problem
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, text_lines
-
-
-def read(path: Path, options: ReadOptions) -> Iterator[Located]:
-    for number, line in enumerate(text_lines(path, options.encoding), start=1):
-        if line.strip():
-            yield Located(number, parse_line(line, f"{path}:{number}"))
 
 
 def parse_line(line: str, place: str) -> Dialogue:
@@ -26,6 +18,6 @@ def parse_line(line: str, place: str) -> Dialogue:
         raise UserError(f"{place}: {describe_problem(error)}{hint}") from None
 
 
-def write(dialogues: Iterable[Dialogue], stream: TextIO) -> None:
-    for dialogue in dialogues:
-        stream.write(dialogue.to_line() + "\n")
+def write(dialogues: Iterable[Dialogue], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(f"{dialogue.to_line()}\n" for dialogue in dialogues)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from turnlab.addresses import with_quoted_password, without_passwords
-from turnlab.errors import UserError
+from turnlab.errors import UserError, missing_extra
 from turnlab.tracking.store import SQLITE, Store, create_database
 
 if TYPE_CHECKING:
@@ -51,10 +51,7 @@ class StudyStorage:
         try:
             return _opened(self)
         except ImportError:
-            raise UserError(
-                f"{self} needs its database driver. For PostgreSQL, that is in the extra `ray`: "
-                "in a clone, pip install '.[ray]'"
-            ) from None
+            raise missing_extra(f"{self} has no database driver. PostgreSQL's", "ray") from None
         except (SQLAlchemyError, ValueError) as error:
             reason = str(getattr(error, "orig", "not a valid address")).splitlines()[0]
             raise UserError(f"cannot open the studies at {self}: {reason}") from None

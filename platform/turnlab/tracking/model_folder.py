@@ -12,6 +12,7 @@ from zipfile import ZipFile
 from safetensors.torch import load, save
 
 import turnlab
+from turnlab.data.profile import Profile
 from turnlab.errors import UserError
 from turnlab.fingerprints import file_fingerprint
 from turnlab.model import DialogueModel, Learned, ModelSpec
@@ -23,6 +24,7 @@ FORMAT_VERSION = 1
 MANIFEST = "model.json"
 _TABLES = "tables.json"
 _WEIGHTS = "weights.safetensors"
+_PROFILE = "profile.json"
 _CODE = "code"
 _FIELDS = {
     "class_path": str,
@@ -79,11 +81,13 @@ def save_model(
     tasks: Sequence[Task],
     origin: Origin,
     code: Code,
+    profile: Profile | None = None,
 ) -> None:
     # Copies, because safetensors refuses tensors that share their memory.
     weights = {name: tensor.cpu().contiguous().clone() for name, tensor in learned.weights.items()}
     files = {_TABLES: json.dumps(learned.tables).encode(), _WEIGHTS: save(weights)}
     files |= {f"{_CODE}/{name}": content for name, content in code.items()}
+    files |= {_PROFILE: profile.model_dump_json().encode()} if profile else {}
     manifest = {
         "format_version": FORMAT_VERSION,
         "turnlab_version": turnlab.__version__,
@@ -124,6 +128,12 @@ def read_model(folder: Path) -> tuple[ModelSpec, Learned]:
         activate(folder / _CODE)
     spec = ModelSpec(manifest["class_path"], manifest["init_args"]).with_settings({})
     return spec, Learned(json.loads(files[_TABLES]), load(files[_WEIGHTS]))
+
+
+def read_profile(folder: Path) -> Profile | None:
+    if (sha256 := _manifest(folder)["sha256"].get(_PROFILE)) is None:
+        return None
+    return Profile.model_validate_json(_intact(folder / _PROFILE, sha256))
 
 
 def check_model(folder: Path) -> None:

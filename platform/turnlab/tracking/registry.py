@@ -10,9 +10,10 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from turnlab.data.profile import Profile
 from turnlab.errors import UserError, unknown
 from turnlab.model import DialogueModel
-from turnlab.tracking.model_folder import MANIFEST, check_model, load_model
+from turnlab.tracking.model_folder import MANIFEST, check_model, load_model, read_profile
 from turnlab.tracking.pyfunc import save_pyfunc
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store
@@ -65,6 +66,12 @@ def open_model(address: str, store: Store) -> DialogueModel:
     """Load `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a model's folder."""
     with TemporaryDirectory() as scratch:
         return load_model(fetch_model(address, store, Path(scratch)))
+
+
+def open_with_profile(address: str, store: Store) -> tuple[DialogueModel, Profile | None]:
+    with TemporaryDirectory() as scratch:
+        folder = fetch_model(address, store, Path(scratch))
+        return load_model(folder), read_profile(folder)
 
 
 def fetch_model(address: str, store: Store, scratch: Path) -> Path:

@@ -1,0 +1,68 @@
+"""What `predict` and `corpus convert` share: many files in, one output, and an account of both."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from turnlab.dialogue import Dialogue
+from turnlab.errors import FilesSkipped, UserError
+from turnlab.formats import Output, ReadOptions
+from turnlab.formats.batch import Batch, read_batch
+from turnlab.formats.inputs import find_sources
+
+log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
+
+
+def named_output(options: Namespace) -> Output | None:
+    if options.output is None and options.to:
+        raise UserError("--to needs an output: add -o and its path")
+    return options.output and Output.at(options.output, options.to)
+
+
+@contextmanager
+def reading_all(
+    paths: Sequence[Path], reading: ReadOptions, output: Output | None, overwrite: bool
+) -> Iterator[Batch]:
+    """Whatever can be refused is refused before the block. Bad files fail the command after it."""
+    sources = find_sources(paths, reading)
+    if output:
+        output.check(overwrite, [source.path for source in sources])
+    with read_batch(progress(sources, "Reading", "files", len(sources)), reading) as batch:
+        if not batch.dialogues:
+            raise UserError("\nerror: ".join(batch.skipped) or f"{paths[0]} holds no dialogues")
+        if output:
+            output.check_size(batch.dialogues, batch.rows)
+        yield batch
+    if batch.skipped:
+        raise FilesSkipped(batch.skipped)
+
+
+def write(
+    dialogues: Iterable[Dialogue], batch: Batch, output: Output, acts: Mapping[str, str]
+) -> None:
+    if batch.skipped and (beside := output.beside()) != output:
+        log.warning("%s stays, as only a complete output replaces it.", output.path)
+        output = beside
+    output.write(progress(dialogues, "Writing", "dialogues", batch.dialogues), acts)
+    log_summary(batch, " and ".join(map(str, output.paths)))
+
+
+def log_summary(batch: Batch, place: str) -> None:
+    log.info("Files: %s read, %s skipped.", f"{batch.files:,}", f"{len(batch.skipped):,}")
+    log.info("Dialogues written to %s: %s.", place, f"{batch.dialogues:,}")
+
+
+def progress(items: Iterable[_Item], title: str, unit: str, total: int) -> Iterator[_Item]:
+    """A bar on a terminal. A log gets a line every ten seconds."""
+    is_live = sys.stderr.isatty()
+    pace = {"delay": 0.5} if is_live else {"delay": 10, "mininterval": 10, "maxinterval": 10}
+    with tqdm(items, title, total, leave=False, unit=f" {unit}", **pace) as bar:
+        yield from bar

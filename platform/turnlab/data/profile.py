@@ -1,0 +1,125 @@
+"""What a model's training dialogues were like, and how an input differs from them."""
+
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import BaseModel
+
+from turnlab.dialogue import Dialogue, Turn
+from turnlab.tasks import Task
+from turnlab.tokens import Tokeniser
+
+_TOKENISER = Tokeniser()
+_MOST_WORDS = 50_000
+
+
+@dataclass
+class Counts:
+    """Of the turns with text that a model answers, and of the dialogues that have any."""
+
+    dialogues: int = 0
+    with_speakers: int = 0
+    turns: int = 0
+    with_role: int = 0
+    punctuated: int = 0
+    words: int = 0
+    unknown: int = 0
+
+    def add(self, dialogue: Dialogue, tasks: Sequence[Task]) -> Counter[int]:
+        """Returns the hashes of its words."""
+        turns = [t for t in dialogue.turns if t.text.strip() and any(k.is_asked(t) for k in tasks)]
+        words = Counter[int]()
+        for turn in turns:
+            self._add_turn(turn, words)
+        self.dialogues += bool(turns)
+        self.with_speakers += bool(turns) and len({turn.speaker for turn in dialogue.turns}) > 1
+        self.words += words.total()
+        return words
+
+    def share(self, name: str) -> float:
+        whole = {"with_speakers": self.dialogues, "unknown": self.words}.get(name, self.turns)
+        return float(getattr(self, name) / max(whole, 1))
+
+    def _add_turn(self, turn: Turn, words: Counter[int]) -> None:
+        forms = _TOKENISER.forms(turn.text)
+        spoken = [form for form in forms if not unicodedata.category(form[0]).startswith("P")]
+        words.update(zlib.crc32(form.encode()) for form in spoken)
+        self.turns += 1
+        self.with_role += turn.role is not None
+        self.punctuated += len(spoken) < len(forms)
+
+
+class Profile(BaseModel):
+    acts: dict[str, str]
+    """Each with its readable name, or with ""."""
+    roles: list[str]
+    words: list[int]
+    """Hashes of the commonest."""
+    counts: Counts
+    """`unknown` counts the words of one dialogue alone, as many as a new dialogue would bring."""
+
+    @classmethod
+    def of(
+        cls, dialogues: Sequence[Dialogue], tasks: Sequence[Task], act_names: Mapping[str, str]
+    ) -> Self:
+        counts, uses, spread = Counts(), Counter[int](), Counter[int]()
+        for dialogue in dialogues:
+            uses.update(words := counts.add(dialogue, tasks))
+            spread.update(words.keys())
+        counts.unknown = sum(uses[word] for word, own in spread.items() if own == 1)
+        turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+        checked = (t for t in turns if Task.ACTS in tasks and not t.is_draft("segments"))
+        acts = sorted({s.act for turn in checked for s in turn.segments or [] if s.act})
+        return cls(
+            acts={act: act_names.get(act, "") for act in acts},
+            roles=sorted({turn.role for turn in turns if turn.role}),
+            words=sorted(word for word, _ in uses.most_common(_MOST_WORDS)),
+            counts=counts,
+        )
+
+
+class Comparison:
+    """Of an input, a dialogue at a time, with the training dialogues."""
+
+    def __init__(self, profile: Profile, tasks: Sequence[Task]) -> None:
+        self._profile, self._tasks, self._counts = profile, tasks, Counts()
+        self._words, self._has_known_role = set(profile.words), False
+
+    def add(self, dialogue: Dialogue) -> None:
+        words = self._counts.add(dialogue, self._tasks)
+        self._counts.unknown += sum(n for word, n in words.items() if word not in self._words)
+        self._has_known_role |= any(turn.role in self._profile.roles for turn in dialogue.turns)
+
+    def differences(self) -> Iterator[str]:
+        own, usual = self._counts, self._profile.counts
+        if not own.words:
+            return
+        # The last term keeps a few sentences from differing by chance.
+        if own.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / own.words**0.5:
+            yield (
+                f"{own.share('unknown'):.0%} of its words are unknown to the model, where about "
+                f"{usual.share('unknown'):.0%} are usual. Is it another subject or language?"
+            )
+        ratio = own.share("words") / max(usual.share("words"), 1)
+        if ratio > 3 or (ratio < 1 / 3 and own.turns >= 10):
+            yield (
+                f"Its turns are much {'longer' if ratio > 1 else 'shorter'}: "
+                f"{own.share('words'):.0f} words on average, against {usual.share('words'):.0f}."
+            )
+        if usual.share("punctuated") > 0.5 and own.share("punctuated") < 0.1:
+            yield "It has almost no punctuation, which the training text had."
+        if usual.share("punctuated") < 0.1 and own.share("punctuated") > 0.5:
+            yield "It has punctuation, which the training text lacked."
+        if usual.share("with_speakers") > 0.5 and own.share("with_speakers") < 0.5:
+            yield "It has no speakers, or only one a dialogue, so no change of speaker shows."
+        elif usual.share("with_role") > 0.5 and len(self._profile.roles) > 1:
+            first, second, *_ = roles = self._profile.roles
+            if own.share("with_role") < 0.5 or not self._has_known_role:
+                yield (
+                    f"It lacks the roles that the model learned ({', '.join(roles)}). "
+                    f"Give them as in --roles 'Sam={first},*={second}'."
+                )

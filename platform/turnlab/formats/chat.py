@@ -1,0 +1,68 @@
+"""Chat logs: `messages`, each with a `role` and its `content`."""
+
+from pydantic import BaseModel, ConfigDict
+
+from turnlab.dialogue import Dialogue
+from turnlab.formats.reading import ReadOptions
+from turnlab.formats.rows import Row, build_turns, fold
+
+_ROLES = {
+    **dict.fromkeys(("user", "human", "customer"), "user"),
+    **dict.fromkeys(("assistant", "model", "bot", "ai", "agent"), "system"),
+}
+_INSTRUCTIONS = ("system", "developer")
+_UNSPOKEN = (*_INSTRUCTIONS, "tool", "function")
+
+
+class _Part(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    role: str
+    content: str | list[_Part] | None
+
+    @property
+    def text(self) -> str:
+        parts = self.content or ""
+        return parts if isinstance(parts, str) else "\n".join(p.text for p in parts if p.text)
+
+
+class _Call(_Message):
+    """Of a tool, which needs no content."""
+
+    content: None = None
+    tool_calls: list[object]
+
+
+class _Chat(BaseModel):
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    id: str | None = None
+    conversation_id: str | None = None
+    messages: list[_Message | _Call]
+
+
+def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
+    """Here `system` usually holds an assistant's instructions, which nobody said."""
+    chat = _Chat.model_validate(record)
+    messages = [(fold(own.role), own.text) for own in chat.messages if own.text.strip()]
+    roles = [role for role, _ in messages]
+    if (
+        "user" in roles
+        and "system" in roles[roles.index("user") :]
+        and {*roles} <= {"user", "system"}
+    ):
+        rows = [Row(role, text, role=role) for role, text in messages]
+        instructions = ""
+    else:
+        spoken = ((role, text) for role, text in messages if role not in _UNSPOKEN)
+        rows = [Row(role, text, role=_ROLES.get(role, role)) for role, text in spoken]
+        instructions = "\n".join(text for role, text in messages if role in _INSTRUCTIONS)
+    fields = (chat.model_extra or {}) | ({"instructions": instructions} if instructions else {})
+    turns = build_turns(rows, options.given_segments)
+    return Dialogue.model_validate(
+        fields | {"id": chat.id or chat.conversation_id or name, "turns": turns}
+    )

@@ -1,0 +1,71 @@
+"""Writes tasks with their segments as predictions, and the labelling config that shows them."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from turnlab.dialogue import Dialogue
+
+SOURCE = "turnlab"
+"""The key of a task's data that holds the whole dialogue, which the export brings back."""
+_CONTROL, _TEXT = "act", "text"
+_LINE_BREAK = re.compile(r"[\x00-\x1f\x85\u2028\u2029]")
+
+
+def config_path(tasks: Path) -> Path:
+    return tasks.with_suffix(".config.xml")
+
+
+def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) -> None:
+    offered = dict(acts)
+    with path.open("w", encoding="utf-8") as stream:
+        stream.write("[")
+        for number, dialogue in enumerate(dialogues):
+            offered |= {act: "" for act in dialogue.acts() if act not in offered}
+            stream.write(
+                f"{',' if number else ''}\n{json.dumps(_task(dialogue), ensure_ascii=False)}"
+            )
+        stream.write("\n]\n")
+    _config(offered).write(config_path(path), encoding="utf-8")
+
+
+def shown(dialogue: Dialogue) -> tuple[str, list[int]]:
+    """The text to label, and where each turn's starts in it."""
+    lines, starts, reached = [], [], 0
+    for turn in dialogue.turns:
+        # Browsers count line breaks otherwise, which would shift every later span.
+        lines.append(_LINE_BREAK.sub(" ", f"{turn.speaker}: {turn.text}"))
+        starts.append(reached + len(turn.speaker) + 2)
+        reached += len(lines[-1]) + 1
+    return "\n".join(lines), starts
+
+
+def _task(dialogue: Dialogue) -> dict[str, Any]:
+    (text, starts), results = shown(dialogue), list[dict[str, Any]]()
+    for turn, offset in zip(dialogue.turns, starts, strict=True):
+        for segment in (own for own in turn.segments or [] if own.act):
+            start, end = offset + segment.start, offset + segment.end
+            value = {"start": start, "end": end, "text": text[start:end], "labels": [segment.act]}
+            tags = {"from_name": _CONTROL, "to_name": _TEXT, "type": "labels"}
+            score = {} if segment.confidence is None else {"score": segment.confidence}
+            results.append({"id": f"s{len(results) + 1}", **tags, "value": value, **score})
+    scores = [result["score"] for result in results if "score" in result]
+    prediction: dict[str, Any] = {"model_version": "turnlab", "result": results}
+    prediction |= {"score": round(sum(scores) / len(scores), 3)} if scores else {}
+    data = {_TEXT: text, "dialogue": dialogue.id, SOURCE: dialogue.to_line()}
+    return {"data": data, "predictions": [prediction] if results else []}
+
+
+def _config(acts: Mapping[str, str]) -> "ElementTree[Any]":
+    view = Element("View")
+    labels = SubElement(view, "Labels", name=_CONTROL, toName=_TEXT)
+    for act in sorted(acts) or ["question", "answer"]:
+        # With an alias, Label Studio shows the value and stores the alias.
+        names = {"value": acts[act], "alias": act} if acts.get(act) else {"value": act}
+        SubElement(labels, "Label", names)
+    SubElement(view, "Text", name=_TEXT, value=f"${_TEXT}")
+    indent(view)
+    return ElementTree(view)

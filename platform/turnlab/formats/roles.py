@@ -1,0 +1,28 @@
+"""Gives turns their roles from a map of speakers' names."""
+
+from collections.abc import Mapping
+
+from turnlab.dialogue import Dialogue
+from turnlab.formats.rows import fold
+
+_OTHERS = "*"
+
+
+class Roles:
+    """A name may also be that of a role, as in `agent=system`. `*` is for turns still without."""
+
+    def __init__(self, by_name: Mapping[str, str]) -> None:
+        self._roles = {fold(name): fold(role) or None for name, role in by_name.items()}
+        self.unmet = {fold(name): name for name in by_name if name != _OTHERS}
+        """The names that no turn has had so far."""
+
+    def give(self, dialogue: Dialogue) -> Dialogue:
+        if not self._roles:
+            return dialogue
+        turns, others = [], self._roles.get(_OTHERS)
+        for turn in dialogue.turns:
+            names = [name for name in (fold(turn.speaker), turn.role or "") if name in self._roles]
+            for name in names:
+                self.unmet.pop(name, None)
+            turns.append(turn.replace(role=self._roles[names[0]] if names else turn.role or others))
+        return dialogue.replace(turns=turns)

@@ -1,0 +1,73 @@
+"""Lays a dialogue out as a row a segment: the inverse of `build_turns`."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from turnlab.dialogue import Dialogue, Segment, SourceRow, Turn
+from turnlab.formats.rows import Row
+from turnlab.formats.tables.header import field_name
+
+_BETWEEN_VALUES = " | "
+
+
+def segment_rows(dialogue: Dialogue) -> Iterator[list[Row]]:
+    """The rows of each turn. The simple fields of turn and dialogue join the user's columns."""
+    sources = (row for turn in dialogue.turns for row in turn.source_rows or [])
+    columns = set(map(field_name, {name for row in sources for name in row.columns}))
+    shared = {n: v for n, v in _simple(dialogue.model_extra).items() if n not in columns}
+    for number, turn in enumerate(dialogue.turns, start=1):
+        yield list(_rows(turn, str(number), shared | _simple(turn.model_extra)))
+
+
+def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
+    whole = SourceRow(
+        start=0, end=len(turn.text), start_time=turn.start_time, end_time=turn.end_time
+    )
+    sources = turn.source_rows or [whole]
+    segments = turn.segments or _uncut(turn, sources)
+    reached = 0
+    for segment in segments:
+        piece = turn.text[segment.start : segment.end]
+        start = segment.end - len(piece.lstrip())
+        end = start + len(piece.strip())
+        spacing = turn.text[reached:start], turn.text[end:] if segment is segments[-1] else ""
+        first = min(bisect_right(sources, start, key=lambda row: row.end), len(sources) - 1)
+        own = sources[first : max(first + 1, bisect_left(sources, end, key=lambda row: row.start))]
+        yield Row(
+            speaker=turn.speaker,
+            text=piece.strip(),
+            act=segment.act,
+            role=turn.role,
+            draft=turn.is_draft("segments") and not segment.checked,
+            turn=number,
+            confidence=segment.confidence,
+            start_time=own[0].start_time,
+            end_time=own[-1].end_time,
+            columns=fields | _columns(own),
+            spacing=None if spacing == (" " if reached else "", "") else spacing,
+        )
+        reached = end
+
+
+def _uncut(turn: Turn, sources: list[SourceRow]) -> list[Segment]:
+    """An unlabelled turn keeps the rows that it came in."""
+    starts = [0, *(row.start for row in sources[1:] if turn.text[row.start : row.end].strip())]
+    ends = [*starts[1:], len(turn.text)]
+    return [Segment(start=start, end=end) for start, end in zip(starts, ends, strict=True)]
+
+
+def _columns(sources: list[SourceRow]) -> dict[str, str]:
+    """A segment that spans several rows has each of their values, but for times between."""
+    if len(sources) == 1:
+        return sources[0].columns
+    joined = {}
+    for name in dict.fromkeys(name for row in sources for name in row.columns):
+        values = list(dict.fromkeys(filter(None, (row.columns.get(name) for row in sources))))
+        values = {"start_time": values[:1], "end_time": values[-1:]}.get(name, values)
+        joined[name] = _BETWEEN_VALUES.join(values)
+    return joined
+
+
+def _simple(fields: Mapping[str, Any] | None) -> dict[str, str]:
+    return {n: str(v) for n, v in (fields or {}).items() if isinstance(v, str | int | float)}

@@ -1,0 +1,113 @@
+"""A row's values, to and from the text of its cells."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from turnlab.errors import UserError
+from turnlab.formats.rows import NO_SPEAKER, Row, fold
+from turnlab.formats.tables.header import Record, is_standard
+
+_TIMES = ("start_time", "end_time")
+_CHECKED = {
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "ok", "✓", "✔", "checked", "done"), True),
+    **dict.fromkeys(("ja", "oui", "sí", "si", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "0.0", "", "-"), False),
+    **dict.fromkeys(("nein", "non", "falsch", "faux", "falso"), False),
+}
+_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:[.,]\d+)?)")
+_SPACES = {" ": r"\s", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_SPACE = re.compile(r"\\[snrt]|\\u[0-9a-f]{4}")
+
+
+def to_row(record: Record) -> Row:
+    cells, act = record.cells, record.cells.get("act") or None
+    checked = _CHECKED.get(fold(cells.get("checked", "yes")))
+    if checked is None:
+        raise UserError(f"{record.place}: 'checked' is yes or no, not '{cells['checked'][:40]}'")
+    start, end = (seconds(cells.get(name, "")) for name in _TIMES)
+    # A time that isn't in plain seconds is kept as it was typed, too.
+    typed = {
+        name: cells[name]
+        for name, time in zip(_TIMES, (start, end), strict=True)
+        if cells.get(name, "") != _figure(time)
+    }
+    confidence = number(cells.get("confidence", ""))
+    return Row(
+        speaker=cells.get("speaker") or cells.get("role") or NO_SPEAKER,
+        text=cells["text"],
+        act=act,
+        role=cells.get("role", "").lower() or None,
+        draft=act is not None and not checked,
+        turn=cells.get("turn") or None,
+        confidence=confidence if act and confidence is not None and confidence <= 1 else None,
+        start_time=start,
+        end_time=end,
+        columns=record.others | typed,
+        spacing=_read_spacing(cells.get("spacing", ""), record.place),
+    )
+
+
+def to_cells(row: Row, act_names: Mapping[str, str]) -> dict[str, str]:
+    """A column of the user's that has one of the standard names gives way to it."""
+    standard = {
+        "turn": row.turn,
+        "speaker": row.speaker,
+        "role": row.role,
+        "text": row.text,
+        "act": row.act,
+        "act_name": act_names.get(row.act or ""),
+        "confidence": _figure(row.confidence),
+        "checked": row.act and ("no" if row.draft else "yes"),
+        "start_time": _figure(row.start_time),
+        "end_time": _figure(row.end_time),
+        "spacing": row.spacing and "_".join(map(_visible, row.spacing)),
+    }
+    own = {
+        f"input {name}" if is_standard(name) and name not in _TIMES else name: value
+        for name, value in row.columns.items()
+    }
+    return {name: value for name, value in standard.items() if value} | own
+
+
+def usual_spellings(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """Acts that differ only in letter case are one, spelt the known way or else the first."""
+    typed = list(typed)
+    usual = {fold(act): act for act in reversed([*sorted(known), *typed])}
+    return {act: act if act in known else usual[fold(act)] for act in typed}
+
+
+def number(text: str) -> float | None:
+    """With a decimal point or comma."""
+    try:
+        value = float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        return None
+    return value / (100 if text.endswith("%") else 1) if math.isfinite(value) else None
+
+
+def seconds(text: str) -> float | None:
+    """Of 75.5, 1:15.5 or 0:01:15,500."""
+    if not (match := _CLOCK.fullmatch(text)):
+        return None
+    hours, minutes, rest = (float(part.replace(",", ".")) for part in match.groups("0"))
+    return round(3600 * hours + 60 * minutes + rest, 6)
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+def _visible(spaces: str) -> str:
+    return "".join(_SPACES.get(space, rf"\u{ord(space):04x}") for space in spaces)
+
+
+def _read_spacing(cell: str, place: str) -> tuple[str, str] | None:
+    if not cell:
+        return None
+    codes = {code: space for space, code in _SPACES.items()}
+    spaces = _SPACE.sub(lambda match: codes.get(match[0]) or chr(int(match[0][2:], 16)), cell)
+    if spaces.strip() != "_":
+        raise UserError(f"{place}: 'spacing' was changed. Empty the cell, or put it back.")
+    before, _, after = spaces.partition("_")
+    return before, after

@@ -1,0 +1,159 @@
+"""Puts a table's rows in the order spoken, however a sheet of drafts was sorted and edited."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from turnlab.errors import UserError
+from turnlab.formats.rows import fold
+from turnlab.formats.tables.cells import number
+from turnlab.formats.tables.header import Record
+
+_SHARED = ("dialogue", "split", "speaker", "turn")
+
+
+class _Entry(NamedTuple):
+    turn: float | None
+    position: float | None
+    row: int
+    """In the file."""
+    record: Record
+
+
+def by_dialogue(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """The rows of each id. They wait on disk, as a sheet may be larger than memory."""
+    with closing(sqlite3.connect("")) as database:
+        database.execute("create table rows (dialogue, entry)")
+        numbers: dict[str, int] = {}
+        database.executemany(
+            "insert into rows values (?, ?)",
+            (
+                (numbers.setdefault(_name(own), len(numbers)), json.dumps([n, own]))
+                for n, own in enumerate(_with_places(_with_ids(records)))
+            ),
+        )
+        rows = database.execute("select dialogue, entry from rows order by dialogue, rowid")
+        for _, group in groupby(rows, lambda row: row[0]):
+            own = [(n, Record(*fields)) for n, fields in (json.loads(text) for _, text in group)]
+            yield from map(_in_order, _by_split(own))
+
+
+def _name(record: Record) -> str:
+    return record.cells.get("dialogue", record.cells.get("sheet", ""))
+
+
+def _with_ids(records: Iterable[Record]) -> Iterator[Record]:
+    """Some tables give an id only in its dialogue's first row, as merged cells do."""
+    last, is_repeated = "", False
+    for record in records:
+        if (name := record.cells.get("dialogue")) is not None and "turn" not in record.cells:
+            if not name and (is_repeated or not last):
+                raise UserError(f"{record.place}: the row has no dialogue")
+            is_repeated |= name == last
+            record.cells["dialogue"] = last = name or last
+        yield record
+
+
+def _with_places(records: Iterable[Record]) -> Iterator[Record]:
+    """A row that was inserted into a sheet of drafts belongs with its neighbour."""
+    above, inserted, is_sorted = None, list[Record](), False
+    reached: dict[tuple[str, ...], float] = {}
+    for record in records:
+        cells = record.cells
+        if "turn" in cells and not all(cells.get(n, "-") for n in ("dialogue", "turn", "position")):
+            inserted.append(record)
+            continue
+        for own in inserted:
+            yield (above := _placed(own, above, record))
+        if "turn" in cells:
+            name, turn = (
+                (cells.get("dialogue", ""), cells.get("split", "")),
+                _figure(record, "turn"),
+            )
+            is_sorted |= (turn or 0) < reached.get(name, 0)
+            reached[name] = turn or 0
+        above, inserted = record, []
+        yield record
+    if inserted and is_sorted and not inserted[0].cells["turn"]:
+        # Sorting takes rows with empty cells to the end, away from their neighbours.
+        raise _unplaced(inserted[0])
+    for own in inserted:
+        yield (above := _placed(own, above, None))
+
+
+def _placed(record: Record, above: Record | None, below: Record | None) -> Record:
+    def agrees(other: Record, names: Iterable[str]) -> bool:
+        given = ((record.cells.get(name), other.cells.get(name, "")) for name in names)
+        return all(not own or fold(own) == fold(theirs) for own, theirs in given)
+
+    neighbours = [other for other in (above, below) if other]
+    # Failing one with its speaker, it is another speaker's words in the neighbour's turn.
+    for names in (_SHARED, ("dialogue", "split", "turn")):
+        if other := next((other for other in neighbours if agrees(other, names)), None):
+            shared = {n: other.cells[n] for n in (*names, "position") if n in other.cells}
+            own = {name: value for name, value in record.cells.items() if value}
+            return record._replace(cells=record.cells | shared | own)
+    if record.cells.get("dialogue") == "":
+        raise UserError(f"{record.place}: the row has no dialogue")
+    return record
+
+
+def _by_split(rows: list[tuple[int, Record]]) -> Iterable[list[_Entry]]:
+    """Each split may have the id. An empty split is that of the row above."""
+    split = next(filter(None, (record.cells.get("split") for _, record in rows)), "")
+    entries = defaultdict(list)
+    for index, record in rows:
+        record.cells["split"] = split = record.cells.get("split") or split
+        turn, position = _figure(record, "turn"), _figure(record, "position")
+        entries[fold(split)].append(_Entry(turn, position, index, record))
+    return entries.values()
+
+
+def _in_order(entries: list[_Entry]) -> list[Record]:
+    if all(entry.turn is None for entry in entries):
+        if apart := _apart(entries):
+            raise UserError(
+                f"{apart[1].place}: the id '{apart[1].cells.get('dialogue')}' is used twice, "
+                f"before at {apart[0].place}. A dialogue's rows stand together, in their order."
+            )
+        return [entry.record for entry in entries]
+    if loose := [entry for entry in entries if entry.turn is None]:
+        raise _unplaced(loose[0].record)
+    entries.sort(key=lambda entry: (entry.turn, entry.position or 0, entry.row))
+    for turn, group in groupby(entries, lambda entry: entry.turn):
+        own = list(group)
+        ties = [own]
+        if all(entry.position is not None for entry in own):
+            ties = [list(tied) for _, tied in groupby(own, lambda entry: entry.position)]
+        for tied in ties:
+            if apart := _apart(sorted(tied, key=lambda entry: entry.row)):
+                raise UserError(
+                    f"{apart[1].place}: this row and {apart[0].place} have the same dialogue, "
+                    "turn and position. Remove a copy, or number them, as 2 and 2.5."
+                )
+        for entry in own:
+            entry.record.cells["turn"] = str(turn)
+    return [entry.record for entry in entries]
+
+
+def _apart(entries: list[_Entry]) -> tuple[Record, Record] | None:
+    """The first two that aren't neighbours in the file."""
+    return next(((a.record, b.record) for a, b in pairwise(entries) if b.row != a.row + 1), None)
+
+
+def _figure(record: Record, name: str) -> float | None:
+    value = number(text := record.cells.get(name, ""))
+    if text and value is None:
+        raise UserError(f"{record.place}: '{name}' is a number, not '{text[:40]}'")
+    return value
+
+
+def _unplaced(record: Record) -> UserError:
+    return UserError(
+        f"{record.place}: the row has no turn, and no neighbour tells where it belongs. "
+        "Give it the dialogue, turn and position of the row that it was cut from, plus a half."
+    )

@@ -1,0 +1,100 @@
+"""Writes an xlsx workbook for correcting: filters, lists to choose from, no formulas."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any
+
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Alignment, Font
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from turnlab.dialogue import Dialogue
+from turnlab.errors import UserError
+from turnlab.formats.tables import workbook_reading
+from turnlab.formats.tables.sheet import sheet_rows
+from turnlab.formats.xml_text import escape
+
+_LONGEST_CELL = 32_767
+_FIGURES = ("turn", "position", "confidence")
+_WIDTHS = {"text": 70, "act": 18, "act_name": 26}
+_TEXT_FORMAT = "@"
+"""Excel then leaves what is typed into the cell alone, be it 007 or =."""
+_WRAPPED = Alignment(wrap_text=True)
+
+
+def require_room(rows: int, path: Path) -> None:
+    if rows >= workbook_reading.MOST_ROWS:
+        raise UserError(
+            f"{path} would have at least {rows:,} rows below its header, and a sheet holds "
+            f"{workbook_reading.MOST_ROWS:,} in all. Write a .csv file, or fewer dialogues at once."
+        )
+
+
+def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) -> None:
+    """If cutting makes more rows than a sheet holds, a further one takes them."""
+    book, offered = Workbook(write_only=True), dict(acts)
+    rows = sheet_rows(_noting_acts(dialogues, offered), acts)
+    header, waiting = next(rows), list(islice(rows, 1))
+    try:
+        for number in count(1):
+            sheet = book.create_sheet("dialogues" if number == 1 else f"dialogues {number}")
+            own = islice(chain(waiting, rows), workbook_reading.MOST_ROWS - 1)
+            _fill(sheet, header, own, len(offered))
+            if not (waiting := list(islice(rows, 1))):
+                break
+        legend = book.create_sheet("acts")
+        legend.column_dimensions["A"].width = legend.column_dimensions["B"].width = 30
+        for act in sorted(offered):
+            legend.append([_text_cell(legend, act), _text_cell(legend, offered[act])])
+    finally:
+        book.save(path)  # Only this closes and removes the sheets' temporary files.
+
+
+def _noting_acts(dialogues: Iterable[Dialogue], acts: dict[str, str]) -> Iterator[Dialogue]:
+    for dialogue in dialogues:
+        acts |= {act: "" for act in dialogue.acts() if act not in acts}
+        yield dialogue
+
+
+def _fill(sheet: Any, header: list[str], rows: Iterable[list[str]], acts: int) -> None:
+    letters = {name: get_column_letter(number) for number, name in enumerate(header, start=1)}
+    for name, letter in letters.items():
+        sheet.column_dimensions[letter].width = _WIDTHS.get(name, 13)
+    sheet.freeze_panes = "A2"
+    titles = [_text_cell(sheet, name) for name in header]
+    for title in titles:
+        title.font = Font(bold=True)
+    sheet.append(titles)
+    last = 1
+    for row in rows:
+        if max(map(len, map(escape, row))) > _LONGEST_CELL:
+            raise UserError(
+                f"dialogue '{row[0]}' has a text of more than the {_LONGEST_CELL:,} characters "
+                "that a cell of Excel holds. Write a .csv file."
+            )
+        sheet.append([_cell(sheet, name, text) for name, text in zip(header, row, strict=True)])
+        last += 1
+    sheet.auto_filter.ref = f"A1:{get_column_letter(len(header))}{last}"
+    lists = {"checked": '"yes,no"'} | ({"act": f"acts!$A$1:$A${acts}"} if acts else {})
+    for name in sorted(lists.keys() & letters):
+        choices = DataValidation("list", formula1=lists[name], showErrorMessage=False)
+        choices.add(f"{letters[name]}2:{letters[name]}{workbook_reading.MOST_ROWS}")
+        sheet.data_validations.append(choices)
+
+
+def _cell(sheet: Any, name: str, text: str) -> Any:
+    if name in _FIGURES:
+        return float(text) if text else None
+    cell = _text_cell(sheet, text)
+    if name == "text":
+        cell.alignment = _WRAPPED
+    return cell
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    cell = WriteOnlyCell(sheet, escape(text) or None)
+    cell.data_type, cell.number_format = "s", _TEXT_FORMAT
+    return cell
