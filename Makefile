@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-cluster lint benchmark install
+.PHONY: run test test-cluster test-install lint benchmark install
 
 run: install
 	$(BIN)/turnlab run quickstart
@@ -12,6 +12,9 @@ test: install
 
 test-cluster: install
 	$(BIN)/pytest tests/cluster
+
+test-install: install
+	$(BIN)/pytest tests/install
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,12 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from samples import helpdesk, load, save
 from turnlab.data.views import without_answers
 
 ROOT = Path(__file__).parents[1]
+QUICKLY = ("--trainer.max_epochs", 1, "--model.size", 16)
 
 
 def blocks(page, language):
@@ -22,16 +24,75 @@ def words(command):
     return arguments
 
 
+@pytest.fixture
+def follow(turnlab, store):
+    """Runs a block's commands, and gives all that they said."""
+
+    def run(block, training=QUICKLY):
+        said = ""
+        for arguments in map(words, block.splitlines()):
+            ended = turnlab(*arguments, *(training if arguments[0] == "run" else ()))
+            assert ended.status == 0, ended.err
+            said += ended.err
+        return said
+
+    return run
+
+
+def label(sheet, calls):
+    """As a person would: the acts of whole calls, with a row inserted for each further segment."""
+    page = (book := openpyxl.load_workbook(sheet)).active
+    column = {cell.value: cell.column for cell in page[1]}
+    row = 2
+    for own in (turn for call in calls for turn in call.turns):
+        for _ in own.segments[1:]:
+            page.insert_rows(row + 1)
+        for segment in own.segments:
+            page.cell(row, column["text"], own.text[segment.start : segment.end])
+            page.cell(row, column["act"], segment.act)
+            row += 1
+    book.save(sheet)
+
+
+def check(sheet, call):
+    """Accepts one call's drafts, in a sheet sorted by confidence."""
+    page = (book := openpyxl.load_workbook(sheet)).active
+    names, *values = page.values
+    rows = [dict(zip(names, own, strict=True)) for own in values]
+    page.delete_rows(2, len(rows))
+    for row in sorted(rows, key=lambda row: row["confidence"] or 1):
+        page.append([*(row | ({"checked": "yes"} if row["dialogue"] == call else {})).values()])
+    book.save(sheet)
+
+
 @pytest.mark.filterwarnings("ignore:::mlflow")
-def test_the_readmes_loop_and_the_pyfunc_example(turnlab, store, capsys, monkeypatch):
-    save("labelled/first.csv", [dialogue.replace(split=None) for dialogue in helpdesk()[:3]])
-    save("calls.csv", map(without_answers, helpdesk("test")))
-    train, *rest = blocks("README.md", "sh")[1].splitlines()
-    assert [turnlab(*words(command)).status for command in (train, *rest)] == [0, 0, 0]
-    Path("checked.csv").write_bytes(Path("drafts.csv").read_bytes().replace(b",no\r", b",yes\r"))
-    assert turnlab("score", "checked.csv", "drafts.csv", "--json").json["segdaer"] == 0
-    Path("checked.csv").rename("labelled/second.csv")
-    assert turnlab(*words(train), "--model.weight", 1, "--json").json["model"].endswith("/2")
+def test_the_annotation_loop_and_the_python_examples(follow, capsys, monkeypatch):
+    Path("calls").mkdir()
+    calls = helpdesk()[:6]
+    for number, call in enumerate(calls):
+        lines = (f"{'Sam' if t.role == 'system' else 'Ana'}: {t.text}\n" for t in call.turns)
+        Path(f"calls/{number}.txt").write_text("".join(lines))
+    convert, draft, again, tools = blocks("docs/annotate.md", "sh")
+    in_readme = [words(line) for line in blocks("README.md", "sh")[1].splitlines()]
+    assert all(own in map(words, (convert + draft + again).splitlines()) for own in in_readme)
+    three, fourth, rest = (
+        sum(len(c.turns) for c in own) for own in (calls[:3], calls[3:4], calls[4:])
+    )
+
+    follow(convert)
+    label("sheet.xlsx", calls[:3])
+    assert f"{three} checked, 0 drafts, {fourth + rest} unlabelled" in follow(draft)
+    check("drafts.xlsx", "3")
+    said = follow(again)
+    assert f"{three + fourth} checked, {rest} drafts, 0 unlabelled" in said
+    assert f"{rest} drafted" in said
+    follow(tools)
+    for name in ("drafts-2.xlsx", "elan", "tasks.json"):
+        found = sorted(load(name), key=lambda call: call.id)
+        assert [[(t.role, t.text) for t in call.turns] for call in found] == [
+            [(t.role, t.text) for t in call.turns] for call in calls
+        ]
+        assert list(found[0].acts()) == list(calls[0].acts())
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # The example sets it; this undoes that.
     for example, sign in zip(
@@ -39,6 +100,13 @@ def test_the_readmes_loop_and_the_pyfunc_example(turnlab, store, capsys, monkeyp
     ):
         exec(example)
         assert sign in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:::mlflow")
+def test_the_tutorial_of_concepts_and_responses(follow):
+    follow(blocks("docs/understanding.md", "sh")[0])
+    for name, field in {"understood.jsonl": "concepts", "answers.jsonl": "response"}.items():
+        assert any(getattr(turn, field) is not None and turn.draft for turn in load(name)[0].turns)
 
 
 def test_the_example_study_and_published_table(turnlab, store):
@@ -53,22 +121,23 @@ def test_the_example_study_and_published_table(turnlab, store):
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\(([\w/.]+)#?([\w-]*)\)", page.read_text("utf-8")):
-            headings = re.findall(rb"^#+ (.*)", (page.parent / file).read_bytes(), re.MULTILINE)
+        for file, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            content = (page.parent / file if file else page).read_bytes()
+            headings = re.findall(rb"^#+ (.*)", content, re.MULTILINE)
             assert not anchor or anchor.encode() in [
-                h.lower().replace(b" ", b"-") for h in headings
-            ]
+                h.lower().replace(b",", b"").replace(b" ", b"-") for h in headings
+            ], f"{page.name}: {anchor}"
 
 
 def test_the_example_files_are_valid():
-    Path("a.csv").write_text(blocks("README.md", "csv")[0])
+    Path("a.txt").write_text(blocks("docs/formats.md", "text")[0])
     Path("a.jsonl").write_text(blocks("docs/formats.md", "json")[0].replace("\n", ""))
-    assert [len(load(name)[0].turns) for name in ("a.csv", "a.jsonl")] == [2, 2]
+    assert [len(load(name)[0].turns) for name in ("a.txt", "a.jsonl")] == [2, 2]
 
 
-def test_the_example_model(turnlab, store):
-    Path("baseline.py").write_text(blocks("docs/architecture.md", "python")[0])
-    assert turnlab(*words(blocks("docs/architecture.md", "sh")[0])).status == 0
+def test_the_example_model(turnlab, follow):
+    Path("baseline.py").write_text(blocks("docs/extending.md", "python")[0])
+    follow(blocks("docs/extending.md", "sh")[0], training=())
     drafts = turnlab(
         "predict", "models:/baseline/1", save("a.csv", [without_answers(helpdesk()[0])])
     )

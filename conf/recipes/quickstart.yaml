@@ -15,4 +15,5 @@ show_example: true
 next_steps:
   Write this corpus as a table, to see the form that your own calls take: >-
     corpus convert helpdesk synthetic.csv
-  Train on such a table and keep the model: run hmm --data.corpus synthetic.csv --register my-acts
+  Train on such a table and keep the model: >-
+    run tagger --data.corpus synthetic.csv --register my-acts

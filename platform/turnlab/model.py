@@ -1,4 +1,4 @@
-"""What the platform asks of a model (docs/architecture.md shows a whole one)."""
+"""What the platform asks of a model (docs/extending.md shows a whole one)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence

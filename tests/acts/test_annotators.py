@@ -52,6 +52,11 @@ def test_given_segments_are_labelled_and_never_cut(recipe):
     assert (scores["dser"], scores["accuracy"] > 90) == (0, True)
 
 
+def test_an_act_that_training_lacks_is_an_error(recipe):
+    scores = Exam([dialogue(turn("Bye.=farewell", role="user"))]).evaluate(model_of(recipe)).scores
+    assert (scores["seger"], scores["daer"]) == (0, 100)
+
+
 def test_neither_names_nor_other_dialogues_change_an_answer(recipe):
     calls = [without_answers(call) for call in helpdesk("test")[:5]]
     together = list(predict(model_of(recipe), calls))

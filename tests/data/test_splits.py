@@ -1,8 +1,10 @@
 import pytest
 
 from samples import dialogue
+from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.splits import divide
 from turnlab.errors import UserError
+from turnlab.tasks import Task
 
 
 def corpus(count, start=0, **fields):
@@ -82,3 +84,15 @@ def test_a_missing_dev_split_comes_out_of_train_and_test_is_untouched():
 def test_what_cannot_be_divided(dialogues, settings, cause):
     with pytest.raises(UserError, match=cause):
         divide(dialogues, **settings)
+
+
+def test_fewer_training_dialogues_are_among_more_and_leave_dev_and_test_alone():
+    def ids(count):
+        data = DialogueDataModule("helpdesk", train_dialogues=count)
+        data.load([Task.ACTS])
+        return [{own.id for own in part} for part in vars(data.partition).values()]
+
+    few, more, every = map(ids, (5, 20, None))
+    assert (len(few[0]), len(more[0])) == (5, 20)
+    assert few[0] < more[0] < every[0]
+    assert few[1:] == every[1:]

@@ -46,7 +46,7 @@ def test_plain_text_as_people_type_it(text):
 
 
 def test_a_wrapped_line_may_start_with_a_name_or_an_address():
-    text = "A: They gave me the name of the person to ask for, which was\nMr Lee: room 4.\nhttp://a.b\nB: Ok.\n"
+    text = "A: They gave me the name to ask for, which was\nMr Lee: room 4.\nhttp://a.b\nB: Ok."
     assert [own.speaker for own in read("a.txt", text)[0].turns] == ["A", "B"]
     assert said(read("b.txt", "agent: hi\ncaller: hello")[0]) == [
         ("agent", "hi"),

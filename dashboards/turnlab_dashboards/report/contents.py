@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from turnlab.corpora import NAMED
+from turnlab.dialogue import readable
 from turnlab.errors import UserError, unknown
 from turnlab.memory import no_collection
 from turnlab.tasks import Task
@@ -117,6 +119,7 @@ def _add_errors(section: Section, board: Board, browser_bytes: int) -> None:
             {
                 "title": f"{board.title} ({board.signature[:6]})",
                 "task": board.task,
+                "act_names": _act_names(board.baseline.system.parent),
                 "systems": [system.label for system in answers],
                 "baseline": list(answers).index(baseline) if baseline in answers else 0,
                 "labels": [label_scores(inspection, own) for own in answers.values() if has_labels],
@@ -124,3 +127,8 @@ def _add_errors(section: Section, board: Board, browser_bytes: int) -> None:
                 "total": len(inspection.references),
             }
         )
+
+
+def _act_names(parent: Parent) -> dict[str, str]:
+    corpus = NAMED.get(parent.run.data.params.get("data.corpus", ""))
+    return {act: readable(act, corpus.act_names) for act in corpus.act_names} if corpus else {}

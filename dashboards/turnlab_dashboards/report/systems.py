@@ -16,8 +16,9 @@ from turnlab.errors import UserError
 from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import Scorer, loss
 from turnlab.tasks import Task
+from turnlab.tracking.claims import COMMAND_TAG
 from turnlab.tracking.references import read_references
-from turnlab.tracking.runs import read_artifact
+from turnlab.tracking.runs import OUTCOME_FILE, read_artifact
 from turnlab.tracking.store import Store
 
 _MOST_SETTINGS_IN_A_LABEL = 3
@@ -66,7 +67,7 @@ class System:
     @cached_property
     def _outcomes(self) -> dict[int, list[dict[str, Any]]]:
         read = self.parent.read_json
-        found = {seed: [read("outcome.json", r) for r in own] for seed, own in self.runs.items()}
+        found = {seed: [read(OUTCOME_FILE, r) for r in own] for seed, own in self.runs.items()}
         if not all(map(all, found.values())):
             raise UserError(
                 f"{self.parent.title} lacks files. Restore its artifacts, or delete it."
@@ -131,7 +132,7 @@ def read_parents(store: Store, runs: Sequence[StoredRun]) -> list[Parent]:
     runs, children = sorted(runs, key=lambda run: run.info.start_time), defaultdict(list)
     for run in runs:
         children[run.data.tags.get(MLFLOW_PARENT_RUN_ID)].append(run)
-    own = [run for run in runs if "command.key" in run.data.tags]
+    own = [run for run in runs if COMMAND_TAG in run.data.tags]
     parents = [Parent(store, run, children[run.info.run_id]) for run in own]
     for parent in parents:
         if plan := parent.read_json("plan.json"):

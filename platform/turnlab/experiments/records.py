@@ -15,10 +15,9 @@ from turnlab.experiments.plan import Plan, Variant
 from turnlab.metrics.scorer import Scorer
 from turnlab.tasks import Task
 from turnlab.tracking.references import log_references
-from turnlab.tracking.runs import Run, closing_run, create_run
+from turnlab.tracking.runs import OUTCOME_FILE, Run, closing_run, create_run
 
 JOB_TAG = "job.key"
-_OUTCOME = "outcome.json"
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Records:
     def log_outcome(self, run: Run, outcome: Outcome) -> None:
         fields = ("seed", "fold", "tasks", "chosen", "totals")
         own = {name: getattr(outcome, name) for name in fields}
-        run.log_json(_OUTCOME, {"variant": outcome.variant.name, **own})
+        run.log_json(OUTCOME_FILE, {"variant": outcome.variant.name, **own})
 
     def finished(self, keys: Collection[str] | None = None) -> dict[str, Outcome]:
         """What earlier attempts have done, by key. A run counts once it is FINISHED."""
@@ -60,7 +59,7 @@ class Records:
         for stored in self.parent.children("status = 'FINISHED'"):
             if (key := stored.data.tags.get(JOB_TAG)) and (keys is None or key in keys):
                 run = Run(self.parent.store, stored.info.run_id)
-                fields = json.loads(run.read_text(_OUTCOME))
+                fields = json.loads(run.read_text(OUTCOME_FILE))
                 fields["variant"] = variants[fields["variant"]]
                 fields["tasks"] = tuple(map(Task, fields["tasks"]))
                 outcomes[key] = Outcome(run_id=run.id, **fields)

@@ -1,6 +1,8 @@
 """Chat logs: `messages`, each with a `role` and its `content`."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from turnlab.dialogue import Dialogue
 from turnlab.formats.reading import ReadOptions
@@ -22,19 +24,20 @@ class _Message(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     role: str
-    content: str | list[_Part] | None
+    content: str | list[_Part] | None = None
+    tool_calls: object = None
+    function_call: object = None
 
     @property
     def text(self) -> str:
         parts = self.content or ""
         return parts if isinstance(parts, str) else "\n".join(p.text for p in parts if p.text)
 
-
-class _Call(_Message):
-    """Of a tool, which needs no content."""
-
-    content: None = None
-    tool_calls: list[object]
+    @model_validator(mode="after")
+    def _require_content(self) -> Self:
+        if self.model_fields_set == {"role"}:
+            raise ValueError("a message has its 'content'")
+        return self
 
 
 class _Chat(BaseModel):
@@ -42,7 +45,7 @@ class _Chat(BaseModel):
 
     id: str | None = None
     conversation_id: str | None = None
-    messages: list[_Message | _Call]
+    messages: list[_Message]
 
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:

@@ -31,8 +31,8 @@ _BY_KEYS: dict[tuple[str, ...], _Parser] = {
     ("id",): _dialogue,
 }
 _KINDS = (
-    "one whole dialogue ('id' and 'turns'), a chat ('messages'), a Whisper transcript ('segments'), a task "
-    "of Label Studio's full JSON export ('data') or a Schema-Guided dialogue ('dialogue_id')"
+    "one whole dialogue ('id' and 'turns'), a chat ('messages'), a Whisper transcript "
+    "('segments'), a task of Label Studio's full JSON export ('data') or a Schema-Guided dialogue"
 )
 
 

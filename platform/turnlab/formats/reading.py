@@ -63,7 +63,9 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
                     raise UserError(
                         f"{path}:{number}: a line has at most {LONGEST_LINE:,} characters"
                     )
-                if "\0" in line:  # As in UTF-16, which may otherwise pass for UTF-8.
+                if (
+                    line.count("\0") > len(line) / 4
+                ):  # As in UTF-16, which may otherwise pass for UTF-8.
                     raise UnicodeError
                 yield line
     except UnicodeError:

@@ -39,7 +39,7 @@ def build_turns(rows: Iterable[Row], given_segments: bool = False) -> list[Turn]
     """
     turns, spellings = [], dict[str, str]()
     for run in _runs(rows):
-        speaker = spellings.setdefault(fold(run[0].speaker), run[0].speaker)
+        speaker = spellings.setdefault(_voice(run[0]), run[0].speaker)
         spoken = [row for row in run if row.text.strip()] or run[:1]
         for _, alike in groupby(spoken, lambda row: row.act is None):
             turns.append(_join(speaker, list(alike), given_segments))
@@ -55,8 +55,12 @@ def ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text.rstrip()[-10:]))
 
 
+def _voice(row: Row) -> str:
+    return fold(row.speaker).rstrip(".:")
+
+
 def _runs(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    for _, same_speaker in groupby(rows, lambda row: (fold(row.speaker), row.role, row.turn)):
+    for _, same_speaker in groupby(rows, lambda row: (_voice(row), row.role, row.turn)):
         run: list[Row] = []
         for row in same_speaker:
             if run and _may_be_another_voice(run[-1], row):

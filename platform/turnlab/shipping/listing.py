@@ -1,13 +1,12 @@
 """The registered models, with their aliases and scores."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 from turnlab.errors import unknown
 from turnlab.tracking.registry import run_of
+from turnlab.tracking.runs import all_pages
 from turnlab.tracking.store import Store
 
 
@@ -29,11 +28,11 @@ class Listed:
 def list_versions(store: Store, name: str | None) -> list[Listed]:
     store.require()
     client = store.client
-    aliases = {model.name: model.aliases for model in _pages(client.search_registered_models)}
+    aliases = {model.name: model.aliases for model in all_pages(client.search_registered_models)}
     if name is not None and name not in aliases:
         raise unknown("model", name, aliases)
     listed = []
-    for version in _pages(partial(client.search_model_versions, max_results=1000)):
+    for version in all_pages(partial(client.search_model_versions, max_results=1000)):
         if name not in (None, version.name):
             continue
         number = int(version.version)
@@ -58,9 +57,3 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
 
 def _section(tags: dict[str, str], prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): own for key, own in tags.items() if key.startswith(prefix)}
-
-
-def _pages(search: Callable[..., Any]) -> Iterator[Any]:
-    yield from (page := search())
-    while page.token:
-        yield from (page := search(page_token=page.token))

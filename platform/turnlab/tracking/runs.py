@@ -3,9 +3,10 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,6 +22,9 @@ from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, interruption
 from turnlab.tracking.store import Store
+
+OUTCOME_FILE = "outcome.json"
+"""A finished job's summed counts."""
 
 
 @dataclass(frozen=True)
@@ -96,12 +100,15 @@ def points(metrics: Mapping[str, float], step: int) -> list[Metric]:
 
 
 def search(store: Store, experiment_ids: list[str], query: str) -> list[StoredRun]:
-    """All runs that match, newest first. MLflow hands them out a page at a time."""
-    page = store.client.search_runs(experiment_ids, query)
-    runs = list(page)
+    """All runs that match, newest first."""
+    return list(all_pages(partial(store.client.search_runs, experiment_ids, query)))
+
+
+def all_pages(search: Callable[..., Any]) -> Iterator[Any]:
+    """MLflow hands results out a page at a time."""
+    yield from (page := search())
     while page.token:
-        runs += (page := store.client.search_runs(experiment_ids, query, page_token=page.token))
-    return runs
+        yield from (page := search(page_token=page.token))
 
 
 def read_artifact(store: Store, run: StoredRun, file: str) -> bytes | None:

@@ -101,8 +101,18 @@ function showDialogues(pane, board, a, b) {
   buttons[0]?.click();
 }
 
+function nameActs(board) {
+  const names = new Map(Object.entries(board.act_names));
+  const named = (act) => names.get(act) ?? act;
+  const turns = board.dialogues.flatMap((dialogue) => dialogue.turns).filter((turn) => turn.wanted);
+  const segments = turns.flatMap((turn) => [turn.wanted, ...turn.given.filter(Boolean)].flat());
+  for (const item of [...segments, ...board.labels.flatMap((own) => own.rows)]) item[0] = named(item[0]);
+  for (const { matrix } of board.labels) [matrix.rows, matrix.columns] = [matrix.rows.map(named), matrix.columns.map(named)];
+}
+
 for (const card of document.querySelectorAll(".errors")) {
   const boards = JSON.parse(card.querySelector("script").textContent);
+  boards.forEach(nameActs);
   const [test, a, b] = card.querySelectorAll("select");
   const [labels, browser] = [".labels", ".browser"].map((name) => card.querySelector(name));
   const offer = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));

@@ -29,8 +29,10 @@ def read_sheet(
 
     def counted() -> Iterator[Record]:
         for record in records:
-            typed[record.cells.get("act", "")] += 1
-            yield record
+            # A row without any of these is a total or a note.
+            if any(record.cells.get(name) for name in ("speaker", "role", "text", "act")):
+                typed[record.cells.get("act", "")] += 1
+                yield record
 
     for own in by_dialogue(counted()):
         spellings = spellings or usual_spellings(dict(typed.most_common()), options.known_acts)
