@@ -1,11 +1,13 @@
 """Training for a fixed number of epochs, at a rate that falls to 0."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from turnlab.errors import UserError
 from turnlab.model import DialogueModel
 from turnlab.settings import require
 from turnlab_modules.finite import require_finite
@@ -50,9 +52,11 @@ class AdamWModel(DialogueModel):
             self.learning_rate,
             betas=(0.9, 0.98),
             weight_decay=self.weight_decay,
-            fused=True,
+            fused=self.device.type == "cpu",  # Fused, mixed precision would clip scaled gradients.
         )
-        steps = max(self.trainer.estimated_stepping_batches, 1)
+        steps = self.trainer.estimated_stepping_batches
+        if not 0 < steps < math.inf:
+            raise UserError("trainer.max_epochs must be 1 or more, as the rate falls over them")
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         )

@@ -34,12 +34,11 @@ class Model:
     def predict(self, dialogues: Iterable[Given], asr: bool = False) -> list[Dialogue]:
         """Copies with drafts where labels were lacking. With `asr`, of the recogniser's 1-best."""
         from turnlab.data.prediction import predict
-        from turnlab.data.views import as_recognised
 
         if isinstance(dialogues, Dialogue | Mapping | str):
             raise UserError("predict takes a list of dialogues. Put a single one in brackets.")
         read = (_dialogue(given, f"dialogue {n}") for n, given in enumerate(dialogues, start=1))
-        return list(predict(self._model, map(as_recognised, read) if asr else read, asr))
+        return list(predict(self._model, read, asr))
 
 
 def load(model: str | os.PathLike[str], store: str | os.PathLike[str] | None = None) -> Model:

@@ -27,7 +27,7 @@ class Task(StrEnum):
         """What to add to a corpus that lacks this task's labels."""
         return {
             Task.ACTS: "give turns 'segments' with acts, or a table an 'act' column",
-            Task.CONCEPTS: "give user turns 'concepts', or run without them (--model.slu false)",
+            Task.CONCEPTS: "give user turns 'concepts', or run turn-embeddings --model.slu false",
             Task.RESPONSE: "give turns the 'role' user or system, or run without responses "
             "(crf, or --model.offsets '[]')",
         }[self]

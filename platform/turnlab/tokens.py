@@ -87,6 +87,10 @@ def response_tokens(text: str) -> list[str]:
     return _RESPONSE_TOKEN.findall(text.lower())
 
 
+def is_punctuation(form: str) -> bool:
+    return unicodedata.category(form[0]).startswith("P")
+
+
 def starts_word(text: str, offset: int) -> bool:
     """Whether a reader would see a new word begin at `offset`."""
     return offset == 0 or text[offset - 1].isspace() or bool(_STARTS_SPACELESS.match(text, offset))

@@ -1,5 +1,6 @@
 """The contract of every annotator."""
 
+import pickle
 from functools import cache
 from pathlib import Path
 
@@ -55,6 +56,12 @@ def test_given_segments_are_labelled_and_never_cut(recipe):
 def test_an_act_that_training_lacks_is_an_error(recipe):
     scores = Exam([dialogue(turn("Bye.=farewell", role="user"))]).evaluate(model_of(recipe)).scores
     assert (scores["seger"], scores["daer"]) == (0, 100)
+
+
+def test_it_can_travel_to_another_process(recipe):
+    """As it does for several devices."""
+    (model := trained(recipe)[0].build()).prepare(helpdesk("dev"))
+    assert pickle.loads(pickle.dumps(model)).state_dict().keys() == model.state_dict().keys()
 
 
 def test_neither_names_nor_other_dialogues_change_an_answer(recipe):

@@ -50,6 +50,11 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     assert np.abs(calibrated - expit(truth)).mean() < 0.02 < 0.1 < np.abs(raw - expit(truth)).mean()
 
 
+def test_a_fit_calibrates_on_dev():
+    _, learned = train("tagger", **SMALL | {"learning_rate": 0.002})
+    assert len(learned.tables["calibration"]) == 4
+
+
 def test_a_pretrained_encoder_is_trained_and_stored_whole():
     from transformers import BertConfig, BertModel, BertTokenizer
 

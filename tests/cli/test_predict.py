@@ -110,6 +110,26 @@ def test_redrafting_spares_a_turn_that_is_partly_checked(turnlab, model):
     assert load("out.csv") == load("in.csv")
 
 
+def test_redrafting_keeps_other_tasks_drafts_and_given_segments(turnlab, model):
+    old = turn("Hello. Bye.=a | Thanks.=b", concepts=[], response="ok", draft=True)
+    name = save("in.jsonl", [dialogue(old)])
+    [new] = turnlab("predict", model, name, "--redraft", "--given-segments").json["turns"]
+    assert (new["concepts"], new["response"], new["draft"]) == ([], "ok", True)
+    assert [(own["end"], own["act"] in "ab") for own in new["segments"]] == [
+        (11, False),
+        (19, False),
+    ]
+
+
+def test_scoring_a_model_on_a_labelled_file(turnlab, model):
+    name = save("in.csv", [dialogue("Bye.=mine")])
+    turnlab("predict", model, name, "-o", "kept.csv")
+    turnlab("predict", model, name, "-o", "own.csv", "--ignore-labels")
+    kept, own = (turnlab("score", name, other, "--json") for other in ("kept.csv", "own.csv"))
+    assert "--ignore-labels" in kept.err
+    assert (own.json["daer"], own.err) == (100, "")
+
+
 def test_bad_files_cost_none_of_the_others_and_replace_no_output(turnlab, model):
     Path("calls").mkdir()
     for number in range(3):

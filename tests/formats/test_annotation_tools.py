@@ -55,6 +55,23 @@ def test_an_eaf_with_a_tier_a_speaker(acts_below):
     assert written.media_descriptors[0]["MEDIA_URL"] == "file:///calls/a.wav"
 
 
+def test_a_users_column_stays_one_whatever_its_name():
+    Path("a.csv").write_text("speaker,text,act,Tags,Transcript\nA,Hi,greet,vip,a.txt\n")
+    assert load(save("a.eaf", load("a.csv"))) == load("a.csv")
+
+
+def test_words_and_acts_below_a_tier_of_references():
+    document = Eaf()
+    document.add_linguistic_type("symbolic", "Symbolic_Association", timealignable=False)
+    document.add_tier("ref@A", part="A")
+    document.add_annotation("ref@A", 0, 900, "A.001")
+    for tier, parent, value in [("tx@A", "ref@A", "Hello"), ("da@A", "tx@A", "greet")]:
+        document.add_tier(tier, "symbolic", parent=parent)
+        document.add_ref_annotation(tier, parent, 1, value)
+    document.to_file("a.eaf")
+    assert marked(load("a.eaf")[0].turns[0]) == "Hello=greet"
+
+
 def test_two_acts_on_one_annotation_are_refused():
     (document := elan(False)).add_annotation("Bo_acts", 2400, 2500, "close")
     document.to_file("call.eaf")
@@ -73,6 +90,9 @@ def test_a_draft_that_was_cut_and_checked_in_elan():
     document.add_ref_annotation("act@A", "A", 300, "answer")
     [(mark, (parent, *_))] = document.tiers["checked@A"][1].items()
     document.tiers["checked@A"][1][mark] = (parent, "yes", None, None)
+    document.to_file("half.eaf")
+    assert load("half.eaf")[0].turns[0].is_partly_checked
+    document.add_ref_annotation("checked@A", "A", 300, "yes")
     document.to_file("checked.eaf")
     assert load("checked.eaf")[0].turns[0] == turn("No=reject | Lyon=answer", role="user")
 

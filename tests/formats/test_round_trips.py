@@ -146,9 +146,9 @@ def test_a_sorted_sheet_with_rows_split_merged_and_partly_checked(drafts, kept):
     ]
 
 
-def test_a_row_inserted_above_goes_with_its_speaker(drafts):
+def test_a_row_inserted_above_goes_with_the_row_it_was_cut_from(drafts):
     drafts[1]["text"] = "from Lyon"
-    drafts.insert(1, {"dialogue": "d", "speaker": "A", "text": "No", "act": "no"})
+    drafts.insert(1, {"text": "No", "act": "no"})
     assert marked(load(saved(drafts))[0].turns[0]).startswith("No=no | from Lyon=reject")
 
 
@@ -157,6 +157,9 @@ def test_rows_whose_place_is_lost_are_refused(drafts):
         load(saved([*drafts, drafts[0]]))
     with pytest.raises(UserError, match=r"edited.csv:8: the row has no turn"):
         load(saved([*drafts, {"text": "sorted to the end", "act": "a"}]))
+    drafts[1]["text"] = "No"
+    with pytest.raises(UserError, match=r"edited.csv:5: the row has no turn"):
+        load(saved([*drafts[:3], {"text": "from Lyon", "act": "sorted away"}, *drafts[3:]]))
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "eaf", "json", "jsonl"])

@@ -23,7 +23,7 @@ def read(text, options=None, encoding="utf-8"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
-        "Transcript\n" + CLEAN.replace("007,A,NA", ",A,NA").replace("007,B", ",B"),
+        "Transcript\n" + CLEAN.replace("007,A,NA", ",,NA").replace("007,B", ",B"),
         CLEAN.replace(HEADER, "ConversationID,Speaker Name,Message,Dialogue Act\n"),
         "Calls, March\n\n" + CLEAN.replace("answer\n", "answer\n,,,\n\n"),
         CLEAN.replace("answer\n", "answer\n" + HEADER),
@@ -41,7 +41,8 @@ def test_a_table_as_people_save_it(text):
 
 def test_turns_are_built_alike_with_and_without_labels():
     [found] = read(CLEAN.replace(",act", "").replace(",reject", "").replace(",answer", ""))
-    assert found == dialogue("No, NA", "día", id="007")
+    assert [own.text for own in found.turns] == ["No, NA", "día"]
+    assert len(Path(save("again.csv", [found])).read_bytes().splitlines()) == 1 + 3
 
 
 def test_given_segments_keep_the_rows():
@@ -91,7 +92,9 @@ def test_roles_splits_and_the_columns_that_describe_a_dialogue():
         ("dialogue,text,Wer\n1,hi,A\n", "t.csv:1: no column is named speaker.*speaker=Wer"),
         ("speaker,text,Ticket\nA,hi,1\nB,so,1\nA,no,2\n", "t.csv:2: .*'Ticket' looks like"),
         ("speaker,text,tag,label\nA,hi,a,b\n", "'tag' and 'label' could both be the act"),
-        (HEADER + "1,A,hi,a\n1,,so,a\n", "t.csv:3: the row has no speaker"),
+        ("Transcript\nName,Words\nA,hi\n", "t.csv:2: .*--columns"),
+        ("speaker,text,position,confidence,checked\n", "lost its column 'turn'"),
+        (HEADER + "1,A,hi,a\n1,A,hi,a\n1,,so,a\n", "t.csv:4: the row has no speaker"),
         ("", "t.csv:1: no header"),
         ("dialogue,speaker,text,Text\n", "t.csv:1: the columns 'text' and 'Text'"),
         (HEADER + "1,A,No, thanks,reject\n", "t.csv:2: a cell has no column name"),
@@ -139,7 +142,23 @@ def test_columns_are_named_by_option_and_a_sheet_of_drafts_needs_none():
 
 def test_a_file_without_ids_is_one_dialogue_and_may_lack_speakers():
     assert read("speaker,text\nA,hi\nB,so\n") == [dialogue("hi", "so", id="t")]
-    assert read("text\nhi\nso\n")[0].turns == [turn("hi so", "unknown")]
+    assert [(t.speaker, t.text) for t in read("text\nhi\nso\n")[0].turns] == [("unknown", "hi so")]
+
+
+def test_spoken_words_are_neither_a_header_nor_a_guarded_formula():
+    [found] = read("speaker,text,act\nCaller,Text,a\nAgent,'-' is the key,b\n")
+    assert list(map(marked, found.turns)) == ["Text=a", "'-' is the key=b"]
+
+
+def test_a_row_without_text_leaves_its_notes():
+    [found] = read("speaker,text,note\nA,Wait,\nA,,music\nB,Ok,\n")
+    assert found.turns[0].source_rows[0].columns == {"note": "music"}
+
+
+def test_drafts_stay_drafts_without_their_column():
+    header = "turn,position,speaker,text,act,confidence"
+    assert read(f"{header}\n1,1,A,Hi,a,0.5\n")[0].turns[0].draft
+    assert read(f"{header},Checked (Jo)\n1,1,A,Hi,a,,no\n")[0].turns[0].draft
 
 
 def test_roles_from_a_map_of_names():

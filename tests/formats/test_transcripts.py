@@ -34,6 +34,9 @@ TEXT = (
     [
         TEXT,
         "\ufeff" + TEXT.replace("\n", "\r\n\r\n"),
+        "Call ID: 44\nAccount: 991\nDate: 2 May\n" + TEXT,
+        TEXT.replace("Ana Ruiz: ", "Ana Ruiz  0:03\n").replace("Sam: ", "[Sam] 14:02:11\n"),
+        TEXT.replace("Ana Ruiz:", "[2024-05-02 10:02 AM] Ana Ruiz:").replace("Sam", "3. Sam"),
         "Call with Acme\nDate: 2 May\n-----\n" + TEXT,
         TEXT.replace("\nI need", "\n     I need").replace("Sam: ", "Sam:\n"),
         TEXT.replace("Ana Ruiz: It", "ANA RUIZ :It").replace("Sam:", "Sam：\t"),
@@ -52,6 +55,28 @@ def test_a_wrapped_line_may_start_with_a_name_or_an_address():
         ("agent", "hi"),
         ("caller", "hello"),
     ]
+
+
+@pytest.mark.parametrize(
+    "name", ["+1 415 555 0100", "1415***0100", "Bob Ray [Acme]", "iPhone", "Doe, Jo"]
+)
+def test_unusual_names(name):
+    text = f"Sam: Hold on, I am going to pass you over to my colleague.\n{name}: Yes.\n"
+    cues = "".join(
+        f"00:0{n}.000 --> 00:09.000\n{line}\n\n" for n, line in enumerate(text.splitlines())
+    )
+    for found in (*read("a.txt", text), *read("a.vtt", cues)):
+        assert [own.speaker for own in found.turns] == ["Sam", name]
+
+
+def test_one_colon_makes_no_speaker():
+    assert len(read("a.txt", "Hello.\nIt is down.\nOkay.\nStep 1: unplug it.\nDone.")[0].turns) == 5
+
+
+def test_a_cues_words_may_look_like_its_markup():
+    srt = "1\n00:00:01,000 --> 00:00:02,000\n<i think> Settings --> Wifi\n4411\n"
+    [found] = read("a.srt", srt + "00:00:02,000 --> 00:00:03,000\nok")
+    assert said(found) == [("unknown", "<i think> Settings --> Wifi 4411 ok")]
 
 
 def test_plain_text_keeps_its_heading_and_may_lack_speakers():
@@ -115,12 +140,13 @@ def test_without_speakers_a_sentences_end_or_a_pause_ends_the_turn():
     )
     srt = "".join(f"00:00:0{s},000 --> 00:00:{s + 1:02},000\n{t}\n\n" for s, t in cues)
     assert [own.text for own in whisper.turns] == ["Listen: it is broken.", "so", "bye"]
-    assert read("a.srt", srt) == [whisper]
+    tsv = "start\tend\ttext\n" + "".join(f"{s}000\t{s + 1}000\t{t}\n" for s, t in cues)
+    assert read("a.srt", srt) == read("a.tsv", tsv) == [whisper]
 
 
 def test_a_workbook_as_people_make_it():
     with xlsxwriter.Workbook("a.xlsx") as book:
-        book.add_worksheet("Notes").write(0, 0, "Nothing here")
+        book.add_worksheet("Notes").write_row(0, 0, ["Label", "Meaning", "Utterance"])
         sheet = book.add_worksheet()
         rows = [["Calls in May"], [], ["", "Call ID", "CALLER", "Utterance", "Tag"]]
         rows += [
@@ -135,7 +161,10 @@ def test_a_workbook_as_people_make_it():
             sheet.write(number, 1, 7, book.add_format({"num_format": "000"}))
         sheet.write_formula(6, 3, "=-yes", value="#NAME?")
         sheet.write_formula(6, 4, '=LOWER("JOKE")', value="joke")
+        sheet.write_row(7, 1, ["007", "A", "Hm"])
+        sheet.write_formula(7, 4, "=VLOOKUP(D8,A:B,2,0)", value="#N/A")
     [found] = load("a.xlsx")
+    assert found.turns[2] == turn("Hm")
     assert (found.id, marked(found.turns[0])) == ("007", "NA=answer | 12=answer")
     assert marked(found.turns[1]) == "=-yes=joke"
 
@@ -158,6 +187,10 @@ IOB = "fly O\nNew I-city\nYork I-city\nBonn B-city\n# O\ntoday I-day\n\nthanks O
         ("a.conll", IOB),
         ("a.txt", "# id = 1\n" + IOB.replace(" ", " NN B-NP ").replace("\n", "\r\n")),
         ("a.tsv", "\n".join("\t".join(line.split()[::-1]) for line in IOB.split("\n"))),
+        (
+            "a.bio",
+            "1 fly O\n2 New B-city\n3 York I-city\n4 Bonn B-city\n5 today B-day\n\n1 thanks O",
+        ),
         ("a.iob", IOB.replace("York I", "York E").replace("Bonn B", "Bonn I")),
     ],
 )

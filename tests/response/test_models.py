@@ -12,7 +12,7 @@ from samples import dialogue, helpdesk, save, turn
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.prediction import predict
 from turnlab.data.views import without_answers
-from turnlab.dialogue import Dialogue, Hypothesis
+from turnlab.dialogue import Concept, Dialogue, Hypothesis
 from turnlab.errors import UserError
 from turnlab.experiments.evaluation import Exam
 from turnlab.experiments.fitting import fit
@@ -22,7 +22,7 @@ from turnlab.tasks import Task
 from turnlab.tracking.model_folder import Origin, load_model, save_model
 from turnlab_modules.response.ranker import likeness
 from turnlab_modules.response.turn_embeddings import TurnEmbeddings
-from turnlab_modules.user_turns import user_turns, with_context
+from turnlab_modules.user_turns import recognised_copies, user_turns, with_context
 
 RECIPES = ("crf", "tfidf", "word-vectors", "turn-embeddings", "dialogue-model", "nbest", "ranker")
 pytestmark = pytest.mark.xdist_group("responders")
@@ -178,11 +178,33 @@ def test_nbest_reads_past_the_best_hypothesis_as_far_as_the_scores_allow():
 
     def understood(score):
         asr = [Hypothesis(text="", score=0), *[Hypothesis(text=said.text, score=score)] * 9]
-        [found] = predict(model_of("nbest"), [dialogue(user("").replace(asr=asr))], keep_asr=True)
+        [found] = predict(model_of("nbest"), [dialogue(user("").replace(asr=asr))], asr=True)
         return [(concept.name, concept.value) for concept in found.turns[0].concepts]
 
     assert understood(-0.1) == [(said.concepts[0].name, said.concepts[0].value)]
     assert understood(-30) == []
+
+
+def test_nbest_gives_concepts_in_the_order_spoken():
+    said = [t for call in helpdesk("train") for t in call.turns if len(t.concepts or []) > 1]
+    found = predict(model_of("nbest"), [dialogue(user(own.text)) for own in said])
+    orders = [
+        [call.turns[0].text.lower().find(own.value or "?!") for own in call.turns[0].concepts]
+        for call in found
+    ]
+    spoken = [[place for place in own if place >= 0] for own in orders]
+    assert any(len(own) > 1 for own in spoken)
+    assert spoken == list(map(sorted, spoken))
+
+
+def test_recognised_copies_keep_their_concepts_where_the_corpus_has_spans():
+    concept = Concept(name="price", value="moderate", start=0, end=10)
+    said = user("moderately priced").replace(
+        concepts=[concept], asr=[Hypothesis(text="moderately priced")]
+    )
+    calls = [dialogue(said), dialogue(user("so priced").replace(concepts=[]))] * 5
+    (model := TurnEmbeddings(size=8, offsets=[], recognised=True)).prepare(calls)
+    assert model.spanner.tags(recognised_copies(calls)[0].turns[0]) == ["B-price", "O"]
 
 
 def test_likeness_is_the_share_of_common_ngrams():

@@ -180,10 +180,11 @@ def _tell_apart(systems: list[System]) -> None:
 
 
 def _settings(system: System) -> dict[str, str]:
-    """The model's and the trainer's parameters on which all its runs agree."""
+    """The parameters of training on which all its runs agree."""
     params = [run.data.params for folds in system.runs.values() for run in folds] or [{}]
     return {
         key: value
         for key, value in sorted(params[0].items())
-        if key.startswith(("model.", "trainer.")) and all(own.get(key) == value for own in params)
+        if key.startswith(("model.", "trainer.", "data.train_dialogues"))
+        and all(own.get(key) == value for own in params)
     }

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from turnlab_modules.acts.act_ngram import ActAutomaton
-from turnlab_modules.acts.forward_backward import Floats, Ints, expected_counts
+from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.forward_backward import expected_counts
 from turnlab_modules.acts.lexicon import LabelledSegment, Lexicon
 from turnlab_modules.acts.segment_hmm import SegmentHmm, Sequences
 from turnlab_modules.acts.smoothing import corpus_unigram, floor_transitions, smooth_emissions

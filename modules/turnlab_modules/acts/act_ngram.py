@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlab_modules.acts.forward_backward import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints
 
 MAX_ORDER = 4
 START = -1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from turnlab_modules.acts.forward_backward import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints
 
 Numbers = Any
 """A whole number in the search, and an array of them in training."""

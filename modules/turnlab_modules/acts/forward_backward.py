@@ -2,10 +2,8 @@
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from turnlab_modules.acts.arrays import Floats, Ints
 
 
 @njit(cache=True)

@@ -11,7 +11,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.tasks import Task
 from turnlab.tokens import Tokeniser
 from turnlab_modules.acts.act_ngram import GAP
-from turnlab_modules.acts.forward_backward import Floats
+from turnlab_modules.acts.arrays import Floats
 
 
 class LabelledSegment(NamedTuple):

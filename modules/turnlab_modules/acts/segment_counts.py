@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from turnlab_modules.acts.forward_backward import Floats
+from turnlab_modules.acts.arrays import Floats
 from turnlab_modules.acts.lexicon import LabelledSegment
 from turnlab_modules.acts.viterbi import Network, Transcript
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from turnlab_modules.acts.forward_backward import Floats, Ints, expected_counts
+from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.forward_backward import expected_counts
 
 # Added to each count that the topology allows, or a state that no segment reaches has empty rows.
 _PSEUDO_COUNT = 1e-9

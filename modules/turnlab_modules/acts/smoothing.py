@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from turnlab_modules.acts.forward_backward import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints
 
 TRANSITION_FLOOR = 1e-5
 

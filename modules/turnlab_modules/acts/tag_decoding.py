@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from turnlab_modules.acts.forward_backward import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.token_stream import MARK, Stream
 
 

@@ -130,7 +130,7 @@ class Tagger(AdamWModel):
 
     def training_text(self) -> str:
         return "weights learned from the training text" + (
-            "" if self.source else ", and each word that it has twice"
+            "" if self.source else ", and each word that it has more than once"
         )
 
     def _build(self, tables: dict[str, Any], source: str | None) -> None:
@@ -160,7 +160,7 @@ class Tagger(AdamWModel):
                     for row, (first, start, stop) in zip(rows, own, strict=True)
                 ]
         of_tags, of_acts = (
-            torch.cat(kept).log_softmax(dim=1).cpu().numpy() for kept in (tags, acts)
+            torch.cat(kept).float().log_softmax(dim=1).cpu().numpy() for kept in (tags, acts)
         )
         return tag_decoding.find_segments(stream, of_tags, of_acts, self.labels.permit(stream))
 

@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from turnlab.dialogue import Dialogue
-from turnlab_modules.acts.forward_backward import Floats
+from turnlab_modules.acts.arrays import Floats
 from turnlab_modules.acts.tagger_network import IGNORED, INSIDE, WINDOW, Encoded
 from turnlab_modules.acts.token_stream import MARK, Stream
 
@@ -45,7 +45,8 @@ class Labels:
         tags = np.where(acts == IGNORED, IGNORED, np.where(stream.must_end, acts + 1, INSIDE))
         speakers = self._role_numbers(stream) * _VOICES + np.array(stream.voices, np.int64)
         lacking = max(0, WINDOW - len(acts))
-        numbers = np.array(list(map(number, stream.forms + [MARK] * lacking)))
+        by_form = {form: number(form) for form in {MARK, *stream.forms}}
+        numbers = np.array([by_form[form] for form in stream.forms + [MARK] * lacking])
         padded = [
             np.pad(part, (0, lacking), constant_values=filler)
             for part, filler in ((speakers, 0), (tags, IGNORED), (acts, IGNORED))

@@ -4,7 +4,6 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,6 @@ class SmallEncoder(nn.Module):
         self.width, self._vocabulary = width, Vocabulary(tables["words"])
         self.embedding = nn.Embedding(len(self._vocabulary) + 3 + _AFFIX_BUCKETS, width)
         nn.init.normal_(self.embedding.weight, std=0.1)
-        self.number = lru_cache(maxsize=1 << 17)(self._number)
 
     @staticmethod
     def learn(forms: Counter[str]) -> dict[str, Any]:
@@ -48,7 +46,7 @@ class SmallEncoder(nn.Module):
         vectors: Tensor = self.embedding(numbers).sum(dim=2)
         return vectors
 
-    def _number(self, form: str) -> tuple[int, ...]:
+    def number(self, form: str) -> tuple[int, ...]:
         word, first = form.lower(), len(self._vocabulary)
         case = 0 if form == word else 2 if form.isupper() and len(form) > 1 else 1
         affixes = (
@@ -86,7 +84,6 @@ class PretrainedEncoder(nn.Module):
         )
         self._tokeniser.no_padding()
         self._opening, self._separator = tables["opening"], tables["separator"]
-        self.number = lru_cache(maxsize=1 << 17)(self._number)
 
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
@@ -111,7 +108,7 @@ class PretrainedEncoder(nn.Module):
         vectors: Tensor = self.model(input_ids=pieces, attention_mask=used.long()).last_hidden_state
         return vectors.gather(1, places[..., :1].expand(-1, -1, self.width))
 
-    def _number(self, form: str) -> tuple[int, ...]:
+    def number(self, form: str) -> tuple[int, ...]:
         text = f" {form}" if form[:1].isalnum() else form
         pieces: Sequence[int] = self._tokeniser.encode(text, add_special_tokens=False).ids
         pieces = [self._separator] if form == MARK or not pieces else pieces[:_MOST_PIECES]

@@ -1,11 +1,10 @@
 """A dialogue as the tagger reads it: one run of tokens, with a mark before each turn."""
 
-import unicodedata
 from dataclasses import dataclass, field
 
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.tasks import Task
-from turnlab.tokens import Token, Tokeniser, starts_word
+from turnlab.tokens import Token, Tokeniser, is_punctuation, starts_word
 
 MARK = ""
 """The form of the token before each turn."""
@@ -29,17 +28,17 @@ class Stream:
     """Its segment's, where that is known."""
 
 
-def token_stream(dialogue: Dialogue, as_recognised: bool = False) -> Stream:
-    """`as_recognised` gives it in lower case and without punctuation, as a recogniser writes."""
+def token_stream(dialogue: Dialogue, plain: bool = False) -> Stream:
+    """`plain` gives it in lower case and without punctuation, as a recogniser writes."""
     stream, targets = Stream(), set(Task.ACTS.targets(dialogue))
     for position, turn in enumerate(dialogue.turns):
         earlier = [other.speaker for other in dialogue.turns[max(position - 2, 0) : position]][::-1]
         rows = [
             (Token(MARK, 0, 0), False, False, None),
-            *_rows(turn, position in targets, as_recognised),
+            *_rows(turn, position in targets, plain),
         ]
         for token, may_end, must_end, act in rows:
-            stream.forms.append(token.form.lower() if as_recognised else token.form)
+            stream.forms.append(token.form.lower() if plain else token.form)
             stream.places.append((position, token.start, token.end))
             stream.may_end.append(may_end)
             stream.must_end.append(must_end)
@@ -49,20 +48,14 @@ def token_stream(dialogue: Dialogue, as_recognised: bool = False) -> Stream:
     return stream
 
 
-def _rows(
-    turn: Turn, is_target: bool, as_recognised: bool
-) -> list[tuple[Token, bool, bool, str | None]]:
+def _rows(turn: Turn, is_target: bool, plain: bool) -> list[tuple[Token, bool, bool, str | None]]:
     rows, is_free = [], is_target or not turn.segments
     spans = [(s.start, s.end, s.act) for s in turn.segments or []] or [(0, len(turn.text), None)]
     for offset, end, act in spans:
         text = turn.text[offset:end]
-        tokens = [t for t in _TOKENISER.tokens(text) if not (as_recognised and _is_punctuation(t))]
+        tokens = [t for t in _TOKENISER.tokens(text) if not (plain and is_punctuation(t.form))]
         for token, following in zip(tokens, [*tokens[1:], None], strict=False):
             may_end = following is None or (is_free and starts_word(text, following.start))
             moved = Token(token.form, offset + token.start, offset + token.end)
             rows.append((moved, may_end, following is None, act if is_target else None))
     return rows
-
-
-def _is_punctuation(token: Token) -> bool:
-    return unicodedata.category(token.form[0]).startswith("P")

@@ -6,7 +6,7 @@ import numpy as np
 
 from turnlab.dialogue import Dialogue, Segment
 from turnlab.tokens import Tokeniser, starts_word
-from turnlab_modules.acts.forward_backward import Ints
+from turnlab_modules.acts.arrays import Ints
 from turnlab_modules.acts.lexicon import Lexicon
 from turnlab_modules.acts.viterbi import Transcript
 

@@ -11,8 +11,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from turnlab_modules.acts import backoff
+from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.backoff import Backoff, Numbers, extend, refine_all, refined
-from turnlab_modules.acts.forward_backward import Floats, Ints
 from turnlab_modules.acts.viterbi import Transcript
 
 NO_ACT, _OUTSIDE = -1, -2

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from turnlab_modules.acts.forward_backward import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints
 
 Emit = NDArray[np.float32]
 _IMPOSSIBLE = -np.inf

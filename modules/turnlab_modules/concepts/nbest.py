@@ -106,7 +106,7 @@ class NBest(AdamWModel):
             for first in range(0, len(examples), _TURNS_AT_ONCE)
             for row in self._scores(examples[first : first + _TURNS_AT_ONCE]) > 0
         ]
-        return with_answers(dialogues, "concepts", found)
+        return with_answers(dialogues, "concepts", map(_as_spoken, found, user_turns(dialogues)))
 
     def training_text(self) -> str:
         return (
@@ -146,6 +146,14 @@ class NBest(AdamWModel):
         weights = self.of_names(hidden).view(len(batch), -1, 1 + len(SIGNS))[:, self._names]
         scores: Tensor = self.of_pairs(hidden) + (weights * signs.to(weights)).sum(dim=2)
         return scores
+
+
+def _as_spoken(concepts: list[Concept], turn: Turn) -> list[Concept]:
+    """In the order of their values, which counts where the references have spans."""
+    text = turn.text.lower()
+    places = [text.find(own.value.lower()) if own.value else -1 for own in concepts]
+    order = sorted(range(len(concepts)), key=lambda number: (places[number] < 0, places[number]))
+    return [concepts[number] for number in order]
 
 
 def _pairs(turn: Turn) -> list[tuple[str, str | None]]:

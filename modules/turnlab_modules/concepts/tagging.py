@@ -14,9 +14,10 @@ OUTSIDE = "O"
 class Spanner:
     """Tags labelled turns. It learns from the training turns where spanless concepts lie."""
 
-    def __init__(self, training: Sequence[Turn]) -> None:
+    def __init__(self, training: Sequence[Turn], for_copies: bool = False) -> None:
+        """`for_copies` prepares it for recognised copies of the turns, which lack spans."""
         self.derives = any(_spanless(turn) for turn in training)
-        mined = training if self.derives else []
+        mined = training if self.derives or for_copies else []
         self._lexicon = PhraseLexicon(
             [(TOKENISER.forms(t.text), [(c.name, c.value) for c in _concepts(t)]) for t in mined]
         )

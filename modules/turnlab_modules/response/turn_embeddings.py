@@ -90,7 +90,7 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
             t for d in dialogues for _, near in with_context(d, self.offsets) for t in near.values()
         ]
         user_counts = Counter(word for turn in turns for word in TOKENISER.forms(turn.text))
-        self.spanner = Spanner(labelled)
+        self.spanner = Spanner(labelled, self.recognised)
         self._build(
             {
                 "user_words": Vocabulary.of(user_counts).words,

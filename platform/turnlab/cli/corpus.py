@@ -3,7 +3,6 @@
 import json
 import logging
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,6 @@ from turnlab.cli.arguments import Commands, Parser
 
 if TYPE_CHECKING:
     from turnlab.corpora import Corpus
-    from turnlab.dialogue import Dialogue
-    from turnlab.formats import Output
 
 log = logging.getLogger(__name__)
 _ACTS_SHOWN = 10
@@ -97,22 +94,13 @@ def _convert(options: Namespace) -> None:
     if path is not None:
         reading = arguments.reading(options)
         with transfer.reading_all([path], reading, output, options.overwrite) as batch:
-            transfer.write(_noting_losses(batch, output), batch, output, {})
+            transfer.write(batch, batch, output, {})
         return
     output.check(options.overwrite, [])
     corpus = _load(options)
     output.check_size(len(corpus.dialogues), sum(map(least_rows, corpus.dialogues)))
-    output.write(_noting_losses(corpus.dialogues, output), corpus.act_names)
+    output.write(transfer.noting_losses(corpus.dialogues, output), corpus.act_names)
     log.info("Dialogues of %s written to %s: %d", corpus.title, output.path, len(corpus.dialogues))
-
-
-def _noting_losses(dialogues: Iterable["Dialogue"], output: "Output") -> Iterator["Dialogue"]:
-    fields, lost = ("concepts", "template", "response", "asr"), set[str]()
-    for dialogue in dialogues:
-        lost.update(name for name in fields if any(getattr(t, name) for t in dialogue.turns))
-        yield dialogue
-    if lost and output.holds_only_acts:
-        log.info("This format has no place for %s. A .jsonl file has.", ", ".join(sorted(lost)))
 
 
 def _load(options: Namespace) -> "Corpus":

@@ -25,6 +25,7 @@ def execute(options: Namespace) -> None:
         raise UserError(f"{folder} exists. Name a new or empty folder.")
 
     from turnlab.atomic import staged
+    from turnlab.data import profile
     from turnlab.tracking.model_folder import load_model
     from turnlab.tracking.pyfunc import save_pyfunc
     from turnlab.tracking.registry import fetch_model
@@ -35,4 +36,4 @@ def execute(options: Namespace) -> None:
         holds = load_model(fetched).training_text()
         with staged(folder) as draft:
             save_pyfunc(fetched, draft)
-    log.info("Exported %s to %s. It holds %s.", options.model, folder, holds)
+    log.info("Exported %s to %s. It holds %s; and %s.", options.model, folder, holds, profile.HOLDS)

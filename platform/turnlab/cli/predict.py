@@ -1,10 +1,8 @@
 """`turnlab predict`: draft annotations for new transcripts."""
 
-import logging
 import sys
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,13 +11,9 @@ from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
 if TYPE_CHECKING:
-    from turnlab.data.profile import Comparison
     from turnlab.dialogue import Dialogue
     from turnlab.formats import Output
     from turnlab.formats.batch import Batch
-    from turnlab.tasks import Task
-
-log = logging.getLogger(__name__)
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -33,6 +27,9 @@ def add_command(commands: "Commands[Parser]") -> None:
         "--given-segments", action="store_true", help="label each row or cue as one segment"
     )
     parser.add_argument("--redraft", action="store_true", help="replace the input's drafts too")
+    parser.add_argument(
+        "--ignore-labels", action="store_true", help="draft labelled turns too, as for `score`"
+    )
     parser.set_defaults(execute=execute)
 
 
@@ -48,9 +45,9 @@ def execute(options: Namespace) -> None:
 
 def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> None:
     from turnlab.cli import transfer
+    from turnlab.cli.account import Account
     from turnlab.data.prediction import predict
-    from turnlab.data.profile import Comparison
-    from turnlab.data.views import as_recognised, without_untouched_drafts
+    from turnlab.data.views import reopened
     from turnlab.tasks import Task
     from turnlab.tracking.registry import open_with_profile
     from turnlab.tracking.store import Store
@@ -58,42 +55,20 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     model, profile = open_with_profile(options.model, Store.locate(options.store))
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
         raise UserError(
-            f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."
+            f"{output.path}: this format shows only acts. Write this model's answers to .jsonl."
         )
-    dialogues: Iterable[Dialogue] = map(as_recognised, batch) if options.asr else batch
-    if options.redraft:
-        dialogues = map(without_untouched_drafts, dialogues)
-    turns, comparison = Counter[str](), Comparison(profile, model.tasks) if profile else None
-    drafts = predict(model, _observed(dialogues, model.tasks, turns, comparison), options.asr)
+    dialogues: Iterable[Dialogue] = batch
+    if options.redraft or options.ignore_labels:
+        how = model.tasks, options.ignore_labels, options.given_segments
+        dialogues = (reopened(dialogue, *how) for dialogue in batch)
+    account = Account(model.tasks, profile, options.asr)
+    drafts = predict(model, map(account.note, dialogues), options.asr)
     acts = profile.acts if profile else {}
     if output:
         transfer.write(drafts, batch, output, acts)
     else:
         _print(drafts, batch, acts)
-    hint = " --redraft replaces old drafts." if turns["old drafts kept"] else ""
-    hint = "" if options.redraft else hint
-    log.info("Turns: %s.%s", ", ".join(f"{n:,} {kind}" for kind, n in turns.items()) or 0, hint)
-    if comparison and (differences := list(comparison.differences())):
-        log.warning("warning: the input is unlike the training data, so expect more errors.")
-        log.warning("\n".join(f"  {own}" for own in differences))
-
-
-def _observed(
-    dialogues: Iterable["Dialogue"],
-    tasks: Sequence["Task"],
-    turns: Counter[str],
-    comparison: "Comparison | None",
-) -> Iterator["Dialogue"]:
-    for dialogue in dialogues:
-        for turn in (t for t in dialogue.turns if any(task.is_asked(t) for task in tasks)):
-            if not all(task.is_answered(turn) for task in tasks):
-                turns["drafted"] += 1
-            else:
-                is_draft = any(turn.is_draft(task.field) for task in tasks)
-                turns["old drafts kept" if is_draft else "with labels kept"] += 1
-        if comparison:
-            comparison.add(dialogue)
-        yield dialogue
+    account.log(options.redraft)
 
 
 def _print(drafts: Iterable["Dialogue"], batch: "Batch", acts: Mapping[str, str]) -> None:

@@ -1,11 +1,18 @@
 """`turnlab score`: compare any system's output with its references."""
 
 import json
+import logging
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from turnlab.cli import arguments
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
+
+if TYPE_CHECKING:
+    from turnlab.dialogue import Dialogue
+
+log = logging.getLogger(__name__)
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -56,6 +63,11 @@ def execute(options: Namespace) -> None:
         raise UserError(
             f"{options.reference} and {options.hypothesis} don't match: {error}"
         ) from None
+    if all(_is_copy(*pair) for pair in pairs):
+        log.warning(
+            "warning: the hypothesis is a copy of the reference. "
+            "`predict` keeps the labels that it finds, unless it is given --ignore-labels."
+        )
     if options.json:
         print(json.dumps(scores))
         return
@@ -64,3 +76,16 @@ def execute(options: Namespace) -> None:
     print(f"Dialogues: {len(pairs)}")
     for task, signature in scorer.signatures([reference for reference, _ in pairs]).items():
         print(f"Signature of {task}: {signature}")
+
+
+def _is_copy(reference: "Dialogue", hypothesis: "Dialogue") -> bool:
+    """As far as the reference's labels go."""
+    from turnlab.tasks import Task
+
+    return not any(
+        hypothesis.turns[position].draft
+        or getattr(hypothesis.turns[position], task.field)
+        != getattr(reference.turns[position], task.field)
+        for task in Task
+        for position in task.targets(reference)
+    )

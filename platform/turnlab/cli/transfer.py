@@ -51,8 +51,18 @@ def write(
     if batch.skipped and (beside := output.beside()) != output:
         log.warning("%s stays, as only a complete output replaces it.", output.path)
         output = beside
+    dialogues = noting_losses(dialogues, output)
     output.write(progress(dialogues, "Writing", "dialogues", batch.dialogues), acts)
     log_summary(batch, " and ".join(map(str, output.paths)))
+
+
+def noting_losses(dialogues: Iterable[Dialogue], output: Output) -> Iterator[Dialogue]:
+    fields, lost = ("concepts", "template", "response", "asr"), set[str]()
+    for dialogue in dialogues:
+        lost.update(name for name in fields if any(getattr(t, name) for t in dialogue.turns))
+        yield dialogue
+    if lost and output.holds_only_acts:
+        log.info("This format has no place for %s. A .jsonl file has.", ", ".join(sorted(lost)))
 
 
 def log_summary(batch: Batch, place: str) -> None:

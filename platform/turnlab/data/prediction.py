@@ -5,7 +5,7 @@ from itertools import islice, tee
 
 import torch
 
-from turnlab.data.views import input_view, with_drafts
+from turnlab.data.views import as_recognised, input_view, with_drafts
 from turnlab.dialogue import Dialogue
 from turnlab.model import DialogueModel
 
@@ -13,11 +13,14 @@ _DIALOGUES_AT_ONCE = 32
 
 
 def predict(
-    model: DialogueModel, dialogues: Iterable[Dialogue], keep_asr: bool = False
+    model: DialogueModel, dialogues: Iterable[Dialogue], asr: bool = False
 ) -> Iterator[Dialogue]:
-    """Fill in what each dialogue lacks, and keep the labels that it has."""
-    dialogues, asked = tee(dialogues)
-    views = (input_view(dialogue, keep_asr) for dialogue in asked)
+    """Fill in what each dialogue lacks, and keep the labels that it has.
+
+    With `asr`, the 1-best stands in for each transcript and its labels.
+    """
+    dialogues, asked = tee(map(as_recognised, dialogues) if asr else dialogues)
+    views = (input_view(dialogue, asr) for dialogue in asked)
     for dialogue, answered in zip(dialogues, answers(model, views), strict=True):
         yield with_drafts(dialogue, answered, model.tasks)
 

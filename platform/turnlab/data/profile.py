@@ -1,7 +1,5 @@
 """What a model's training dialogues were like, and how an input differs from them."""
 
-import unicodedata
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +9,11 @@ from pydantic import BaseModel
 
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.tasks import Task
-from turnlab.tokens import Tokeniser
+from turnlab.tokens import Tokeniser, is_punctuation
 
 _TOKENISER = Tokeniser()
-_MOST_WORDS = 50_000
+_LEAST_DIALOGUES = 2
+HOLDS = "the words that several training dialogues have"
 
 
 @dataclass
@@ -29,10 +28,10 @@ class Counts:
     words: int = 0
     unknown: int = 0
 
-    def add(self, dialogue: Dialogue, tasks: Sequence[Task]) -> Counter[int]:
-        """Returns the hashes of its words."""
+    def add(self, dialogue: Dialogue, tasks: Sequence[Task]) -> Counter[str]:
+        """Returns its words."""
         turns = [t for t in dialogue.turns if t.text.strip() and any(k.is_asked(t) for k in tasks)]
-        words = Counter[int]()
+        words = Counter[str]()
         for turn in turns:
             self._add_turn(turn, words)
         self.dialogues += bool(turns)
@@ -44,10 +43,10 @@ class Counts:
         whole = {"with_speakers": self.dialogues, "unknown": self.words}.get(name, self.turns)
         return float(getattr(self, name) / max(whole, 1))
 
-    def _add_turn(self, turn: Turn, words: Counter[int]) -> None:
+    def _add_turn(self, turn: Turn, words: Counter[str]) -> None:
         forms = _TOKENISER.forms(turn.text)
-        spoken = [form for form in forms if not unicodedata.category(form[0]).startswith("P")]
-        words.update(zlib.crc32(form.encode()) for form in spoken)
+        spoken = [form for form in forms if not is_punctuation(form)]
+        words.update(spoken)
         self.turns += 1
         self.with_role += turn.role is not None
         self.punctuated += len(spoken) < len(forms)
@@ -57,27 +56,27 @@ class Profile(BaseModel):
     acts: dict[str, str]
     """Each with its readable name, or with ""."""
     roles: list[str]
-    words: list[int]
-    """Hashes of the commonest."""
+    words: list[str]
+    """Those of several dialogues, so not one caller's name or number."""
     counts: Counts
-    """`unknown` counts the words of one dialogue alone, as many as a new dialogue would bring."""
+    """`unknown` is what each dialogue would have, had it been left out."""
 
     @classmethod
     def of(
         cls, dialogues: Sequence[Dialogue], tasks: Sequence[Task], act_names: Mapping[str, str]
     ) -> Self:
-        counts, uses, spread = Counts(), Counter[int](), Counter[int]()
+        counts, uses, spread = Counts(), Counter[str](), Counter[str]()
         for dialogue in dialogues:
             uses.update(words := counts.add(dialogue, tasks))
             spread.update(words.keys())
-        counts.unknown = sum(uses[word] for word, own in spread.items() if own == 1)
+        counts.unknown = sum(uses[word] for word, own in spread.items() if own <= _LEAST_DIALOGUES)
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
         checked = (t for t in turns if Task.ACTS in tasks and not t.is_draft("segments"))
         acts = sorted({s.act for turn in checked for s in turn.segments or [] if s.act})
         return cls(
             acts={act: act_names.get(act, "") for act in acts},
             roles=sorted({turn.role for turn in turns if turn.role}),
-            words=sorted(word for word, _ in uses.most_common(_MOST_WORDS)),
+            words=sorted(word for word, own in spread.items() if own >= _LEAST_DIALOGUES),
             counts=counts,
         )
 
@@ -101,7 +100,7 @@ class Comparison:
         # The last term keeps a few sentences from differing by chance.
         if own.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / own.words**0.5:
             yield (
-                f"{own.share('unknown'):.0%} of its words are unknown to the model, where about "
+                f"{own.share('unknown'):.0%} of its words are unknown or rare, where about "
                 f"{usual.share('unknown'):.0%} are usual. Is it another subject or language?"
             )
         ratio = own.share("words") / max(usual.share("words"), 1)

@@ -9,10 +9,26 @@ from turnlab.tasks import Task
 _UNANSWERED = {**{task.field: None for task in Task}, "draft": False, "drafted": None}
 
 
-def without_untouched_drafts(dialogue: Dialogue) -> Dialogue:
-    """A turn of which a person has checked a part keeps its segments."""
-    turns = [t if t.is_partly_checked else t.replace(**_without_drafts(t)) for t in dialogue.turns]
-    return dialogue.replace(turns=turns)
+def reopened(
+    dialogue: Dialogue, tasks: Sequence[Task], labels_too: bool, keep_boundaries: bool
+) -> Dialogue:
+    """Without these tasks' drafts, unless partly checked, and perhaps without their labels."""
+
+    def clear(turn: Turn) -> Turn:
+        changes: dict[str, Any] = {
+            task.field: None
+            for task in tasks
+            if labels_too
+            or (turn.is_draft(task.field) and not (task is Task.ACTS and turn.is_partly_checked))
+        }
+        if keep_boundaries and turn.segments and "segments" in changes:
+            changes["segments"] = _boundaries(turn.segments)
+        left = [t.field for t in Task if t.field not in changes and t.is_answered(turn)]
+        drafts = [field for field in left if turn.is_draft(field)]
+        drafted = drafts if drafts and drafts != left else None
+        return turn.replace(**changes, draft=bool(drafts), drafted=drafted) if changes else turn
+
+    return dialogue.replace(turns=list(map(clear, dialogue.turns)))
 
 
 def training_view(dialogue: Dialogue) -> Dialogue:
@@ -50,8 +66,7 @@ def without_answers(dialogue: Dialogue, keep_boundaries: bool = False) -> Dialog
     def strip(turn: Turn) -> Turn:
         if not keep_boundaries or turn.is_draft("segments") or not turn.segments:
             return turn.replace(**_UNANSWERED)
-        given = [Segment(start=segment.start, end=segment.end) for segment in turn.segments]
-        return turn.replace(**{**_UNANSWERED, "segments": given})
+        return turn.replace(**{**_UNANSWERED, "segments": _boundaries(turn.segments)})
 
     return dialogue.replace(turns=[strip(turn) for turn in dialogue.turns])
 
@@ -65,6 +80,10 @@ def with_drafts(dialogue: Dialogue, annotated: Dialogue, tasks: Sequence[Task]) 
 def accept_drafts(dialogue: Dialogue) -> Dialogue:
     turns = [t.replace(draft=False, drafted=None) if t.draft else t for t in dialogue.turns]
     return dialogue.replace(turns=turns)
+
+
+def _boundaries(segments: Sequence[Segment]) -> list[Segment]:
+    return [Segment(start=segment.start, end=segment.end) for segment in segments]
 
 
 def _fill(turn: Turn, answered: Turn, tasks: Sequence[Task]) -> Turn:

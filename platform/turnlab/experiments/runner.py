@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mlflow.entities import Run as StoredRun
 
+from turnlab.data import profile
 from turnlab.dialogue import Dialogue
 from turnlab.executors.choice import Placement
 from turnlab.experiments.failures import raise_failures
@@ -174,5 +175,5 @@ class _Command:
                 run.set_tags({"training_text": load_model(folder).training_text()})
             uri = add_version(run, name, stage.records.tags)
         holds = run.store.client.get_run(run.id).data.tags["training_text"]
-        log.info("Registered %s. It holds hashes of the training words, and %s.", uri, holds)
+        log.info("Registered %s. It holds %s; and %s.", uri, holds, profile.HOLDS)
         return replace(result, model_uri=uri)

@@ -64,8 +64,10 @@ def _is_tag(fields: list[str], side: int) -> bool:
 
 
 def _turn(lines: list[_Line], path: Path) -> Turn:
-    """A span may start with I-, and the tag may stand before the token."""
+    """A span may start with I-, the tag may stand before the token, and lines may be numbered."""
     last, first = (sum(_is_tag(fields, side) for _, fields in lines) for side in (-1, 0))
+    if all(len(own) > 2 and own[0] == str(n) for n, (_, own) in enumerate(lines, start=1)):
+        lines = [(number, fields[1:]) for number, fields in lines]
     words, spans, start, open_name = [], list[tuple[str, int, int]](), 0, None
     for number, fields in lines:
         word, tag = (fields[-1], fields[0]) if first > last else (fields[0], fields[-1])

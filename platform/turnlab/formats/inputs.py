@@ -1,15 +1,17 @@
 """Finds the files below the paths that a user names, and reads each in its format."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from turnlab.dialogue import SPLITS, Dialogue, fold_split
 from turnlab.errors import UserError, unknown
-from turnlab.formats import conll
-from turnlab.formats.reading import Located, ReadOptions, Source
+from turnlab.formats import conll, whisper
+from turnlab.formats.reading import Located, ReadOptions, Source, text_lines
 from turnlab.formats.roles import Roles
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ _FORMATS = {
     "conll": ("conll:read", (".conll", ".iob", ".iob2", ".bio")),
 }
 _BY_ENDING = {ending: name for name, (_, endings) in _FORMATS.items() for ending in endings}
+_DOCUMENTS = (".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods")
 _NO_TRANSCRIPTS = ("readme", "license", "licence")
 
 
@@ -109,6 +112,12 @@ def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
         and (not foreign or foreign.isdisjoint(path.parents))
         and not path.is_dir()
     ]
+    if others := [path for path in everything if path.suffix.lower() in _DOCUMENTS]:
+        log.warning(
+            "warning: files such as %s aren't read (%d in all). Save transcripts as .txt or .xlsx.",
+            others[0],
+            len(others),
+        )
     if not files:
         raise UserError(f"{folder}: no file in this folder ends in {', '.join(endings)}")
     names = [_named_split(file) for file in files]
@@ -133,9 +142,15 @@ def _located(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 def _reader(path: Path, options: ReadOptions) -> Callable[[Source, ReadOptions], Iterator[Located]]:
     name = options.format or _BY_ENDING[path.suffix.lower()]
-    may_be_tagged = path.suffix.lower() in (".txt", ".tsv") and not options.format
-    if may_be_tagged and conll.is_tagged(path, options.encoding):
-        name = "conll"
+    if path.suffix.lower() in (".txt", ".tsv") and not options.format:
+        with closing(text_lines(path, options.encoding)) as lines:
+            first = next(lines, "")
+        if first.split() == ["start", "end", "text"]:
+            return whisper.read_table
+        if re.match(r"WEBVTT|[\d:.,]+ ?--> ?[\d:.,]+\s*\Z", first):
+            name = "vtt"
+        elif conll.is_tagged(path, options.encoding):
+            name = "conll"
     module, _, function = _FORMATS[name][0].partition(":")
     return getattr(import_module(f"{__package__}.{module}"), function)  # type: ignore[no-any-return]
 

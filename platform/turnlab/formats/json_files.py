@@ -78,6 +78,8 @@ def read_document(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 def _parse(record: Any, place: str, name: str, options: ReadOptions) -> Located:
     if isinstance(record, dict):
+        if {"annotation_id", "annotator"} <= record.keys():
+            raise UserError(f"{place}: this is Label Studio's JSON-MIN. Export as JSON instead.")
         for keys, parse in _BY_KEYS.items():
             if all(key in record for key in keys):
                 try:

@@ -1,7 +1,9 @@
 """Plain text with `Speaker: words` lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from turnlab.dialogue import Dialogue
 from turnlab.formats.reading import Located, ReadOptions, Source, at, whole_text
@@ -12,6 +14,8 @@ _HEADING = re.compile(
     r"(call |meeting |interview )?(title|date|time|id|subject|topic|duration|length|location|file)"
     r"|call|meeting|interview|transcript|recorded|recording|participants|attendees|speakers|language"
 )
+_LONGEST_HEADING = 20
+"""In lines. More are speech whose speaker isn't named."""
 _RULE = re.compile(r"[-=_*]{3,}")
 
 
@@ -19,20 +23,30 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     lines = re.split(r"\r\n?|\n", whole_text(source.path, options.encoding))
     lines = ["" if _RULE.fullmatch(line.strip()) else line for line in lines]
     found = prefixes(lines)
-    spoken = (n for n, own in enumerate(found) if own and not _HEADING.fullmatch(fold(own.speaker)))
-    place, first = f"{source.path}:1", next(spoken, None)
+    place, first = f"{source.path}:1", _first_turn(found)
     with at(place):
         if first is None:  # Without speakers, each line is a turn.
             rows = [
                 Row(NO_SPEAKER, line, turn=str(n)) for n, line in enumerate(lines) if line.strip()
             ]
         else:
+            if sum(map(bool, map(str.strip, lines[:first]))) > _LONGEST_HEADING:
+                first, found[0] = 0, Prefix(NO_SPEAKER, 0, None)
             rows = list(_rows(lines[first:], found[first:]))
         dialogue = Dialogue(id=source.name, turns=build_turns(rows, options.given_segments))
     if heading := "\n".join(lines[: first or 0]).strip():
         dialogue = dialogue.replace(heading=heading)
     if rows:
         yield Located(place, dialogue)
+
+
+def _first_turn(found: list[Prefix | None]) -> int | None:
+    """Its line. A heading has lines such as `Date: 2 May`, and no name in it comes back."""
+    names = {number: fold(own.speaker) for number, own in enumerate(found) if own}
+    uses, numbers = Counter(names.values()), list(names)
+    once = list(takewhile(lambda number: uses[names[number]] == 1, numbers))
+    keys = [index for index, number in enumerate(once) if _HEADING.fullmatch(names[number])]
+    return next(iter(numbers[keys[-1] + 1 :] if keys[:1] == [0] else numbers), None)
 
 
 def _rows(lines: list[str], found: list[Prefix | None]) -> Iterator[Row]:

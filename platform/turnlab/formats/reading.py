@@ -1,6 +1,6 @@
 """What every reader is given and gives back."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +54,7 @@ class Located(NamedTuple):
     dialogue: Dialogue
 
 
-def text_lines(path: Path, encoding: str) -> Iterator[str]:
+def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
     """The lines of a file, with their line breaks as they are."""
     try:
         with path.open(encoding=encoding, newline="") as stream:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from turnlab.dialogue import Segment, SourceRow, Turn
@@ -40,8 +40,7 @@ def build_turns(rows: Iterable[Row], given_segments: bool = False) -> list[Turn]
     turns, spellings = [], dict[str, str]()
     for run in _runs(rows):
         speaker = spellings.setdefault(_voice(run[0]), run[0].speaker)
-        spoken = [row for row in run if row.text.strip()] or run[:1]
-        for _, alike in groupby(spoken, lambda row: row.act is None):
+        for _, alike in groupby(_spoken(run), lambda row: row.act is None):
             turns.append(_join(speaker, list(alike), given_segments))
     return turns
 
@@ -51,8 +50,33 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def joined_columns(rows: Sequence[dict[str, str]]) -> dict[str, str]:
+    """Each of the rows' values, but for the times between."""
+    joined = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = list(dict.fromkeys(filter(None, (row.get(name) for row in rows))))
+        joined[name] = " | ".join(
+            {"start_time": values[:1], "end_time": values[-1:]}.get(name, values)
+        )
+    return joined
+
+
 def ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text.rstrip()[-10:]))
+
+
+def _spoken(run: list[Row]) -> list[Row]:
+    """A row without text hands the user's columns to its neighbour."""
+    kept = next((row for row in run if row.text.strip()), run[0])
+    spoken = [kept]
+    for row in (own for own in run if own is not kept):
+        if row.text.strip():
+            spoken.append(row)
+        elif row.columns:
+            spoken[-1] = replace(
+                spoken[-1], columns=joined_columns([spoken[-1].columns, row.columns])
+            )
+    return spoken
 
 
 def _voice(row: Row) -> str:
@@ -106,20 +130,27 @@ def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
         draft=is_draft,
         start_time=min((r.start_time for r in rows if r.start_time is not None), default=None),
         end_time=max((r.end_time for r in rows if r.end_time is not None), default=None),
-        source_rows=_source_rows(rows, spans),
+        source_rows=_source_rows(rows, spans, segments is not None),
     )
 
 
-def _source_rows(rows: list[Row], spans: list[tuple[int, int]]) -> list[SourceRow] | None:
+def _source_rows(
+    rows: list[Row], spans: list[tuple[int, int]], has_segments: bool
+) -> list[SourceRow] | None:
     """None where they would say nothing that the turn doesn't."""
-    pairs = zip(rows, spans, strict=True)
-    runs = [
-        (key, [span for _, span in alike])
-        for key, alike in groupby(pairs, lambda p: (p[0].start_time, p[0].end_time, p[0].columns))
-    ]
-    if len(runs) == 1 and not rows[0].columns:
+    if has_segments and not any(row.columns or row.start_time is not None for row in rows):
         return None
-    return [
-        SourceRow(start=own[0][0], end=own[-1][1], start_time=start, end_time=end, columns=columns)
-        for (start, end, columns), own in runs
-    ]
+    runs: list[SourceRow] = []
+    for row, (start, end) in zip(rows, spans, strict=True):
+        own = row.start_time, row.end_time, row.columns
+        # Segments remember labelled rows, so those need only be told apart where they differ.
+        if (
+            runs
+            and has_segments
+            and own == (runs[-1].start_time, runs[-1].end_time, runs[-1].columns)
+        ):
+            start = runs.pop().start
+        runs.append(
+            SourceRow(start=start, end=end, start_time=own[0], end_time=own[1], columns=own[2])
+        )
+    return runs if len(runs) > 1 or rows[0].columns else None

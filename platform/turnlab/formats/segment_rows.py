@@ -5,10 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from turnlab.dialogue import Dialogue, Segment, SourceRow, Turn
-from turnlab.formats.rows import Row
+from turnlab.formats.rows import Row, joined_columns
 from turnlab.formats.tables.header import field_name
-
-_BETWEEN_VALUES = " | "
 
 
 def segment_rows(dialogue: Dialogue) -> Iterator[list[Row]]:
@@ -44,7 +42,7 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
             confidence=segment.confidence,
             start_time=own[0].start_time,
             end_time=own[-1].end_time,
-            columns=fields | _columns(own),
+            columns=fields | joined_columns([row.columns for row in own]),
             spacing=None if spacing == (" " if reached else "", "") else spacing,
         )
         reached = end
@@ -55,18 +53,6 @@ def _uncut(turn: Turn, sources: list[SourceRow]) -> list[Segment]:
     starts = [0, *(row.start for row in sources[1:] if turn.text[row.start : row.end].strip())]
     ends = [*starts[1:], len(turn.text)]
     return [Segment(start=start, end=end) for start, end in zip(starts, ends, strict=True)]
-
-
-def _columns(sources: list[SourceRow]) -> dict[str, str]:
-    """A segment that spans several rows has each of their values, but for times between."""
-    if len(sources) == 1:
-        return sources[0].columns
-    joined = {}
-    for name in dict.fromkeys(name for row in sources for name in row.columns):
-        values = list(dict.fromkeys(filter(None, (row.columns.get(name) for row in sources))))
-        values = {"start_time": values[:1], "end_time": values[-1:]}.get(name, values)
-        joined[name] = _BETWEEN_VALUES.join(values)
-    return joined
 
 
 def _simple(fields: Mapping[str, Any] | None) -> dict[str, str]:

@@ -15,19 +15,23 @@ from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source, at, whole_text
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns
 from turnlab.formats.speaker_lines import prefixes
-from turnlab.formats.tables.cells import seconds
+from turnlab.formats.times import seconds
 
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
 # Other words in angle brackets, such as <laughs>, are part of the transcript.
-_STYLE = re.compile(r"</?(?:[cibuv]|lang|ruby|rt|font)(?:[\s.][^<>]*)?>|<[\d:.]+>|\{\\an\d\}", re.I)
+_STYLE = re.compile(
+    r"</?(?:[cibuv]|ruby|rt)(?:\.[^\s<>]*)?>|</?(?:lang|font)\b[^<>]*>|<[\d:.]+>|\{\\an\d\}", re.I
+)
+_TIMES = re.compile(r"\d\S{0,20}\s*-->")
 _ENTITY = re.compile(r"&#?\w{1,10};")
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     text = whole_text(source.path, options.encoding)
     lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
+    lines = [line if _TIMES.match(line) else line.replace("-->", "--&gt;") for line in lines]
     pieces = [piece for cue in _cues(lines, source.path) for piece in _pieces(cue)]
-    named = prefixes([piece.text if not piece.speaker else "" for piece in pieces], are_cues=True)
+    named = prefixes([piece.text if not piece.speaker else "…" for piece in pieces], are_cues=True)
     speaker = NO_SPEAKER
     for piece, prefix in zip(pieces, named, strict=True):
         if prefix:
@@ -56,10 +60,12 @@ def _cues(lines: list[str], path: Path) -> list[Any]:
 
 def _with_blank_lines(lines: list[str]) -> Iterator[str]:
     """One before each cue, and no cue's number, which would pass for text where that is lacking."""
+    count = 0
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         if "-->" in line:
+            count += 1
             yield ""
-        if not (line.isdecimal() and "-->" in below):
+        if not (line == str(count + 1) and "-->" in below):
             yield line
 
 

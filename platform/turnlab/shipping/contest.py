@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,10 +35,11 @@ class Given:
     reading: ReadOptions
 
     def read(self, params: Mapping[str, str]) -> list[Dialogue]:
-        """As the candidate's run read its own corpus."""
+        """With the levels and roles of the candidate's run, and its options for its own corpus."""
         is_own = params.get("data.corpus") == self.corpus
         options = json.loads(params.get("data.options", "null")) if is_own else None
-        dialogues = load_corpus(self.corpus, options, self.reading).dialogues
+        roles = self.reading.roles or json.loads(params.get("data.roles", "null")) or {}
+        dialogues = load_corpus(self.corpus, options, replace(self.reading, roles=roles)).dialogues
         levels = json.loads(params.get("data.levels", "null"))
         return [cut_levels(dialogue, levels) for dialogue in dialogues] if levels else dialogues
 
@@ -91,7 +92,7 @@ def hold_contest(
             score = _USUAL_SCORES[old.tasks[0]]
         task, seen = task_of(score), {*new.training_dialogues, *old.training_dialogues}
         if given:  # No champion is chosen on test.
-            seen.update(new.test_dialogues)
+            seen.update(new.test_dialogues, old.test_dialogues)
         offered = _dev_dialogues(store, run, task) if given is None else given.read(params)
         labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
         unseen = [d for d in labelled if d.split != "test" and words_fingerprint(d) not in seen]

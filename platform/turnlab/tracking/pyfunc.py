@@ -12,7 +12,6 @@ from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from turnlab.data.prediction import predict
-from turnlab.data.views import as_recognised
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats.dialogue_file import parse_line
@@ -39,7 +38,7 @@ class ServedModel(PythonModel):
         except UserError as error:  # As this, a server answers 400 with the cause.
             raise MlflowException.invalid_parameter_value(str(error)) from None
         with self._one_at_a_time:
-            drafts = predict(self._model, map(as_recognised, dialogues) if asr else dialogues, asr)
+            drafts = predict(self._model, dialogues, asr)
             return pd.DataFrame({_COLUMN: [dialogue.to_line() for dialogue in drafts]})
 
 

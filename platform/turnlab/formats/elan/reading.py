@@ -13,7 +13,7 @@ from pympi.Elan import Eaf
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.dialogue_file import parse_line
-from turnlab.formats.elan.writing import FIELDS, MADE_UP_TIMES
+from turnlab.formats.elan.writing import COLUMN, FIELDS, MADE_UP_TIMES
 from turnlab.formats.reading import Located, ReadOptions, Source, at, require_small
 from turnlab.formats.rows import Row, build_turns, fold
 from turnlab.formats.tables.cells import to_row, usual_spellings
@@ -76,16 +76,33 @@ def _annotations(document: Eaf, path: Path) -> list[_Annotation]:
         }
         by_id |= own
         by_tier[tier] = sorted(own.values(), key=lambda annotation: annotation.start)
-    for tier in sorted(tiers.keys() - speakers, key=lambda name: document.tiers[name][3]):
+    for tier in sorted(
+        (own for own in tiers if own not in speakers), key=lambda name: _depth(name, tiers)
+    ):
         kind, parent = _kind(tier, tiers[tier]), tiers[tier].get("PARENT_REF")
-        for reference, value, *_ in document.tiers[tier][1].values():
-            if reference in by_id:
-                _set(by_id[reference], kind or tier.removesuffix(f"@{parent}"), unescape(value))
+        if kind == "checked":  # As in a table, empty is no.
+            for unmarked in by_tier.get(parent, []):
+                unmarked.cells["checked"] = ""
+        for key, (reference, value, *_) in document.tiers[tier][1].items():
+            if annotation := by_id.get(reference):
+                _set(annotation, kind, tier.removesuffix(f"@{parent}"), unescape(value))
+                by_id[key] = annotation
         if kind == "act":
             owners = [parent] if parent in speakers else _owners(tier, tiers[tier], speakers)
             for _, start, end, act in _aligned(document, tier):
                 _set_by_time([by_tier[owner] for owner in owners], start, end, act, path)
-    return [own for own in by_id.values() if own.cells["text"].strip() or "turn" in own.cells]
+    every = (annotation for own in by_tier.values() for annotation in own)
+    spoken = [own for own in every if own.cells["text"].strip() or "turn" in own.cells]
+    if not spoken and any(text.strip() for tier in tiers for *_, text in _aligned(document, tier)):
+        raise UserError(f"{path}: no top-level tier has words. A speaker's tier has no parent.")
+    return spoken
+
+
+def _depth(name: str, tiers: dict[str, dict[str, str]]) -> int:
+    depth = 0
+    while (name := tiers[name].get("PARENT_REF", "")) in tiers and depth < len(tiers):
+        depth += 1
+    return depth
 
 
 def _is_speech(name: str, tier: dict[str, str]) -> bool:
@@ -95,11 +112,13 @@ def _is_speech(name: str, tier: dict[str, str]) -> bool:
 
 def _kind(name: str, tier: dict[str, str]) -> str | None:
     """What a tier such as act@Ana, Ana-acts or one of the type Dialogue Act holds."""
+    if tier.get("LINGUISTIC_TYPE_REF") == COLUMN:
+        return None
     for owner in filter(None, (tier.get("PARENT_REF"), tier.get("PARTICIPANT"))):
         name = re.sub(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])|@{re.escape(owner)}\Z", "", name)
     names = [_words(own) for own in (name.partition("@")[0], tier.get("LINGUISTIC_TYPE_REF", ""))]
-    if not tier.get("PARENT_REF"):
-        names += [word for word in names[0].split() if word in ("act", "acts")]
+    words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.partition("@")[0])).split()
+    names += [word for word in words if word in ("act", "acts") or word == words[-1] == "da"]
     return next((k for own in names for k, kind in _KINDS.items() if kind.fullmatch(own)), None)
 
 
@@ -125,11 +144,11 @@ def _aligned(document: Eaf, tier: str) -> Iterator[tuple[str, int, int, str]]:
         yield key, start, reached, unescape(text)
 
 
-def _set(annotation: _Annotation, name: str, value: str) -> None:
-    if name not in _KINDS:
+def _set(annotation: _Annotation, kind: str | None, name: str, value: str) -> None:
+    if kind is None:
         annotation.others[name] = f"{annotation.others.get(name, '')} {value}".strip()
     elif value.strip():
-        annotation.cells[name] = value.strip()
+        annotation.cells[kind] = value.strip()
 
 
 def _set_by_time(
@@ -145,7 +164,7 @@ def _set_by_time(
             "Cut the speaker's annotations as the acts are cut."
         )
     if best:
-        _set(best, "act", act)
+        _set(best, "act", "", act)
 
 
 def _in_order(annotations: list[_Annotation]) -> list[_Annotation]:

@@ -12,10 +12,13 @@ from turnlab.fingerprints import fingerprint
 from turnlab.formats.rows import Row
 from turnlab.formats.segment_rows import segment_rows
 from turnlab.formats.tables.cells import to_cells
+from turnlab.formats.tables.header import is_standard
 from turnlab.formats.xml_text import escape
 
 FIELDS = "turnlab.dialogue"
 """The property with the dialogue's id and its other fields."""
+COLUMN = "column"
+"""The type of the tiers that hold the user's own columns, whatever their names suggest."""
 MADE_UP_TIMES = "turnlab.times_are_made_up"
 _MILLISECONDS_A_CHARACTER = 70
 _NO_TIERS = ("speaker", "text", "start_time", "end_time", "act_name")
@@ -64,7 +67,12 @@ def _document(dialogue: Dialogue, acts: Mapping[str, str]) -> Eaf:
         document.media_descriptors.append(own)
     document.add_language("und")
     document.add_linguistic_type("speech")
-    for kind, values in {"note": {}, "act": acts, "checked": {"yes": "", "no": ""}}.items():
+    for kind, values in {
+        COLUMN: {},
+        "note": {},
+        "act": acts,
+        "checked": {"yes": "", "no": ""},
+    }.items():
         document.add_linguistic_type(kind, "Symbolic_Association", timealignable=False)
         if values:
             document.linguistic_types[kind]["CONTROLLED_VOCABULARY_REF"] = kind
@@ -77,7 +85,7 @@ def _document(dialogue: Dialogue, acts: Mapping[str, str]) -> Eaf:
 
 def _add_below(document: Eaf, speaker: str, parent: str, name: str, value: str) -> None:
     if (tier := f"{name}@{speaker}") not in document.tiers:
-        kind = name if name in ("act", "checked") else "note"
+        kind = name if name in ("act", "checked") else "note" if is_standard(name) else COLUMN
         document.add_tier(tier, kind, parent=speaker, part=speaker)
     if value:  # `add_ref_annotation` would search the whole tier, and miss where two touch.
         document.tiers[tier][1][document.generate_annotation_id()] = (parent, value, None, None)

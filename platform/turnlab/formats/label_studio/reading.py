@@ -14,6 +14,7 @@ from turnlab.formats.reading import ReadOptions
 from turnlab.formats.rows import NO_SPEAKER, fold
 from turnlab.formats.speaker_lines import prefixes
 
+_TEXTS = ("text", "transcript", "utterance", "content")
 _IDS = ("dialogue_id", "conversation_id", "call_id", "dialogue", "id")
 
 
@@ -74,7 +75,10 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
         text, starts, turns = _foreign(task.data, results[0].to_name if results else "")
         ids = (task.data[key] for key in _IDS if isinstance(task.data.get(key), str | int))
         own = next((str(value) for value in ids if value != text), name)
-        dialogue = Dialogue(id=own, turns=turns)
+        simple = {
+            k: v for k, v in task.data.items() if isinstance(v, str | int | float) and v != text
+        }
+        dialogue = Dialogue.model_validate(simple | {"id": own, "turns": turns})
     spans: list[list[Span]] = [[] for _ in starts]
     for result in results:
         span = _span(result, text, starts)
@@ -97,7 +101,7 @@ def _foreign(data: dict[str, Any], to_name: str) -> tuple[str, list[int], list[T
         raise BadTask("its data has no text")
     lists = (key for key, value in texts.items() if isinstance(value[0], dict))
     longest = max(texts, key=lambda key: len(str(texts[key])))
-    content = texts[next(key for key in (*lists, to_name, "text", longest) if key in texts)]
+    content = texts[next(key for key in (*lists, to_name, *_TEXTS, longest) if key in texts)]
     if isinstance(content, str):
         found = list(_spoken_lines(content))
         return content, [start for start, _ in found], [turn for _, turn in found]

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from turnlab.errors import UserError
 from turnlab.formats.rows import NO_SPEAKER, Row, fold
 from turnlab.formats.tables.header import Record, is_standard
+from turnlab.formats.times import seconds
 
 _TIMES = ("start_time", "end_time")
 _CHECKED = {
@@ -15,16 +16,18 @@ _CHECKED = {
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "", "-"), False),
     **dict.fromkeys(("nein", "non", "falsch", "faux", "falso"), False),
 }
-_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:[.,]\d+)?)")
+_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!")
 _SPACES = {" ": r"\s", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _SPACE = re.compile(r"\\[snrt]|\\u[0-9a-f]{4}")
 
 
 def to_row(record: Record) -> Row:
     cells, act = record.cells, record.cells.get("act") or None
-    checked = _CHECKED.get(fold(cells.get("checked", "yes")))
+    act = None if act in _FAILED_FORMULAS else act
+    # Only a model gives confidences, so such a row stays a draft if the column is deleted.
+    checked = _CHECKED.get(fold(cells.get("checked", "no" if cells.get("confidence") else "yes")))
     if checked is None:
-        raise UserError(f"{record.place}: 'checked' is yes or no, not '{cells['checked'][:40]}'")
+        raise UserError(f"{record.place}: 'checked' is yes or no")
     start, end = (seconds(cells.get(name, "")) for name in _TIMES)
     # A time that isn't in plain seconds is kept as it was typed, too.
     typed = {
@@ -86,12 +89,9 @@ def number(text: str) -> float | None:
     return value / (100 if text.endswith("%") else 1) if math.isfinite(value) else None
 
 
-def seconds(text: str) -> float | None:
-    """Of 75.5, 1:15.5 or 0:01:15,500."""
-    if not (match := _CLOCK.fullmatch(text)):
-        return None
-    hours, minutes, rest = (float(part.replace(",", ".")) for part in match.groups("0"))
-    return round(3600 * hours + 60 * minutes + rest, 6)
+def text_length(text: str) -> int:
+    """Without spaces, which cutting loses."""
+    return sum(map(len, text.split()))
 
 
 def _figure(value: float | None) -> str:

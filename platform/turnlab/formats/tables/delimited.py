@@ -53,12 +53,13 @@ def _records(path: Path, options: ReadOptions) -> Iterator[Record]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     header, place = None, f"{path}:{skipped + 1}"
     try:
-        for cells in (list(map(_unguard, row)) for row in reader):
+        for cells in reader:
             if header is None or header.is_repeated_by(cells, options.columns):
-                header = read_header(cells, options.columns, place)
+                header = read_header(list(map(_unguard, cells)), options.columns, place)
             elif any(cell.strip() for cell in cells):
                 _check_shape(header, cells, separator, place)
-                yield header.record(place, cells)
+                is_guarded = "turn" in header.standard
+                yield header.record(place, list(map(_unguard, cells)) if is_guarded else cells)
             place = f"{path}:{skipped + reader.line_num + 1}"
     except csv.Error as error:
         if "field limit" in str(error):
@@ -80,6 +81,11 @@ def _locate_header(path: Path, options: ReadOptions) -> tuple[int, str]:
 
 
 def _check_shape(header: Header, cells: list[str], separator: str, place: str) -> None:
+    if header.unnamed(cells) and len(header.keys) == 1:
+        raise UserError(
+            f"{place}: the header has one column, and this row has more. If that is a title, name "
+            "the columns as in --columns text=Words,speaker=Name. Or else put the text in quotes."
+        )
     if header.unnamed(cells):
         raise UserError(
             f"{place}: a cell has no column name above it. "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from turnlab.errors import UserError
+from turnlab.formats.rows import ends_sentence
 
 WITHIN_ROWS = 50
 # A name from an earlier group wins. Two of one group are ambiguous.
@@ -23,7 +24,7 @@ _SPELLINGS = {
     "end_time": ["end_time"],
     "checked": ["checked"],
 }  # fmt: skip
-DRAFT_COLUMNS = ("turn", "position", "confidence", "act_name", "spacing")
+DRAFT_COLUMNS = ("turn", "position", "confidence", "act_name", "spacing", "text_length")
 """They mean what turnlab means by them only in a sheet that it wrote."""
 _TIMES = {"start", "end", "time", "timestamp"}
 
@@ -41,6 +42,7 @@ class Header:
     standard: dict[str, int]
     others: dict[int, str]
     """A column without a name is in neither."""
+    keys: frozenset[str]
 
     def record(self, place: str, cells: Sequence[str]) -> Record:
         """A cell without a name above it is named after its column's number."""
@@ -59,18 +61,23 @@ class Header:
 
     def is_repeated_by(self, cells: Sequence[str], columns: Mapping[str, str]) -> bool:
         """Tables that were pasted together have further headers, perhaps in another order."""
-        keys = {key(cell) for cell in cells if len(cell) < 100}
+        keys = {key(cell) for cell in cells if len(cell) < 100 and not ends_sentence(cell)}
         needed = self.standard.keys() & {"dialogue", "speaker", "text"}
-        return all(keys & _keys(name, columns) for name in needed) and len(needed) > 1
+        if len(needed) < 2 or not all(keys & _keys(name, columns) for name in needed):
+            return False
+        # A caller may well say "text", so two names alone are too few.
+        return len(needed) > 2 or set(map(key, cells)) == self.keys
 
 
-def find_header(rows: Sequence[Sequence[str]], columns: Mapping[str, str]) -> int | None:
+def find_header(
+    rows: Sequence[Sequence[str]], columns: Mapping[str, str], needs_speaker: bool = False
+) -> int | None:
     """The first row that names text and speaker, or else text and the most other columns."""
     ranks = {}
     for number, cells in enumerate(rows):
         keys = set(map(key, cells))
         names = {name for name in _SPELLINGS if keys & _keys(name, columns)}
-        if "text" in names:
+        if "text" in names and (names & {"speaker", "role"} or not needs_speaker):
             ranks[number] = (len(_SPELLINGS) if "speaker" in names else len(names), len(keys) > 1)
     return max(ranks, key=ranks.__getitem__, default=None)
 
@@ -86,6 +93,10 @@ def no_header(place: str, columns: Mapping[str, str]) -> UserError:
 def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) -> Header:
     keys = list(map(key, cells))
     is_draft = "turn" in keys and ("checked" in keys or {"position", "confidence"} <= {*keys})
+    if {"position", "confidence", "checked"} <= {*keys} and not is_draft:
+        raise UserError(f"{place}: this sheet of drafts has lost its column 'turn'. Put it back.")
+    if is_draft and "checked" not in keys:  # As in "checked by Jo".
+        keys = ["checked" if own.startswith("checked") else own for own in keys]
     standard: dict[str, int] = {}
     # A sheet of drafts has the standard names, whatever the table that it came from had.
     for name, own in columns.items():
@@ -93,12 +104,13 @@ def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) ->
             standard[name] = keys.index(key(own))
         elif own and not is_draft and key(name) not in keys:
             raise UserError(f"{place}: there is no column '{own}'")
-    usual = _SPELLINGS | {name: [name] for name in DRAFT_COLUMNS if is_draft}
+    own_columns = DRAFT_COLUMNS if "position" in keys else ("turn",)
+    usual = _SPELLINGS | {name: [name] for name in own_columns if is_draft}
     for name, groups in usual.items():
         if name not in standard and (columns.get(name) != "" or is_draft):
             free = ["" if n in standard.values() else own for n, own in enumerate(keys)]
             standard |= _column(name, groups, free, cells, place)
-    header = Header(standard, dict(_others(cells, standard.values())))
+    header = Header(standard, dict(_others(cells, standard.values())), frozenset(keys))
     _require_speakers(header, columns, place)
     return header
 

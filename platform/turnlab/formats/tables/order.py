@@ -5,14 +5,15 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from turnlab.errors import UserError
 from turnlab.formats.rows import fold
-from turnlab.formats.tables.cells import number
+from turnlab.formats.tables.cells import number, text_length
 from turnlab.formats.tables.header import Record
 
+_PLACE = ("dialogue", "turn", "position")
 _SHARED = ("dialogue", "split", "speaker", "turn")
 
 
@@ -59,38 +60,53 @@ def _with_ids(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _with_places(records: Iterable[Record]) -> Iterator[Record]:
-    """A row that was inserted into a sheet of drafts belongs with its neighbour."""
-    above, inserted, is_sorted = None, list[Record](), False
-    reached: dict[tuple[str, ...], float] = {}
-    for record in records:
-        cells = record.cells
-        if "turn" in cells and not all(cells.get(n, "-") for n in ("dialogue", "turn", "position")):
+    """A row that was inserted into a sheet of drafts belongs with the neighbour it was cut from.
+
+    Sorting parts the two, so in a sorted sheet their lengths must add up.
+    """
+    above, inserted, doubtful, is_sorted = None, list[Record](), None, False
+    met: set[str] = set()
+    for record in chain(records, [None]):
+        cells = record.cells if record else {}
+        if record and "turn" in cells and not all(cells.get(n, "-") for n in _PLACE):
             inserted.append(record)
             continue
+        neighbours = [other for other in (above, record) if other]
+        cut = [other for other in neighbours if inserted and _add_up(other, inserted)]
         for own in inserted:
-            yield (above := _placed(own, above, record))
-        if "turn" in cells:
-            name, turn = (
-                (cells.get("dialogue", ""), cells.get("split", "")),
-                _figure(record, "turn"),
-            )
-            is_sorted |= (turn or 0) < reached.get(name, 0)
-            reached[name] = turn or 0
-        above, inserted = record, []
-        yield record
-    if inserted and is_sorted and not inserted[0].cells["turn"]:
-        # Sorting takes rows with empty cells to the end, away from their neighbours.
-        raise _unplaced(inserted[0])
-    for own in inserted:
-        yield (above := _placed(own, above, None))
+            yield (placed := _placed(own, cut + neighbours))
+            if not (cut or own.cells["turn"]) and placed.cells["turn"]:
+                doubtful = doubtful or own
+        if record:
+            if above and "turn" in cells:
+                is_sorted |= _goes_back(above, record, met)
+            above, inserted = record, []
+            yield record
+    if doubtful and is_sorted:
+        raise _unplaced(doubtful)
 
 
-def _placed(record: Record, above: Record | None, below: Record | None) -> Record:
+def _add_up(cut: Record, parts: list[Record]) -> bool:
+    """Roughly, as a slip may have been mended too."""
+    length, left = number(cut.cells.get("text_length", "")) or 0, text_length(cut.cells["text"])
+    found = left + sum(text_length(part.cells["text"]) for part in parts)
+    return left < length and abs(found - length) <= max(2, length / 10)
+
+
+def _goes_back(above: Record, record: Record, met: set[str]) -> bool:
+    names = [f"{own.cells.get('split')} {_name(own)}" for own in (above, record)]
+    met.add(names[0])
+    if names[0] != names[1]:
+        return names[1] in met
+    first, second = ([_figure(own, name) or 0 for name in _PLACE[1:]] for own in (above, record))
+    return second < first
+
+
+def _placed(record: Record, neighbours: list[Record]) -> Record:
     def agrees(other: Record, names: Iterable[str]) -> bool:
         given = ((record.cells.get(name), other.cells.get(name, "")) for name in names)
         return all(not own or fold(own) == fold(theirs) for own, theirs in given)
 
-    neighbours = [other for other in (above, below) if other]
     # Failing one with its speaker, it is another speaker's words in the neighbour's turn.
     for names in (_SHARED, ("dialogue", "split", "turn")):
         if other := next((other for other in neighbours if agrees(other, names)), None):
@@ -148,7 +164,7 @@ def _apart(entries: list[_Entry]) -> tuple[Record, Record] | None:
 def _figure(record: Record, name: str) -> float | None:
     value = number(text := record.cells.get(name, ""))
     if text and value is None:
-        raise UserError(f"{record.place}: '{name}' is a number, not '{text[:40]}'")
+        raise UserError(f"{record.place}: '{name}' must be a number")
     return value
 
 

@@ -12,14 +12,19 @@ from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.rows import Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
-from turnlab.formats.tables.cells import to_cells, to_row, usual_spellings
+from turnlab.formats.tables.cells import text_length, to_cells, to_row, usual_spellings
 from turnlab.formats.tables.header import Record, field_name, is_standard
 from turnlab.formats.tables.order import by_dialogue
 
 _ORDER = ("dialogue", "split", "turn", "position", "speaker", "role", "text", "act", "act_name",
           "confidence", "checked", "start_time", "end_time")  # fmt: skip
-_ALWAYS = ("dialogue", "turn", "position", "speaker", "text", "act", "confidence")
-_LIKE_AN_ID = re.compile(r"id\b|call|conv|dialog|session|file|chat|ticket|meeting|interview", re.I)
+_LAST = ("text_length", "spacing")
+_ALWAYS = ("dialogue", "turn", "position", "speaker", "role", "text", "act", "confidence")
+_LIKE_AN_ID = re.compile(
+    r"id\b|call|conv|dialog|session|file|chat|ticket|meeting|inter(view|action)|recording|audio"
+    r"|case|contact",
+    re.IGNORECASE,
+)
 
 
 def read_sheet(
@@ -40,7 +45,7 @@ def read_sheet(
         if "dialogue" not in first.cells and "dialogue" not in options.columns:
             _require_one_dialogue(own)
         if (split := fold_split(first.cells["split"])) is not None and split not in SPLITS:
-            raise UserError(f"{first.place}: split is train, dev or test, not '{split[:40]}'")
+            raise UserError(f"{first.place}: split is train, dev or test")
         with at(first.place):
             turns = build_turns(_rows(own, spellings), options.given_segments)
             unnamed = "/".join(filter(None, [source.name, first.cells.get("sheet")]))
@@ -59,9 +64,10 @@ def sheet_rows(dialogues: Iterable[Dialogue], acts: Mapping[str, str]) -> Iterat
             )
             for rows in segment_rows(dialogue):
                 for position, row in enumerate(rows, start=1):
-                    names |= (cells := {**shared, "position": str(position), **to_cells(row, acts)})
+                    figures = {"position": str(position), "text_length": str(text_length(row.text))}
+                    names |= (cells := shared | figures | to_cells(row, acts))
                     waiting.write(f"{json.dumps(cells)}\n")
-        header = sorted(names, key=lambda name: ([*_ORDER, name].index(name), name == "spacing"))
+        header = sorted(names, key=lambda name: ([*_ORDER, name].index(name), name in _LAST))
         yield header
         waiting.seek(0)
         yield from ([cells.get(name, "") for name in header] for cells in map(json.loads, waiting))
@@ -73,9 +79,14 @@ def least_rows(dialogue: Dialogue) -> int:
 
 
 def _rows(records: list[Record], spellings: Mapping[str, str]) -> list[Row]:
+    last, is_repeated = "", False
     for record in records:
-        if record.cells.get("speaker") == "" and not record.cells.get("role"):
-            raise UserError(f"{record.place}: the row has no speaker")
+        # Some tables name a speaker only where they change, as merged cells do.
+        if (name := record.cells.get("speaker")) is not None and not record.cells.get("role"):
+            if not name and (is_repeated or not last):
+                raise UserError(f"{record.place}: the row has no speaker")
+            is_repeated |= name == last
+            record.cells["speaker"] = last = name or last
     rows = list(map(to_row, records))
     for row in rows:
         row.act = row.act and spellings[row.act]

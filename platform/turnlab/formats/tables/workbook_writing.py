@@ -18,7 +18,7 @@ from turnlab.formats.tables.sheet import sheet_rows
 from turnlab.formats.xml_text import escape
 
 _LONGEST_CELL = 32_767
-_FIGURES = ("turn", "position", "confidence")
+_FIGURES = ("turn", "position", "confidence", "text_length")
 _WIDTHS = {"text": 70, "act": 18, "act_name": 26}
 _TEXT_FORMAT = "@"
 """Excel then leaves what is typed into the cell alone, be it 007 or =."""
@@ -45,7 +45,7 @@ def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) ->
             _fill(sheet, header, own, len(offered))
             if not (waiting := list(islice(rows, 1))):
                 break
-        legend = book.create_sheet("acts")
+        legend = book.create_sheet(workbook_reading.LEGEND)
         legend.column_dimensions["A"].width = legend.column_dimensions["B"].width = 30
         for act in sorted(offered):
             legend.append([_text_cell(legend, act), _text_cell(legend, offered[act])])
@@ -78,7 +78,9 @@ def _fill(sheet: Any, header: list[str], rows: Iterable[list[str]], acts: int) -
         sheet.append([_cell(sheet, name, text) for name, text in zip(header, row, strict=True)])
         last += 1
     sheet.auto_filter.ref = f"A1:{get_column_letter(len(header))}{last}"
-    lists = {"checked": '"yes,no"'} | ({"act": f"acts!$A$1:$A${acts}"} if acts else {})
+    lists = {"checked": '"yes,no"'} | (
+        {"act": f"{workbook_reading.LEGEND}!$A$1:$A${acts}"} if acts else {}
+    )
     for name in sorted(lists.keys() & letters):
         choices = DataValidation("list", formula1=lists[name], showErrorMessage=False)
         choices.add(f"{letters[name]}2:{letters[name]}{workbook_reading.MOST_ROWS}")

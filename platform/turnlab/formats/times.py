@@ -1,0 +1,13 @@
+"""Times as people write them."""
+
+import re
+
+_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:[.,]\d+)?)")
+
+
+def seconds(text: str) -> float | None:
+    """Of 75.5, 1:15.5 or 0:01:15,500."""
+    if not (match := _CLOCK.fullmatch(text)):
+        return None
+    hours, minutes, rest = (float(part.replace(",", ".")) for part in match.groups("0"))
+    return round(3600 * hours + 60 * minutes + rest, 6)
