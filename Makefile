@@ -29,6 +29,7 @@ benchmark: install
 	$(BIN)/python benchmarks/tagger_speed.py
 	$(BIN)/python benchmarks/learning_curve.py dihana 3 10 30 100 300 723
 	$(BIN)/python benchmarks/confidence.py
+	$(BIN)/python benchmarks/predict_memory.py
 	$(BIN)/python benchmarks/span_ceiling.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/study_speed.py

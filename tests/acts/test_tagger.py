@@ -29,7 +29,7 @@ def as_a_recogniser_writes(call):
 def test_by_default_it_does_not_lean_on_punctuation():
     exam, errors = Exam(list(map(as_a_recogniser_writes, helpdesk("dev")))), []
     for settings in ({}, {"recognised_share": 0}):
-        spec, learned = train("tagger", **SMALL, **settings)
+        spec, learned = train("tagger", **SMALL | {"epochs": 2}, **settings)
         errors.append(exam.evaluate(spec.restore(learned)).scores["segdaer"])
     assert errors[0] < 10 < 25 < errors[1]
 
