@@ -50,9 +50,13 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     assert np.abs(calibrated - expit(truth)).mean() < 0.02 < 0.1 < np.abs(raw - expit(truth)).mean()
 
 
-def test_a_fit_calibrates_on_dev():
-    _, learned = train("tagger", **SMALL | {"learning_rate": 0.002})
+def test_a_weak_fit_is_calibrated_and_cuts_more_under_a_lower_threshold():
+    spec, learned = train("tagger", **SMALL | {"learning_rate": 0.002})
     assert len(learned.tables["calibration"]) == 4
+    models = (spec.with_settings({"cut_threshold": n}).restore(learned) for n in (0.02, 0.98))
+    answers = (Exam(helpdesk("dev")).evaluate(model).answered for model in models)
+    low, high = (sum(len([*call.acts()]) for call in calls) for calls in answers)
+    assert low > high
 
 
 def test_a_pretrained_encoder_is_trained_and_stored_whole():

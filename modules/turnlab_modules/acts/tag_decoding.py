@@ -21,11 +21,13 @@ class Found(NamedTuple):
     """[segment, 2]: the log probabilities of its span and of its act."""
 
 
-def find_segments(stream: Stream, tags: Floats, acts: Floats, permit: Floats) -> Found:
+def find_segments(
+    stream: Stream, tags: Floats, acts: Floats, permit: Floats, threshold: float
+) -> Found:
     """From log probabilities [token, tag] and [token, act]. `permit` is [token, act]."""
     may, must = np.array(stream.may_end), np.array(stream.must_end)
     ends = np.where(must, 1, np.where(may, -np.expm1(tags[:, 0]), 0))
-    lasts = np.flatnonzero(ends > 0.5)
+    lasts = np.flatnonzero(ends > threshold)
     is_mark = np.array(stream.forms) == MARK
     words = np.flatnonzero(~is_mark)
     firsts = words[np.searchsorted(words, np.r_[-1, lasts][:-1], side="right")]
@@ -38,7 +40,7 @@ def find_segments(stream: Stream, tags: Floats, acts: Floats, permit: Floats) ->
     # The act that the end proposes, with the mean opinion of the segment's other tokens.
     mean = summed(acts) / (lasts - firsts + 1)[:, None]
     joint = log_softmax((tags[lasts, 1:] + mean) / 2 + permit[lasts], axis=1)
-    decided = np.log(np.where(ends > 0.5, ends, 1 - ends))
+    decided = np.log(np.where(ends > threshold, ends, 1 - ends))
     span = summed(decided) + decided[firsts - 1]
     return Found(firsts, lasts, joint.argmax(axis=1), np.stack([span, joint.max(axis=1)], axis=1))
 

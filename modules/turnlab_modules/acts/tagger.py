@@ -23,12 +23,14 @@ from turnlab_modules.acts.token_stream import Stream, token_stream
 from turnlab_modules.adamw_training import AdamWModel
 
 _WINDOWS_AT_ONCE = 64
+_EVEN = 0.5
 
 
 class Tagger(AdamWModel):
     """A bidirectional LSTM over word vectors or a pretrained encoder, across turns."""
 
     tasks = (Task.ACTS,)
+    decoding_settings = frozenset({"cut_threshold"})
 
     def __init__(
         self,
@@ -41,6 +43,7 @@ class Tagger(AdamWModel):
         batch_size: int = 16,
         recognised_share: float = 0.25,
         weight_decay: float = 0.15,
+        cut_threshold: float = _EVEN,
     ) -> None:
         """Set up an untrained tagger.
 
@@ -54,6 +57,7 @@ class Tagger(AdamWModel):
             batch_size: In windows of 128 tokens. A small corpus comes in smaller batches.
             recognised_share: Of the training windows, in lower case and without punctuation.
             weight_decay: AdamW's.
+            cut_threshold: A segment ends where that is likelier than this. Lower cuts more.
         """
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
@@ -62,9 +66,11 @@ class Tagger(AdamWModel):
             dropout=(0 <= dropout < 1, "from 0 to below 1"),
             encoder_rate=(encoder_rate >= 0, "0 or more"),
             recognised_share=(0 <= recognised_share <= 1, "from 0 to 1"),
+            cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),
         )
         self.source, self.shape = encoder, (size, layers, dropout)
         self.encoder_rate, self.recognised_share = encoder_rate, recognised_share
+        self.cut_threshold = cut_threshold
         self.calibration: list[float] = []
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
@@ -105,7 +111,7 @@ class Tagger(AdamWModel):
         for dialogue in dev:
             bare = dialogue.replace(turns=[turn.replace(segments=None) for turn in dialogue.turns])
             stream, targets = token_stream(bare), set(Task.ACTS.targets(dialogue))
-            found = self._find(stream)
+            found = self._find(stream, _EVEN)  # A decoding setting has no part in the fit.
             for (position, segment), own in zip(
                 self._segments(stream, found), found.evidence, strict=True
             ):
@@ -146,7 +152,7 @@ class Tagger(AdamWModel):
     def _encode(self, stream: Stream) -> Encoded:
         return self.labels.encode(stream, self.network.encoder.number)
 
-    def _find(self, stream: Stream) -> Found:
+    def _find(self, stream: Stream, threshold: float) -> Found:
         encoded, windows = self._encode(stream), list(overlapping(len(stream.forms)))
         tags: list[Tensor] = []
         acts: list[Tensor] = []
@@ -162,7 +168,9 @@ class Tagger(AdamWModel):
         of_tags, of_acts = (
             torch.cat(kept).float().log_softmax(dim=1).cpu().numpy() for kept in (tags, acts)
         )
-        return tag_decoding.find_segments(stream, of_tags, of_acts, self.labels.permit(stream))
+        return tag_decoding.find_segments(
+            stream, of_tags, of_acts, self.labels.permit(stream), threshold
+        )
 
     def _segments(self, stream: Stream, found: Found) -> list[tuple[int, Segment]]:
         """Each with its turn's position."""
@@ -179,7 +187,7 @@ class Tagger(AdamWModel):
     def _annotate(self, dialogue: Dialogue) -> Dialogue:
         by_turn: list[list[Segment]] = [[] for _ in dialogue.turns]
         if any((stream := token_stream(dialogue)).must_end):
-            for position, segment in self._segments(stream, self._find(stream)):
+            for position, segment in self._segments(stream, self._find(stream, self.cut_threshold)):
                 by_turn[position].append(segment)
         turns = [t.replace(segments=own) for t, own in zip(dialogue.turns, by_turn, strict=True)]
         return dialogue.replace(turns=turns)

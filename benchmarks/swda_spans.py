@@ -1,0 +1,37 @@
+"""A tagger's DSER and DER on SwitchBoard:  python benchmarks/swda_spans.py MODEL THRESHOLD...
+
+MODEL was trained with continuations kept. Each text takes the threshold with the lowest DER on dev.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from measuring import report
+from turnlab.corpora import load_corpus
+from turnlab.experiments.evaluation import Exam
+from turnlab.tracking.model_folder import read_model
+from turnlab.tracking.registry import fetch_model
+from turnlab.tracking.store import Store
+
+TEXTS = {
+    "as written": ({}, 10, 32),
+    "lower case, no punctuation": ({"case": "lower", "punctuation": "dropped"}, 24, 44),
+}
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        spec, learned = read_model(fetch_model(sys.argv[1], Store.locate(), Path(scratch)))
+    models = {n: spec.with_settings({"cut_threshold": n}).restore(learned) for n in sys.argv[2:]}
+    for text, (options, dser, der) in TEXTS.items():
+        dialogues = load_corpus("swda", {"continuations": "kept", **options}).dialogues
+        dev, test = (Exam([d for d in dialogues if d.split == part]) for part in ("dev", "test"))
+        tried = {threshold: dev.evaluate(model).scores for threshold, model in models.items()}
+        best = min(tried, key=lambda threshold: tried[threshold]["der"])
+        scores = test.evaluate(models[best]).scores
+        figures = "; ".join(
+            f"{part} {own['dser']:.1f} and {own['der']:.1f}"
+            for part, own in (("dev", tried[best]), ("test", scores))
+        )
+        is_met = scores["dser"] <= dser and scores["der"] <= der
+        report(f"DSER and DER, {text}, threshold {best}", figures, f"{dser} and {der}", is_met)
