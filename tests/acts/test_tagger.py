@@ -69,7 +69,7 @@ def test_a_pretrained_encoder_is_trained_and_stored_whole():
     BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **shape)).save_pretrained(
         "bert"
     )
-    spec, learned = train("tagger", encoder="bert", encoder_rate=0.01, **SMALL)
+    spec, learned = train("tagger", encoder="bert", encoder_rate=0.01, **SMALL | {"epochs": 2})
     shutil.rmtree("bert")
     assert Exam(helpdesk("dev")).evaluate(spec.restore(learned)).scores["segdaer"] < 15
     with pytest.raises(UserError, match="cannot load"):

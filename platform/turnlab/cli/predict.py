@@ -55,7 +55,7 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     model, profile = open_with_profile(options.model, Store.locate(options.store))
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
         raise UserError(
-            f"{output.path}: this format shows only acts. Write this model's answers to .jsonl."
+            f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."
         )
     dialogues: Iterable[Dialogue] = batch
     if options.redraft or options.ignore_labels:
