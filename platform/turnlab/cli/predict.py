@@ -1,5 +1,6 @@
 """`turnlab predict`: draft annotations for new transcripts."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
@@ -36,6 +37,8 @@ def add_command(commands: "Commands[Parser]") -> None:
 def execute(options: Namespace) -> None:
     from turnlab.cli import transfer
 
+    # As in a job. Threads that spin on busy cores make the tagger many times slower.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Mistakes in the files show before the slow imports.
     output = transfer.named_output(options)
     reading = arguments.reading(options, given_segments=options.given_segments)
