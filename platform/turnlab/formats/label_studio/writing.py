@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from turnlab.dialogue import Dialogue
+from turnlab.formats.offered_acts import noting_acts
 
 SOURCE = "turnlab"
 """The key of a task's data that holds the whole dialogue, which the export brings back."""
@@ -23,8 +24,7 @@ def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) ->
     offered = dict(acts)
     with path.open("w", encoding="utf-8") as stream:
         stream.write("[")
-        for number, dialogue in enumerate(dialogues):
-            offered |= {act: "" for act in dialogue.acts() if act not in offered}
+        for number, dialogue in enumerate(noting_acts(dialogues, offered)):
             stream.write(
                 f"{',' if number else ''}\n{json.dumps(_task(dialogue), ensure_ascii=False)}"
             )

@@ -81,12 +81,13 @@ def _locate_header(path: Path, options: ReadOptions) -> tuple[int, str]:
 
 
 def _check_shape(header: Header, cells: list[str], separator: str, place: str) -> None:
-    if header.unnamed(cells) and len(header.keys) == 1:
-        raise UserError(
-            f"{place}: the header has one column, and this row has more. If that is a title, name "
-            "the columns as in --columns text=Words,speaker=Name. Or else put the text in quotes."
-        )
     if header.unnamed(cells):
+        if len(header.keys) == 1:
+            raise UserError(
+                f"{place}: the header has one column, and this row has more. If that is a title, "
+                "name the columns as in --columns text=Words,speaker=Name. "
+                "Or else put the text in quotes."
+            )
         raise UserError(
             f"{place}: a cell has no column name above it. "
             f"Put text that holds {separator!r} in double quotes."

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
@@ -27,6 +27,7 @@ class _Entry(NamedTuple):
 
 def by_dialogue(records: Iterable[Record]) -> Iterator[list[Record]]:
     """The rows of each id. They wait on disk, as a sheet may be larger than memory."""
+    with_ids = filled_down(records, "dialogue", lambda record: "turn" in record.cells)
     with closing(sqlite3.connect("")) as database:
         database.execute("create table rows (dialogue, entry)")
         numbers: dict[str, int] = {}
@@ -34,7 +35,7 @@ def by_dialogue(records: Iterable[Record]) -> Iterator[list[Record]]:
             "insert into rows values (?, ?)",
             (
                 (numbers.setdefault(_name(own), len(numbers)), json.dumps([n, own]))
-                for n, own in enumerate(_with_places(_with_ids(records)))
+                for n, own in enumerate(_with_places(with_ids))
             ),
         )
         rows = database.execute("select dialogue, entry from rows order by dialogue, rowid")
@@ -47,15 +48,17 @@ def _name(record: Record) -> str:
     return record.cells.get("dialogue", record.cells.get("sheet", ""))
 
 
-def _with_ids(records: Iterable[Record]) -> Iterator[Record]:
-    """Some tables give an id only in its dialogue's first row, as merged cells do."""
+def filled_down(
+    records: Iterable[Record], column: str, is_exempt: Callable[[Record], bool]
+) -> Iterator[Record]:
+    """Some tables give a value only where it changes, as merged cells do."""
     last, is_repeated = "", False
     for record in records:
-        if (name := record.cells.get("dialogue")) is not None and "turn" not in record.cells:
-            if not name and (is_repeated or not last):
-                raise UserError(f"{record.place}: the row has no dialogue")
-            is_repeated |= name == last
-            record.cells["dialogue"] = last = name or last
+        if (value := record.cells.get(column)) is not None and not is_exempt(record):
+            if not value and (is_repeated or not last):
+                raise UserError(f"{record.place}: the row has no {column}")
+            is_repeated |= value == last
+            record.cells[column] = last = value or last
         yield record
 
 

@@ -14,7 +14,7 @@ from turnlab.formats.rows import Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
 from turnlab.formats.tables.cells import text_length, to_cells, to_row, usual_spellings
 from turnlab.formats.tables.header import Record, field_name, is_standard
-from turnlab.formats.tables.order import by_dialogue
+from turnlab.formats.tables.order import by_dialogue, filled_down
 
 _ORDER = ("dialogue", "split", "turn", "position", "speaker", "role", "text", "act", "act_name",
           "confidence", "checked", "start_time", "end_time")  # fmt: skip
@@ -79,15 +79,8 @@ def least_rows(dialogue: Dialogue) -> int:
 
 
 def _rows(records: list[Record], spellings: Mapping[str, str]) -> list[Row]:
-    last, is_repeated = "", False
-    for record in records:
-        # Some tables name a speaker only where they change, as merged cells do.
-        if (name := record.cells.get("speaker")) is not None and not record.cells.get("role"):
-            if not name and (is_repeated or not last):
-                raise UserError(f"{record.place}: the row has no speaker")
-            is_repeated |= name == last
-            record.cells["speaker"] = last = name or last
-    rows = list(map(to_row, records))
+    named = list(filled_down(records, "speaker", lambda record: bool(record.cells.get("role"))))
+    rows = list(map(to_row, named))
     for row in rows:
         row.act = row.act and spellings[row.act]
     for above, row in pairwise(rows):

@@ -1,6 +1,6 @@
 """Writes an xlsx workbook for correcting: filters, lists to choose from, no formulas."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
+from turnlab.formats.offered_acts import noting_acts
 from turnlab.formats.tables import workbook_reading
 from turnlab.formats.tables.sheet import sheet_rows
 from turnlab.formats.xml_text import escape
@@ -36,7 +37,7 @@ def require_room(rows: int, path: Path) -> None:
 def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) -> None:
     """If cutting makes more rows than a sheet holds, a further one takes them."""
     book, offered = Workbook(write_only=True), dict(acts)
-    rows = sheet_rows(_noting_acts(dialogues, offered), acts)
+    rows = sheet_rows(noting_acts(dialogues, offered), acts)
     header, waiting = next(rows), list(islice(rows, 1))
     try:
         for number in count(1):
@@ -51,12 +52,6 @@ def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) ->
             legend.append([_text_cell(legend, act), _text_cell(legend, offered[act])])
     finally:
         book.save(path)  # Only this closes and removes the sheets' temporary files.
-
-
-def _noting_acts(dialogues: Iterable[Dialogue], acts: dict[str, str]) -> Iterator[Dialogue]:
-    for dialogue in dialogues:
-        acts |= {act: "" for act in dialogue.acts() if act not in acts}
-        yield dialogue
 
 
 def _fill(sheet: Any, header: list[str], rows: Iterable[list[str]], acts: int) -> None:
