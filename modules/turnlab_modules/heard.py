@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from turnlab.dialogue import Dialogue, Turn
 from turnlab_modules.user_turns import TOKENISER
 
-_MOST_HYPOTHESES = 10
+MOST_HYPOTHESES = 10
 Bag = dict[str, float]
 Numbered = tuple[list[int], list[float]]
 
 
 def hypotheses(turn: Turn, temperature: float = 1.0) -> list[tuple[list[str], float]]:
     """Each one's words and probability. Without `asr`, the text is certain."""
-    if not (heard := (turn.asr or [])[:_MOST_HYPOTHESES]):
+    if not (heard := (turn.asr or [])[:MOST_HYPOTHESES]):
         return [(TOKENISER.forms(turn.text), 1.0)]
     scores = [-rank if own.score is None else own.score for rank, own in enumerate(heard)]
     probabilities = softmax([score / temperature for score in scores]).tolist()
@@ -52,6 +52,19 @@ def with_prompts(dialogue: Dialogue) -> Iterator[tuple[int, Turn, Turn | None]]:
             yield position, turn, prompt
         else:
             prompt = turn
+
+
+def restricted(dialogue: Dialogue, hypotheses: int, system_turns: bool) -> Dialogue:
+    """What a model reads that gets only so many hypotheses, and perhaps no system turn's words."""
+    if hypotheses == MOST_HYPOTHESES and system_turns:
+        return dialogue
+    turns = [
+        turn.replace(asr=turn.asr and turn.asr[:hypotheses])
+        if turn.is_users or system_turns
+        else turn.replace(text="", template=None)
+        for turn in dialogue.turns
+    ]
+    return dialogue.replace(turns=turns)
 
 
 def both_views(dialogues: Sequence[Dialogue]) -> list[Dialogue]:

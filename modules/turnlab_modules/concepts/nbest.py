@@ -41,6 +41,8 @@ class NBest(AdamWModel):
         learning_rate: float = 0.003,
         batch_size: int = 128,
         weight_decay: float = 0.05,
+        hypotheses: int = heard.MOST_HYPOTHESES,
+        system_turns: bool = True,
     ) -> None:
         """Set up an untrained model.
 
@@ -51,18 +53,23 @@ class NBest(AdamWModel):
             learning_rate: AdamW's peak. It rises at first, and falls to 0 at the last epoch.
             batch_size: In user turns.
             weight_decay: AdamW's.
+            hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
+            system_turns: Read what the system said. Without it, only the user's turns are read.
         """
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
             size=(size >= 1, "1 or more"),
             dropout=(0 <= dropout < 1, "from 0 to below 1"),
             ngram_dropout=(0 <= ngram_dropout < 1, "from 0 to below 1"),
+            hypotheses=(1 <= hypotheses <= heard.MOST_HYPOTHESES, "from 1 to 10"),
         )
+        self.hypotheses, self.system_turns = hypotheses, system_turns
         self.size, self.dropout, self.ngram_dropout = size, dropout, ngram_dropout
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         pairs = {pair for turn in user_turns(dialogues) for pair in _pairs(turn)}
-        bags = (bag for d in heard.both_views(dialogues) for bag in evidence.bags(d))
+        views = map(self._restricted, heard.both_views(dialogues))
+        bags = (bag for dialogue in views for bag in evidence.bags(dialogue))
         self._build({"ngrams": heard.common(bags, least=6), "concepts": sorted(pairs, key=str)})
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
@@ -127,9 +134,12 @@ class NBest(AdamWModel):
         self.of_names = nn.Linear(2 * self.size, len(names) * (1 + len(SIGNS)))
         nn.init.constant_(self.of_pairs.bias, -6)  # Nearly all concepts are absent.
 
+    def _restricted(self, dialogue: Dialogue) -> Dialogue:
+        return heard.restricted(dialogue, self.hypotheses, self.system_turns)
+
     def _examples(self, dialogues: Sequence[Dialogue]) -> Iterator[Example]:
         """One for each user turn."""
-        for dialogue in dialogues:
+        for dialogue in map(self._restricted, dialogues):
             known = evidence.bags(dialogue), self._values.signs(dialogue)
             for turn, bag, signs in zip(user_turns([dialogue]), *known, strict=True):
                 wanted = [self._numbers[pair] for pair in _pairs(turn) if pair in self._numbers]

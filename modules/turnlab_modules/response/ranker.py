@@ -46,6 +46,8 @@ class Ranker(AdagradModel):
         batch_size: int = 8,
         patience: int = 2,
         consensus: bool = True,
+        hypotheses: int = heard.MOST_HYPOTHESES,
+        system_turns: bool = True,
     ) -> None:
         """Set up an untrained model.
 
@@ -56,15 +58,22 @@ class Ranker(AdagradModel):
             batch_size: In dialogues.
             patience: Stop after this many epochs without a new lowest dev cost.
             consensus: Answer with the template nearest to all likely ones, not the likeliest.
+            hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
+            system_turns: Read what the system said. Without it, only the user's turns are read.
         """
         super().__init__(learning_rate, batch_size, patience)
-        require(size=(size >= 1, "1 or more"), dropout=(0 <= dropout < 1, "from 0 to below 1"))
+        require(
+            size=(size >= 1, "1 or more"),
+            dropout=(0 <= dropout < 1, "from 0 to below 1"),
+            hypotheses=(1 <= hypotheses <= heard.MOST_HYPOTHESES, "from 1 to 10"),
+        )
+        self.hypotheses, self.system_turns = hypotheses, system_turns
         self.size, self.dropout, self.consensus = size, nn.Dropout(dropout), consensus
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         answers = Counter(_answer(d, p) for d in dialogues for p in Task.RESPONSE.targets(d))
         templates = [template for template, _ in answers.most_common(_MOST_TEMPLATES)]
-        known = heard.common(bag for d in heard.both_views(dialogues) for bag in _bags(d))
+        known = heard.common(bag for d in heard.both_views(dialogues) for bag in self._bags(d))
         self._build({"ngrams": known, "templates": templates})
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
@@ -121,7 +130,13 @@ class Ranker(AdagradModel):
         self.bias = nn.Parameter(torch.zeros(len(parts)))
 
     def _numbered(self, dialogue: Dialogue) -> list[heard.Numbered]:
-        return list(map(self.bags.number, _bags(dialogue)))
+        return list(map(self.bags.number, self._bags(dialogue)))
+
+    def _bags(self, dialogue: Dialogue) -> Iterator[heard.Bag]:
+        read = heard.restricted(dialogue, self.hypotheses, self.system_turns)
+        for _, turn, prompt in heard.with_prompts(read):
+            asked = heard.system_bag(prompt.wording if prompt else "")
+            yield heard.user_bag(heard.hypotheses(turn)) | asked
 
     def _scores(self, dialogues: Sequence[list[heard.Numbered]]) -> Tensor:
         """[user turn, template]"""
@@ -151,10 +166,3 @@ def likeness(templates: Sequence[str]) -> Tensor:
 
 def _answer(dialogue: Dialogue, position: int) -> str:
     return " ".join(response_tokens(dialogue.turns[position + 1].wording))
-
-
-def _bags(dialogue: Dialogue) -> Iterator[heard.Bag]:
-    for _, turn, prompt in heard.with_prompts(dialogue):
-        yield heard.user_bag(heard.hypotheses(turn)) | heard.system_bag(
-            prompt.wording if prompt else ""
-        )
