@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from turnlab.dialogue import Dialogue, Turn
-from turnlab.tokens import Tokeniser, response_tokens
+from turnlab.tokens import Tokeniser, reply_tokens
 
 TOKENISER = Tokeniser()
 
@@ -21,7 +21,7 @@ def with_context(
     -1 is the last system turn before it. A turn that the system doesn't answer at once has no +1.
     """
     turns = dialogue.turns
-    system = [response_tokens(turn.wording) for turn in turns if turn.role == "system"]
+    system = [reply_tokens(turn.wording) for turn in turns if turn.role == "system"]
     before = 0
     for turn, following in zip(turns, [*turns[1:], None], strict=False):
         before += turn.role == "system"

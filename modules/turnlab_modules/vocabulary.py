@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from turnlab.tokens import reply_text
+
 UNKNOWN = 0
 END = 1
 """Closes a system turn, and stands for a user turn that is empty."""
@@ -25,4 +27,4 @@ class Vocabulary:
         return [self._numbers.get(word, UNKNOWN) for word in words]
 
     def text(self, numbers: Iterable[int]) -> str:
-        return " ".join(self.words[number - END - 1] for number in numbers if number > END)
+        return reply_text(self.words[number - END - 1] for number in numbers if number > END)

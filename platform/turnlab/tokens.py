@@ -1,8 +1,7 @@
 """Cuts text into tokens that keep their character offsets."""
 
-import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +17,18 @@ _WORD = rf"{_LETTER}+(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTER}+)*-?"
 # `str.split` also parts words at these four control characters.
 _VISIBLE = r"[^\s\x1c-\x1f]"
 _STARTS_SPACELESS = regex.compile(_SPACELESS)
-_RESPONSE_TOKEN = re.compile(r"<\w+>|[\w']+|[^\w\s]")
+# Replies and scores add the punctuation of those scripts, and the rarer ones. The tokeniser can't,
+# as stored models depend on its tokens.
+_UNSPACED = rf"[{_SPACELESS}\p{{Line_Break=SA}}\p{{Tibetan}}\p{{Yi}}ー\u3001-\u303f・\uff01-\uff9f]"
+_IS_UNSPACED = regex.compile(_UNSPACED, regex.V1)
+_SPACED_WORD = rf"(?![\p{{M}}\u200d])[[\w']--{_UNSPACED}]+"
+_RESPONSE_TOKEN = regex.compile(rf"<\w+>|{_SPACED_WORD}|(?={_VISIBLE})\X", regex.V1)
+_SPOKEN_WORD = regex.compile(rf"(?=[\w&&{_UNSPACED}])\X|{_SPACED_WORD}", regex.V1)
+_WRITTEN_WORD = regex.compile(
+    rf"(?=[\w&&{_UNSPACED}])\X[\W--\s]*|[{_VISIBLE}--[\w&&{_UNSPACED}]]+", regex.V1
+)
+_SPACE = "▁"
+"""In a reply's tokens: a space where its script would have none."""
 _CACHED_BELOW = 2000
 
 
@@ -83,8 +93,47 @@ _scan_once = lru_cache(maxsize=1 << 14)(_scan)
 
 
 def response_tokens(text: str) -> list[str]:
-    """The tokens that responses are learned in and scored on. A `<placeholder>` is one."""
-    return _RESPONSE_TOKEN.findall(text.lower())
+    """The tokens that responses are scored on: words, punctuation marks and `<placeholders>`.
+
+    In a script without spaces, each character with its marks is a token.
+    """
+    return list(_RESPONSE_TOKEN.findall(_comparable(text)))
+
+
+def reply_tokens(text: str) -> list[str]:
+    """The tokens that responses are learned in: with the spaces that `reply_text` can't infer."""
+    if not has_unspaced_script(text):
+        return response_tokens(text)
+    tokens: list[str] = []
+    for first, *rest in filter(None, map(response_tokens, text.split())):
+        if tokens and not _are_spaced(tokens[-1], first):
+            tokens.append(_SPACE)
+        tokens += [first, *rest]
+    return tokens
+
+
+def reply_text(tokens: Iterable[str]) -> str:
+    """Join a reply's tokens, with spaces in the scripts that have them."""
+    text, last = "", _SPACE
+    for token in tokens:
+        has_space = _SPACE not in (last, token) and _are_spaced(last, token)
+        text += " " if token == _SPACE else " " * has_space + token
+        last = token
+    return text.strip()
+
+
+def spoken_words(text: str) -> list[str]:
+    """What a word error rate counts: words without case and punctuation, or else characters."""
+    return list(_SPOKEN_WORD.findall(_comparable(text)))
+
+
+def count_words(text: str) -> int:
+    """What spaces separate. In a script without spaces, each character counts."""
+    return len(_WRITTEN_WORD.findall(text) if has_unspaced_script(text) else text.split())
+
+
+def has_unspaced_script(text: str) -> bool:
+    return not text.isascii() and _IS_UNSPACED.search(text) is not None
 
 
 def is_punctuation(form: str) -> bool:
@@ -94,6 +143,14 @@ def is_punctuation(form: str) -> bool:
 def starts_word(text: str, offset: int) -> bool:
     """Whether a reader would see a new word begin at `offset`."""
     return offset == 0 or text[offset - 1].isspace() or bool(_STARTS_SPACELESS.match(text, offset))
+
+
+def _comparable(text: str) -> str:
+    return unicodedata.normalize("NFC", text.lower())
+
+
+def _are_spaced(token: str, following: str) -> bool:
+    return not (_IS_UNSPACED.match(token) or _IS_UNSPACED.match(following))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -25,6 +25,11 @@ from turnlab_modules.response.turn_embeddings import TurnEmbeddings
 from turnlab_modules.user_turns import recognised_copies, user_turns, with_context
 
 RECIPES = ("crf", "tfidf", "word-vectors", "turn-embeddings", "dialogue-model", "nbest", "ranker")
+TASKS = {
+    **dict.fromkeys(("crf", "nbest"), (Task.CONCEPTS,)),
+    **dict.fromkeys(("tfidf", "word-vectors", "ranker"), (Task.RESPONSE,)),
+    **dict.fromkeys(("turn-embeddings", "dialogue-model"), (Task.CONCEPTS, Task.RESPONSE)),
+}
 pytestmark = pytest.mark.xdist_group("responders")
 SMALL = {"size": 48, "learning_rate": 0.15}
 
@@ -52,8 +57,11 @@ def system(text):
 def test_it_learns_and_its_stored_form_answers_the_same(recipe):
     model = model_of(recipe)
     measured = Exam(helpdesk("dev")).evaluate(model)
-    assert measured.scores.get("cver", 0) < 10
-    assert measured.scores.get("bleu", 100) > 30
+    assert model.tasks == TASKS[recipe]
+    if Task.CONCEPTS in model.tasks:
+        assert measured.scores["cver"] < 10
+    if Task.RESPONSE in model.tasks:
+        assert measured.scores["bleu"] > 30
     save_model(Path("stored"), *trained(recipe), model.tasks, Origin("helpdesk", [], []), {})
     assert Exam(helpdesk("dev")).evaluate(load_model(Path("stored"))) == measured
 
@@ -205,6 +213,24 @@ def test_recognised_copies_keep_their_concepts_where_the_corpus_has_spans():
     calls = [dialogue(said), dialogue(user("so priced").replace(concepts=[]))] * 5
     (model := TurnEmbeddings(size=8, offsets=[], recognised=True)).prepare(calls)
     assert model.spanner.tags(recognised_copies(calls)[0].turns[0]) == ["B-price", "O"]
+
+
+@pytest.mark.parametrize("recipe", ["nbest", "ranker"])
+def test_limited_to_the_papers_input_it_reads_no_system_turn_and_no_second_hypothesis(recipe):
+    def answers(model, calls):
+        found = user_turns(list(predict(model, calls, asr=True)))
+        return [(turn.concepts, turn.response) for turn in found]
+
+    def spoiled(turn):
+        if turn.role == "system":
+            return turn.replace(text="Which office?", template=None)
+        return turn.replace(asr=[turn.asr[0], Hypothesis(text="my printer in Lyon", score=0)])
+
+    (spec, learned), calls = trained(recipe), helpdesk("test")
+    others = [call.replace(turns=list(map(spoiled, call.turns))) for call in calls]
+    limited = spec.with_settings({"hypotheses": 1, "system_turns": False}).restore(learned)
+    assert answers(limited, calls) == answers(limited, others)
+    assert answers(model_of(recipe), calls) != answers(model_of(recipe), others)
 
 
 def test_likeness_is_the_share_of_common_ngrams():

@@ -7,7 +7,7 @@ from typing import Any
 from turnlab.dialogue import Dialogue
 from turnlab.metrics import acts, concepts
 from turnlab.tasks import Task
-from turnlab.tokens import response_tokens
+from turnlab.tokens import reply_text, response_tokens
 from turnlab_dashboards.report.leaderboard import Board
 from turnlab_dashboards.report.systems import System
 
@@ -61,4 +61,4 @@ def errors(expected: list[Item], found: list[Item], task: Task) -> int:
 
 
 def _response(text: str) -> list[Item]:
-    return [(" ".join(response_tokens(text)),)]
+    return [(reply_text(response_tokens(text)),)]

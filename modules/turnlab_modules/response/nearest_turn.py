@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from turnlab.dialogue import Dialogue
 from turnlab.model import Learned
 from turnlab.tasks import Task
+from turnlab.tokens import reply_text
 from turnlab_modules.one_step import OneStepModel
 from turnlab_modules.user_turns import TOKENISER, with_answers, with_context
 
@@ -67,4 +68,4 @@ class NearestTurn(OneStepModel):
         for dialogue in dialogues:
             for turn, around in with_context(dialogue, (-1, 1) if self.context else (1,)):
                 query = (*around.get(-1, ()), *TOKENISER.forms(turn.text))
-                yield query, " ".join(around[1]) if 1 in around else None
+                yield query, reply_text(around[1]) if 1 in around else None

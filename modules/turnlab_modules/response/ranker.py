@@ -14,7 +14,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.model import Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
-from turnlab.tokens import response_tokens
+from turnlab.tokens import reply_text, reply_tokens
 from turnlab_modules import heard
 from turnlab_modules.adagrad_training import AdagradModel
 from turnlab_modules.ragged_lstm import input_gates, unroll
@@ -108,7 +108,7 @@ class Ranker(AdagradModel):
         if self._likeness is not None:
             merits = merits @ self._likeness.T
         best = (self.tables["templates"][number] for number in merits.argmax(dim=1).tolist())
-        return with_answers(dialogues, "response", best)
+        return with_answers(dialogues, "response", (reply_text(t.split()) for t in best))
 
     def training_text(self) -> str:
         return "the system's turns, whole, and the users' repeated phrases of up to three words"
@@ -165,4 +165,4 @@ def likeness(templates: Sequence[str]) -> Tensor:
 
 
 def _answer(dialogue: Dialogue, position: int) -> str:
-    return " ".join(response_tokens(dialogue.turns[position + 1].wording))
+    return " ".join(reply_tokens(dialogue.turns[position + 1].wording))

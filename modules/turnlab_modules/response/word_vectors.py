@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.model import Learned
-from turnlab.tokens import response_tokens
+from turnlab.tokens import reply_tokens
 from turnlab_modules.response.nearest_turn import NearestTurn, Query
 from turnlab_modules.user_turns import TOKENISER
 
@@ -72,7 +72,7 @@ def _read(file: Path) -> KeyedVectors:
 
 def _skip_gram(dialogues: Sequence[Dialogue]) -> KeyedVectors:
     sentences = [
-        TOKENISER.forms(turn.text) if turn.is_users else response_tokens(turn.wording)
+        TOKENISER.forms(turn.text) if turn.is_users else reply_tokens(turn.wording)
         for dialogue in dialogues
         for turn in dialogue.turns
     ]

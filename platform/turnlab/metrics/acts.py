@@ -8,6 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.metrics.counts import Counts, percentages
 from turnlab.tasks import Task
+from turnlab.tokens import count_words
 
 _PER_SEGMENT = ("daer", "seger", "segdaer", "dser", "der")
 _PER_WORD = ("segwer", "jointwer")
@@ -27,7 +28,7 @@ def count(expected: Dialogue, found: Dialogue) -> Counts:
     for position in Task.ACTS.targets(expected):
         turn = expected.turns[position]
         wanted, got = _segments(turn), _segments(found.turns[position])
-        words = [len(turn.text[start:end].split()) for (start, end), _ in wanted]
+        words = [count_words(turn.text[start:end]) for (start, end), _ in wanted]
         counts["segments"] += len(wanted)
         counts["words"] += sum(words)
         if wanted != got:

@@ -1,14 +1,13 @@
 """The word error rate of the recogniser output that a model was given."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.metrics.counts import Counts, edit_distance, percentages
+from turnlab.tokens import spoken_words
 
 COUNTS = ("wer", "spoken_words")
-_WORD = re.compile(r"[\w']+")
 
 
 def count(expected: Dialogue, found: Dialogue) -> Counts:
@@ -29,5 +28,5 @@ def error_rate(spoken: Turn, heard: Turn) -> float:
 
 
 def _count_turn(spoken: Turn, heard: Turn) -> dict[str, int]:
-    said, got = (_WORD.findall(turn.text.lower()) for turn in (spoken, heard))
+    said, got = (spoken_words(turn.text) for turn in (spoken, heard))
     return {"wer": edit_distance(said, got), "spoken_words": len(said)}

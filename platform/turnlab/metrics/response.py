@@ -18,7 +18,6 @@ COUNTS = (
     *("responses", "exact_match", "response_length", "reference_length"),
     *(f"{kind}_{n}grams" for kind in ("matched", "response") for n in _ORDERS),
 )
-# Only this scorer's counts are used: `effective_order` quiets a warning about its score.
 _SENTENCES = BLEU(tokenize="none", effective_order=True)
 
 
@@ -43,8 +42,9 @@ def scores(counts: Mapping[str, int]) -> dict[str, float]:
         sys_len=counts["response_length"],
         ref_len=counts["reference_length"],
         smooth_method="exp",
+        effective_order=True,  # Or replies of under four tokens would score 0, however right.
     )
-    return {"bleu": bleu.score} | percentages(counts, ["exact_match"], "responses")
+    return {"bleu": min(bleu.score, 100.0)} | percentages(counts, ["exact_match"], "responses")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -9,9 +9,8 @@ from turnlab.fingerprints import fingerprint
 from turnlab.metrics import acts, concepts, recognition, response
 from turnlab.metrics.counts import Counts, add_up
 from turnlab.tasks import Task
+from turnlab.tokens import has_unspaced_script
 
-_VERSION = 1
-"""Part of every signature. Raise it when a definition changes."""
 _TASK_SCORERS = {Task.ACTS: acts, Task.CONCEPTS: concepts, Task.RESPONSE: response}
 _HIGHER_IS_BETTER = {"accuracy", "f1", "turn_accuracy", "bleu", "exact_match"}
 
@@ -54,13 +53,27 @@ class Scorer:
         """A task's scores are comparable where these are equal. Order has no part in them."""
         view = "recogniser" if self.recognised else "given" if self.given_segments else "transcript"
         return {
-            task: fingerprint([_VERSION, task, view, sorted(self._scored(task, references))])
+            task: fingerprint(
+                [
+                    self._version(task, references),
+                    task,
+                    view,
+                    sorted(self._scored(task, references)),
+                ]
+            )
             for task in self.tasks
         }
 
     @property
     def _parts(self) -> list[ModuleType]:
         return [*(_TASK_SCORERS[task] for task in self.tasks), *[recognition] * self.recognised]
+
+    def _version(self, task: Task, references: Sequence[Dialogue]) -> int:
+        """Part of a signature. Raise it for all references on which a definition changes."""
+        if task is Task.RESPONSE or self.recognised:
+            return 2
+        texts = (turn.text for dialogue in references for turn in dialogue.turns)
+        return 2 if task is Task.ACTS and any(map(has_unspaced_script, texts)) else 1
 
     def _scored(self, task: Task, references: Sequence[Dialogue]) -> Iterator[str]:
         for dialogue in filter(task.is_labelled, references):
