@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
@@ -59,18 +60,25 @@ def test_a_weak_fit_is_calibrated_and_cuts_more_under_a_lower_threshold():
     assert low > high
 
 
-def test_a_pretrained_encoder_is_trained_and_stored_whole():
+def save_encoder(dtype="float32", **settings):
     from transformers import BertConfig, BertModel, BertTokenizer
 
     words = {w for d in helpdesk() for t in d.turns for w in re.findall(r"\w+|\S", t.text.lower())}
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
     BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("bert")
-    shape = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
-    BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **shape)).save_pretrained(
-        "bert"
-    )
+    settings |= {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
+    encoder = BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **settings))
+    encoder.to(getattr(torch, dtype)).save_pretrained("bert")
+
+
+@pytest.mark.parametrize("published", [{}, {"dtype": "bfloat16", "max_position_embeddings": 128}])
+def test_a_pretrained_encoder_is_trained_and_stored_whole(published):
+    save_encoder(**published)
     spec, learned = train("tagger", encoder="bert", encoder_rate=0.01, **SMALL | {"epochs": 2})
     shutil.rmtree("bert")
-    assert Exam(helpdesk("dev")).evaluate(spec.restore(learned)).scores["segdaer"] < 15
+    model = spec.restore(learned)
+    assert Exam(helpdesk("dev")).evaluate(model).scores["segdaer"] < 15
+    for name, restored in model.network.state_dict().items():
+        torch.testing.assert_close(restored, learned.weights[name], rtol=0, atol=0)
     with pytest.raises(UserError, match="cannot load"):
         train("tagger", encoder="./bert")

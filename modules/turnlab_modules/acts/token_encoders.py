@@ -17,7 +17,9 @@ from turnlab_modules.vocabulary import UNKNOWN, Vocabulary
 _AFFIX_BUCKETS = 4096
 _WORD_DROPOUT = 0.1
 _MOST_PIECES = 3
-"""Of a word, so that a window always fits the encoder."""
+"""Of a word, so that a whole window fits the usual 512 positions."""
+_RESERVED_POSITIONS = 4
+"""Two for the special tokens, and two that RoBERTa's kind skips."""
 
 
 class SmallEncoder(nn.Module):
@@ -70,7 +72,9 @@ class PretrainedEncoder(nn.Module):
 
         if source is None:
             self.model = transformers.AutoModel.from_config(
-                transformers.AutoConfig.for_model(**tables["config"])
+                transformers.AutoConfig.for_model(**tables["config"]),
+                dtype="float32",  # As in training, whatever the encoder was published in.
+                trust_remote_code=False,
             )
         else:
             self.model = _loaded(
@@ -84,6 +88,8 @@ class PretrainedEncoder(nn.Module):
         )
         self._tokeniser.no_padding()
         self._opening, self._separator = tables["opening"], tables["separator"]
+        positions = getattr(self.model.config, "max_position_embeddings", None) or 512
+        self._room = max(positions - _RESERVED_POSITIONS, _MOST_PIECES)
 
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
@@ -99,6 +105,18 @@ class PretrainedEncoder(nn.Module):
 
     def forward(self, numbers: Tensor) -> Tensor:
         """[window, token, piece], with -1 for none, to the vector of each token's first piece."""
+        too_long = (numbers >= 0).sum(dim=(1, 2)) > self._room
+        if not too_long.any():
+            return self._encode(numbers)
+        # Such a window is encoded in halves. The LSTM above still reads across them.
+        halves = torch.cat([self(half) for half in numbers[too_long].chunk(2, dim=1)], dim=1)
+        vectors = halves.new_empty(len(numbers), *halves.shape[1:])
+        vectors[too_long] = halves
+        if not too_long.all():
+            vectors[~too_long] = self._encode(numbers[~too_long])
+        return vectors
+
+    def _encode(self, numbers: Tensor) -> Tensor:
         present = numbers >= 0
         places = present.flatten(1).cumsum(dim=1).view_as(numbers)
         pieces = numbers.new_full((len(numbers), int(places.max()) + 2), self._separator)
