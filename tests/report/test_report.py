@@ -8,8 +8,10 @@ import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 from processes import answers, free_port, started, wait_for
-from samples import HOSTILE_ACT, HOSTILE_NAME, PLANTED, artifact, dialogue, runs_of
+from samples import HOSTILE_ACT, HOSTILE_NAME, PLANTED, artifact, dialogue, helpdesk, runs_of, save
+from turnlab.dialogue import Concept
 from turnlab.tasks import Task
+from turnlab_dashboards.report import contents
 from turnlab_dashboards.report.browser import worst_dialogues
 from turnlab_dashboards.report.inspection import Inspection
 from turnlab_dashboards.report.labels import label_scores
@@ -72,6 +74,30 @@ def test_it_says_when_it_holds_transcripts_and_can_leave_them_out(report):
     assert "Scores by label" in bare
 
 
+def test_recogniser_charts_show_the_same_turns_on_their_transcripts(turnlab, store):
+    # Half of the test calls have no recogniser output, and get concepts that no model can find.
+    def changed(number, call):
+        if call.split != "test" or number % 2:
+            return call
+        unknown = [Concept(name="unheard-of")]
+        return call.replace(turns=[t.replace(asr=None, concepts=unknown) for t in call.turns])
+
+    corpus = save("own.jsonl", [changed(*numbered) for numbered in enumerate(helpdesk())])
+    metrics = turnlab("run", "crf", "--data.corpus", corpus, "--json").json["metrics"]
+    sections = contents.of_experiments(store, "own")
+    contents.add_tables(sections, None)
+    contents.add_analyses(sections, with_text=True)
+    overall, by_error_rate = sections[0].charts["Recognition errors"]
+
+    _, transcript, recogniser = overall.data
+    assert recogniser["x"] == [metrics["test_asr/cer"]]
+    assert transcript["x"][0] < 5 < 50 < metrics["test/cer"]
+    recogniser, transcript = by_error_rate.data
+    assert (recogniser["name"], transcript["name"]) == ("crf, recogniser", "crf, transcript")
+    assert recogniser["x"] == transcript["x"]
+    assert max(transcript["y"]) < 10 < max(recogniser["y"])
+
+
 def test_mistakes(turnlab, compared, store):
     where = ("--store", compared.folder)
     assert "Did you mean 'own'" in turnlab("report", "owm", *where).refusal
@@ -90,7 +116,7 @@ def test_in_a_browser(report, browser):
         titles = " | ".join(page.locator("h3").all_inner_texts())
         for title in (
             *("CER: transcript against recogniser", "BLEU by word error rate", "Learning curves"),
-            *("by states", "by weight", "Study history", "Importance", "Turn embeddings"),
+            *("by states", "by weight", "Study history", "Turn embeddings"),
             "not comparable",
         ):
             assert title in titles

@@ -1,15 +1,18 @@
 """What speech recognition errors cost."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
+from statistics import fmean
 
-from turnlab.dialogue import Dialogue, Turn
+from turnlab.dialogue import Dialogue
 from turnlab.metrics import recognition
+from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import Scorer
 from turnlab.tasks import Task
 from turnlab_dashboards.report.charts import GREY, Chart, axes, plain, series
 from turnlab_dashboards.report.inspection import Inspection
 from turnlab_dashboards.report.leaderboard import Board
+from turnlab_dashboards.report.systems import System
 from turnlab_dashboards.report.wording import better, score_name
 
 _MOST_SYSTEMS = 15
@@ -20,9 +23,8 @@ _WER_BINS = ("0", "to 25", "to 50", "to 75", "above 75")
 def both_views(board: Board) -> Chart:
     systems = [row.system for row in board.rows[:_MOST_SYSTEMS]]
     labels = [plain(system.label) for system in systems]
-    clean, heard = (
-        [s.mean(f"{part}/{board.score}") for s in systems] for part in ("test", board.part)
-    )
+    clean = [_transcript_score(board, system) for system in systems]
+    heard = [system.mean(board.metric) for system in systems]
     links = {
         "x": [x for pair in zip(clean, heard, strict=True) for x in (*pair, None)],
         "y": [y for label in labels for y in (label, label, None)],
@@ -37,33 +39,61 @@ def both_views(board: Board) -> Chart:
     layout = axes(
         f"test {name}", "", yaxis={"autorange": "reversed", "type": "category", "dtick": 1}
     )
-    note = f"Means over seeds; {better(board.score)}."
+    note = f"Means over seeds, on the same dialogues; {better(board.score)}."
     return Chart(f"{name}: transcript against recogniser", note, traces, layout)
 
 
 def by_word_error_rate(inspection: Inspection) -> Chart:
-    board, traces, sizes = inspection.board, [], Counter[int]()
-    length = 2 if board.task is Task.RESPONSE else 1  # A response is scored on the next turn.
-    scorer = Scorer((board.task,))
-    for number, (system, answers) in enumerate(inspection.answers.items()):
-        bins: dict[int, tuple[list[Turn], list[Turn]]] = defaultdict(lambda: ([], []))
-        sizes = Counter()
-        for reference, found in zip(inspection.references, answers, strict=True):
-            for position in board.task.targets(reference):
-                wer = recognition.error_rate(reference.turns[position], found.turns[position])
-                sizes[rung := bisect_left(_WER_EDGES, wer)] += 1
-                for turns, side in zip(bins[rung], (reference, found), strict=True):
-                    turns += side.turns[position : position + length]
-        scores = [scorer.scores(scorer.count(*map(_joined, bins[n]))) for n in sorted(bins)]
-        traces.append(
-            series(number, system.label, sorted(bins), [s.get(board.score) for s in scores])
-        )
-    ticks = [f"{_WER_BINS[n]}<br>{size:,} turns" for n, size in sizes.items()]
-    name, axis = score_name(board.score), {"tickvals": list(sizes), "ticktext": ticks}
+    """Badly heard turns are often hard anyway, so each is also scored on its transcript."""
+    board, references, traces = inspection.board, inspection.references, []
+    bins: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    any_answers = next(iter(inspection.answers.values()))
+    for number, (reference, heard) in enumerate(zip(references, any_answers, strict=True)):
+        for position in board.task.targets(reference):
+            wer = recognition.error_rate(reference.turns[position], heard.turns[position])
+            bins[bisect_left(_WER_EDGES, wer)].append((number, position))
+    bins = dict(sorted(bins.items()))
+
+    for colour, (system, from_recogniser) in enumerate(inspection.answers.items()):
+        by_id = {(d.id, d.split): d for d in system.predictions("test")}
+        from_transcript = [by_id[d.id, d.split] for d in references]
+        for view, answers in (("recogniser", from_recogniser), ("transcript", from_transcript)):
+            scores = [_score_turns(board, places, references, answers) for places in bins.values()]
+            trace = series(colour, f"{system.label}, {view}", list(bins), scores)
+            if view == "transcript":
+                trace["line"]["dash"] = "dot"
+                trace["marker"]["symbol"] += "-open"
+            traces.append(trace | {"legendgroup": colour})
+    ticks = [f"{_WER_BINS[n]}<br>{len(places):,} turns" for n, places in bins.items()]
+    name, axis = score_name(board.score), {"tickvals": list(bins), "ticktext": ticks}
     layout = axes("the turn's word error rate, %", f"test {name}", xaxis=axis)
-    note = f"Each system's best seed on dev; {better(board.score)}."
+    note = (
+        "The same turns as recognised (solid) and as transcribed (dotted): the gap is what the "
+        f"recogniser costs. Each system's best seed on dev; {better(board.score)}."
+    )
     return Chart(f"{name} by word error rate", note, traces, layout)
 
 
-def _joined(turns: list[Turn]) -> Dialogue:
-    return Dialogue.model_construct(id="joined", turns=turns)
+def _transcript_score(board: Board, system: System) -> float:
+    """On only those test dialogues that have recogniser output."""
+    scores = []
+    for seed in system.runs:
+        counts = system.counts(seed, "test")
+        total = add_up(counts[dialogue] for dialogue in system.counts(seed, board.part))
+        scores.append(Scorer((board.task,)).scores(total)[board.score])
+    return fmean(scores)
+
+
+def _score_turns(
+    board: Board, places: list[tuple[int, int]], references: list[Dialogue], answers: list[Dialogue]
+) -> float | None:
+    """`places` are a dialogue's number and a turn's position."""
+    length = 2 if board.task is Task.RESPONSE else 1  # A response is scored on the next turn.
+    expected, found = (
+        Dialogue.model_construct(
+            id="joined", turns=[t for n, at in places for t in side[n].turns[at : at + length]]
+        )
+        for side in (references, answers)
+    )
+    scorer = Scorer((board.task,))
+    return scorer.scores(scorer.count(expected, found)).get(board.score)

@@ -24,12 +24,15 @@ def study_charts(parent: Parent) -> Iterator[Chart]:
     note += f"The best has {winner['value']:.2f}, with {', '.join(_settings(winner))}."
     traces = [complete, pruned, best | {"hoverinfo": "skip"}]
     yield Chart("Study history", note, traces, axes("trial", objective))
-    if shares := study["importances"]:
+    if shares := study.get("fanova_importances"):
         bars = {"type": "bar", "orientation": "h", "marker": {"color": COLOURS[0]}}
         points = {"x": list(shares.values()), "y": list(map(plain, shares))}
-        layout = axes("share", "", yaxis={"autorange": "reversed"}) | {"showlegend": False}
-        note = f"{parent.title}. How much each setting mattered for {objective}."
-        yield Chart("Importance", note, [bars | points], layout)
+        layout = axes("share of the variance", "", yaxis={"autorange": "reversed"}) | {
+            "showlegend": False
+        }
+        note = f"{parent.title}. How much of the variance of {objective} each setting explains, "
+        note += f"by fANOVA over the {len(complete['x'])} complete trials."
+        yield Chart("Importance (fANOVA)", note, [bars | points], layout)
 
 
 def _dots(trials: list[dict[str, Any]], state: str) -> dict[str, Any]:

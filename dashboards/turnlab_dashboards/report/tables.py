@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import yaml
 
 from turnlab.experiments.recipe import PublishedTable
 from turnlab.metrics.significance import Estimate
-from turnlab.tracking.runs import read_artifact
+from turnlab.tracking.runs import read_artifact, read_config
 from turnlab_dashboards.report.leaderboard import Board, Row
 from turnlab_dashboards.report.systems import Parent, System
 from turnlab_dashboards.report.wording import SPREAD, better, figure, metric_name, with_spread
@@ -78,8 +77,10 @@ def paper_tables(parent: Parent) -> Iterator[PaperTable]:
 
 
 def _paper_table(parent: Parent, paper: PublishedTable, systems: list[System]) -> PaperTable:
+    configs = (read_config(parent.store, run) for run in parent.children)
+    data = next(filter(None, configs), {}).get("data", {})
     is_comparable = paper.comparable_with is not None and all(
-        _data_setting(parent, key) == value for key, value in paper.comparable_with.items()
+        data.get(key) == value for key, value in paper.comparable_with.items()
     )
     mark = "" if is_comparable else "†"
 
@@ -99,8 +100,3 @@ def _paper_table(parent: Parent, paper: PublishedTable, systems: list[System]) -
     caption += f"{'' if is_comparable else '† Not comparable. '}{paper.note}"
     rows = [list(cells(system)) for system in systems]
     return PaperTable(paper.title, header, rows, caption.strip(), is_comparable)
-
-
-def _data_setting(parent: Parent, key: str) -> Any:
-    text = parent.run.data.params.get(f"data.{key}", "null")
-    return text if key == "corpus" else yaml.safe_load(text)

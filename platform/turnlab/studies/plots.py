@@ -1,7 +1,5 @@
 """Logs a study's history, importance and slice plots, and the figures behind them."""
 
-import warnings
-
 import numpy as np
 import optuna
 from matplotlib import rc_context
@@ -12,32 +10,41 @@ from turnlab.studies.objective import Objective
 from turnlab.tracking.runs import Run
 
 _COMPLETE, _PRUNED, _BEST = "#0072B2", "#BBBBBB", "#D55E00"
+_LEAST_TRIALS, _TRIALS_PER_SETTING = 10, 3
 
 
 def log_plots(run: Run, study: optuna.Study, objective: Objective) -> None:
     trials = [t for t in study.get_trials(deepcopy=False) if t.state.is_finished()]
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    importances: dict[str, float] = {}
-    if len(complete) > 1:
-        with warnings.catch_warnings(action="ignore"):
-            importances = {
-                k: float(v) for k, v in optuna.importance.get_param_importances(study).items()
-            }
+    importances = _importances(study, complete)
     rows = [
         {"number": t.number, "state": t.state.name.lower(), "value": t.value, "params": t.params}
         for t in trials
     ]
     best = study.best_trial
     summary = {"objective": str(objective), "direction": objective.direction, "best": best.number}
-    run.log_json("study.json", summary | {"trials": rows, "importances": importances})
+    run.log_json("study.json", summary | {"trials": rows, "fanova_importances": importances})
     with rc_context({"text.parse_math": False}):
         figures = {
             "history": _history(trials, complete, objective),
-            "importance": _importance(importances),
             "slice": _slices(complete, best, objective),
         }
+        if importances:
+            figures["importance"] = _importance(importances, objective)
         for name, figure in figures.items():
             run.store.client.log_figure(run.id, figure, f"{name}.png")
+
+
+def _importances(study: optuna.Study, complete: list[FrozenTrial]) -> dict[str, float]:
+    """Each setting's share of the objective's variance. Empty, where the trials can't tell."""
+    needed = max(_LEAST_TRIALS, _TRIALS_PER_SETTING * len(complete[0].params))
+    if len(complete) < needed or len({trial.value for trial in complete}) < 2:
+        return {}
+    # Optuna's default says what sets the best trials apart, not how far the score moves.
+    shares = optuna.importance.get_param_importances(
+        study, evaluator=optuna.importance.FanovaImportanceEvaluator(seed=0)
+    )
+    return {setting: float(share) for setting, share in shares.items()}
 
 
 def _history(
@@ -56,10 +63,11 @@ def _history(
     return figure
 
 
-def _importance(importances: dict[str, float]) -> Figure:
+def _importance(importances: dict[str, float], objective: Objective) -> Figure:
     figure = Figure(figsize=(8, 1.5 + 0.35 * len(importances)), layout="constrained")
-    title = "Importance" if importances else "Importance needs two complete trials"
-    axes = figure.add_subplot(title=title, xlabel="share")
+    axes = figure.add_subplot(
+        title="Importance (fANOVA)", xlabel=f"share of the variance of {objective}"
+    )
     axes.barh(list(importances)[::-1], list(importances.values())[::-1], color=_COMPLETE)
     return figure
 

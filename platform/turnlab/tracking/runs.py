@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
@@ -21,6 +21,7 @@ from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, interruption
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.store import Store
 
 OUTCOME_FILE = "outcome.json"
@@ -63,7 +64,7 @@ class Run:
         self.log_text(file, "".join(dialogue.to_line() + "\n" for dialogue in dialogues))
 
     def read_text(self, file: str) -> str:
-        with TemporaryDirectory() as scratch:
+        with temporary_folder() as scratch:
             return self.download(file, Path(scratch)).read_text(encoding="utf-8")
 
     def download(self, name: str, folder: Path) -> Path:
@@ -119,8 +120,13 @@ def read_artifact(store: Store, run: StoredRun, file: str) -> bytes | None:
         return path.read_bytes() if path.is_file() else None
     if all(own.path != file for own in repository.list_artifacts(file.rpartition("/")[0] or None)):
         return None
-    with TemporaryDirectory() as scratch:
-        return Path(repository.download_artifacts(file, scratch)).read_bytes()
+    with temporary_folder() as scratch:
+        return Path(repository.download_artifacts(file, str(scratch))).read_bytes()
+
+
+def read_config(store: Store, run: StoredRun) -> dict[str, Any]:
+    """A job's settings, or {} if it has none. Its parameters won't do, as MLflow cuts long ones."""
+    return dict(yaml.safe_load(read_artifact(store, run, "config.yaml") or "{}"))
 
 
 def create_run(
