@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-cluster test-install lint benchmark install
+.PHONY: run test test-cluster test-install test-real lint benchmark install
 
 run: install
 	$(BIN)/turnlab run quickstart
@@ -15,6 +15,9 @@ test-cluster: install
 
 test-install: install
 	$(BIN)/pytest tests/install
+
+test-real: install
+	$(BIN)/pytest tests/real
 
 lint: install
 	$(BIN)/ruff check .
