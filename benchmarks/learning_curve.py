@@ -7,7 +7,8 @@ import sys
 
 from turnlab.executors.choice import Placement
 from turnlab.experiments.recipe import load_recipe
-from turnlab.experiments.runner import Request, run_recipe
+from turnlab.experiments.runner import run_recipe
+from turnlab.experiments.setting import Request
 from turnlab.tracking.store import Store
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ import optuna
 
 from measuring import report
 from turnlab.executors.choice import Placement
-from turnlab.experiments.runner import Request, run_recipe
+from turnlab.experiments.runner import run_recipe
+from turnlab.experiments.setting import Request
 from turnlab.studies.storage import StudyStorage
 from turnlab.studies.study_file import load_study
 from turnlab.studies.tuner import Found, search

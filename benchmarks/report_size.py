@@ -9,7 +9,8 @@ from measuring import least_seconds, report
 from turnlab.cli.main import main
 from turnlab.executors.choice import Placement
 from turnlab.experiments.recipe import load_recipe
-from turnlab.experiments.runner import Request, run_recipe
+from turnlab.experiments.runner import run_recipe
+from turnlab.experiments.setting import Request
 from turnlab.tracking.store import Store
 
 

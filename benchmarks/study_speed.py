@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from measuring import report
 from turnlab.executors.choice import Placement
-from turnlab.experiments.runner import Request
+from turnlab.experiments.setting import Request
 from turnlab.studies.ledger import Ledger
 from turnlab.studies.storage import StudyStorage
 from turnlab.studies.study_file import load_study

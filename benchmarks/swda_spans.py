@@ -21,7 +21,9 @@ TEXTS = {
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        spec, learned = read_model(fetch_model(sys.argv[1], Store.locate(), Path(scratch)))
+        spec, learned = read_model(
+            fetch_model(sys.argv[1], Store.locate(), Path(scratch), trust_code=False)
+        )
     models = {n: spec.with_settings({"cut_threshold": n}).restore(learned) for n in sys.argv[2:]}
     for text, (options, dser, der) in TEXTS.items():
         dialogues = load_corpus("swda", {"continuations": "kept", **options}).dialogues

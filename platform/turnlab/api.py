@@ -41,12 +41,19 @@ class Model:
         return list(predict(self._model, read, asr))
 
 
-def load(model: str | os.PathLike[str], store: str | os.PathLike[str] | None = None) -> Model:
+def load(
+    model: str | os.PathLike[str],
+    store: str | os.PathLike[str] | None = None,
+    *,
+    trust_code: bool = False,
+) -> Model:
     """Open `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a model's folder."""
     from turnlab.tracking.registry import open_model
     from turnlab.tracking.store import Store
 
-    return Model(open_model(os.fspath(model), Store.locate(os.fspath(store) if store else None)))
+    return Model(
+        open_model(os.fspath(model), Store.locate(os.fspath(store) if store else None), trust_code)
+    )
 
 
 def read(

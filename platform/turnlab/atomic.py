@@ -4,10 +4,11 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from turnlab.errors import UserError
+from turnlab.errors import NO_ROOM, UserError
+from turnlab.temporary import clear_abandoned, temporary_folder
 
 
 def check_target(path: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
@@ -23,29 +24,71 @@ def check_target(path: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a path to write a file or folder at. It becomes `target` if the block ends well."""
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".turnlab-") as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        _replace(draft, target)
+def staged(target: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a path to write a file or folder at. It becomes `target` if the block ends well.
+
+    Without `overwrite`, a `target` that has appeared by then stays, and the result goes beside it.
+    """
+    place = target.resolve()
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with _drafts(place.parent, target) as folder:
+        yield folder / place.name
+        _publish([folder / place.name], place.parent, overwrite)
 
 
 @contextmanager
-def staged_files(target: Path) -> Iterator[Path]:
+def staged_files(target: Path, overwrite: bool = True) -> Iterator[Path]:
     """Yield a folder to write files in. They join the folder `target` if the block ends well."""
-    target = target.resolve()
-    nearest = next(folder for folder in [target, *target.parents] if folder.exists())
-    with TemporaryDirectory(dir=nearest, prefix=".turnlab-") as folder:
-        yield Path(folder)
-        target.mkdir(parents=True, exist_ok=True)
-        for draft in sorted(Path(folder).iterdir()):
-            _replace(draft, target / draft.name)
+    place = target.resolve()
+    nearest = next(folder for folder in [place, *place.parents] if folder.exists())
+    with _drafts(nearest, target) as folder:
+        yield folder
+        place.mkdir(parents=True, exist_ok=True)
+        _publish(sorted(folder.iterdir()), place, overwrite)
 
 
-def _replace(draft: Path, target: Path) -> None:
-    if target.exists():
-        shutil.copymode(target, draft)
-    draft.replace(target)
+@contextmanager
+def _drafts(parent: Path, target: Path) -> Iterator[Path]:
+    clear_abandoned(parent)
+    try:
+        with temporary_folder(parent) as folder:
+            yield folder
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise UserError(
+            f"{target} was not written: {error.strerror}. Free some space on its disk, or on that "
+            "of the temporary folder (TMPDIR)."
+        ) from None
+
+
+def _publish(drafts: Sequence[Path], folder: Path, overwrite: bool) -> None:
+    diverted = []
+    for draft in drafts:
+        target = folder / draft.name
+        if overwrite:
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        elif not _move_if_free(draft, target):
+            spares = (target.with_stem(f"{target.stem}.{number}") for number in count(2))
+            diverted.append((target, next(path for path in spares if _move_if_free(draft, path))))
+    if diverted:
+        raise UserError(
+            " ".join(
+                f"{target} appeared while turnlab worked, and stays. The result is in {spare}."
+                for target, spare in diverted
+            )
+        )
+
+
+def _move_if_free(draft: Path, target: Path) -> bool:
+    try:
+        os.link(draft, target)  # Unlike a rename, it fails where the target exists.
+    except FileExistsError:
+        return False
+    except OSError:  # The draft is a folder, or the disk has no hard links.
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            return False
+        draft.replace(target)
+    return True

@@ -129,7 +129,8 @@ class Turn(_Record):
         return segments and sorted(segments, key=lambda segment: segment.start)
 
     @model_validator(mode="after")
-    def _check_spans(self) -> Self:
+    def check_spans(self) -> Self:
+        """Raise ValueError unless the segments and concepts fit the text."""
         if self.segments is not None:
             _check_segments(self.text, self.segments)
         if self.concepts:
@@ -179,26 +180,32 @@ def describe_problem(error: ValidationError) -> str:
     return f"{place.lstrip('.')}: {message}" if place else message
 
 
+def _span_problem(kind: str, text: str, start: int, end: int, reached: int) -> ValueError:
+    if start < 0 or end > len(text):
+        return ValueError(f"{kind} {start}-{end} leaves the text of {len(text)} characters")
+    if not text[start:end].strip():
+        return ValueError(f"{kind} {start}-{end} is empty")
+    return ValueError(f"{kind} {start}-{end} overlaps the one that ends at {reached}")
+
+
 def _check_apart(kind: str, text: str, spans: list[tuple[int, int]]) -> None:
     reached = 0
     for start, end in spans:
-        if start < 0 or end > len(text):
-            raise ValueError(f"{kind} {start}-{end} leaves the text of {len(text)} characters")
-        if not text[start:end].strip():
-            raise ValueError(f"{kind} {start}-{end} is empty")
-        if start < reached:
-            raise ValueError(f"{kind} {start}-{end} overlaps the one that ends at {reached}")
+        if not reached <= start < end <= len(text) or text[start:end].isspace():
+            raise _span_problem(kind, text, start, end, reached)
         reached = end
 
 
 def _check_segments(text: str, segments: list[Segment]) -> None:
-    _check_apart("segment", text, [(segment.start, segment.end) for segment in segments])
-    gap_starts = [0, *(segment.end for segment in segments)]
-    gap_ends = [*(segment.start for segment in segments), len(text)]
-    for start, end in zip(gap_starts, gap_ends, strict=True):
-        if text[start:end].strip():
-            raise ValueError(f"no segment covers characters {start}-{end} of the text")
-    if any(segment.act and segment.act.isspace() for segment in segments):
-        raise ValueError("a segment's act is blank")
-    if len({segment.act is None for segment in segments}) > 1:
-        raise ValueError("either all segments of a turn have an act, or none")
+    spans = [(segment.start, segment.end) for segment in segments]
+    _check_apart("segment", text, spans)
+    reached = 0
+    for start, end in [*spans, (len(text), 0)]:
+        if text[reached:start].strip():
+            raise ValueError(f"no segment covers characters {reached}-{start} of the text")
+        reached = end
+    for segment in segments:
+        if segment.act is not None and not segment.act.strip():
+            raise ValueError("a segment's act is blank")
+        if (segment.act is None) != (segments[0].act is None):
+            raise ValueError("either all segments of a turn have an act, or none")

@@ -1,7 +1,11 @@
 """Ends of a command that need no traceback: a mistake to mend, failed jobs, or Ctrl-C."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""The numbers of an `OSError` on a full disk, or past a quota."""
 
 
 class UserError(ValueError):

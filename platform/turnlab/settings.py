@@ -4,12 +4,13 @@ import inspect
 import re
 from argparse import ArgumentError
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import yaml
-from jsonargparse import ArgumentParser
+from jsonargparse import ArgumentParser, Namespace, _typehints
 
 from turnlab.errors import UserError, unknown
 
@@ -45,7 +46,7 @@ def complete(owner: type, section: str, given: Mapping[str, Any]) -> dict[str, A
         if key not in known:
             raise unknown("key", f"{section}.{key}", [f"{section}.{name}" for name in known])
     try:
-        parsed = parser.parse_object({section: dict(given)} if given else {})
+        parsed = _parse(parser, section, given)
     except ArgumentError as error:
         raise UserError(_in_one_line(error)) from None
     return dict.fromkeys(known) | (yaml.safe_load(parser.dump(parsed)).get(section) or {})
@@ -53,7 +54,7 @@ def complete(owner: type, section: str, given: Mapping[str, Any]) -> dict[str, A
 
 def build(owner: type[_Built], section: str, given: Mapping[str, Any]) -> _Built:
     parser = settings_parser(cast(Any, owner), section)
-    parsed = parser.parse_object({section: dict(given)} if given else {})
+    parsed = _parse(parser, section, given)
     return cast(_Built, parser.instantiate(parsed)[section])
 
 
@@ -62,6 +63,29 @@ def require(**checks: tuple[bool, str]) -> None:
     for name, (valid, expected) in checks.items():
         if not valid:
             raise UserError(f"model.{name} must be {expected}")
+
+
+def _parse(parser: ArgumentParser, section: str, given: Mapping[str, Any]) -> Namespace:
+    # A deep copy, because jsonargparse turns nested mappings into its own objects in place.
+    return cast(Namespace, parser.parse_object({section: deepcopy(dict(given))} if given else {}))
+
+
+def _int_before_float(
+    *arguments: Any, usual_order: Any = _typehints.sort_subtypes_for_union
+) -> list[Any]:
+    """The order in which to try the types of a union, so that `float | int` keeps 1 an int.
+
+    To Lightning, 1 is one batch and 1.0 is all of them. How a class writes the union is no help,
+    since `typing` reuses whichever order any library wrote first.
+    """
+    types = list(usual_order(*arguments))
+    if int in types and float in types[: types.index(int)]:
+        types.remove(int)
+        types.insert(types.index(float), int)
+    return types
+
+
+_typehints.sort_subtypes_for_union = _int_before_float
 
 
 def _in_one_line(error: ArgumentError) -> str:

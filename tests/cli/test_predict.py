@@ -10,8 +10,10 @@ from samples import dialogue, helpdesk, load, marked, save, turn
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.profile import Profile
 from turnlab.data.views import without_answers
+from turnlab.dialogue import Concept, Segment
 from turnlab.model import ModelSpec
 from turnlab.tracking.model_folder import Origin, save_model
+from turnlab_modules.acts.hmm import HmmAnnotator
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning", "ignore::UserWarning")
 ROWS = "dialogue,speaker,text\n1,Ana,Hello. my phone is very slow.\n1,Ana,Can you help?\n"
@@ -212,3 +214,53 @@ def test_memory_stays_level_over_the_dialogues(turnlab, model):
 
     peak(1)
     assert peak(1000) < 2 * peak(100)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl", "json", "eaf"])
+def test_a_file_that_appears_meanwhile_stays(turnlab, model, monkeypatch, ending):
+    def annotate(self, dialogues, original=HmmAnnotator.annotate):
+        Path(f"out.{ending}").write_text("corrections")
+        return original(self, dialogues)
+
+    monkeypatch.setattr(HmmAnnotator, "annotate", annotate)
+    ended = turnlab("predict", model, save("in.jsonl", [dialogue("Bye.")]), "-o", f"out.{ending}")
+    assert f"out.2.{ending}" in ended.refusal
+    assert Path(f"out.{ending}").read_text() == "corrections"
+    assert list(load(f"out.2.{ending}")[0].acts()) == ["close"]
+
+
+def with_turn(**changes):
+    return lambda calls: [d.replace(turns=[t.replace(**changes) for t in d.turns]) for d in calls]
+
+
+WHOLE = Segment(start=0, end=9, act="close")
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (
+            with_turn(segments=[WHOLE.replace(end=99)]),
+            "turn 1 of dialogue 'd': segment 0-99 leaves",
+        ),
+        (with_turn(segments=[WHOLE.replace(end=3)]), "no segment covers"),
+        (with_turn(segments=[WHOLE, WHOLE]), "overlaps"),
+        (with_turn(segments=[WHOLE.replace(act=3)]), "acts as text"),
+        (with_turn(segments=[WHOLE.replace(confidence=float("nan"))]), "list of Segment"),
+        (with_turn(segments=[(0, 9, "close")]), "list of Segment"),
+        (with_turn(concepts=[Concept(name="a", start=0, end=99)]), "concept 0-99 leaves"),
+        (with_turn(response=["a"]), "must be text"),
+        (with_turn(text="bye. bye."), "text unchanged"),
+        (with_turn(segments=[WHOLE]), "segments were given"),
+        (lambda calls: [calls[0].replace(turns=[])], "all its turns"),
+        (lambda calls: [], "one Dialogue for each"),
+        (lambda calls: None, "one Dialogue for each"),
+    ],
+)
+def test_an_invalid_answer_is_never_written(turnlab, model, monkeypatch, answer, message):
+    monkeypatch.setattr(HmmAnnotator, "annotate", lambda self, calls: answer(calls))
+    Path("d.csv").write_text("speaker,text\nA,Bye.\nA,Bye.\n")
+    refusal = turnlab("predict", model, "d.csv", "--given-segments", "-o", "out.csv").refusal
+    assert "HmmAnnotator" in refusal
+    assert message in refusal
+    assert not Path("out.csv").exists()

@@ -46,7 +46,7 @@ def test_each_job_ends_once_though_a_worker_and_the_server_die(
     causes = [cluster.folder / f"hang-{seed}" for seed in (0, 1)]
     for cause in causes:
         cause.touch()
-    with on_cluster(*words, "--register", "acts") as process:
+    with on_cluster(*words, "--register", "acts", "--upload-text", "--upload-code") as process:
         # Each node has room for one job, so both are at work now.
         wait_for(lambda: all(cause.read_text() for cause in causes), process)
         # A worker that starts from now on can't have the corpus or the code from the disk.
@@ -75,7 +75,9 @@ def test_each_job_ends_once_though_a_worker_and_the_server_die(
     assert [run.data.params["seed"] for run in runs if "resumed_at_step" in run.data.tags] == ["0"]
     assert not list(Path("mlruns/work").glob("*/*/*"))
     Path("my_models.py").unlink()
-    drafts = turnlab("predict", result["model"], "moved.jsonl", "--store", tracking.address)
+    drafts = turnlab(
+        "predict", result["model"], "moved.jsonl", "--store", tracking.address, "--trust-code"
+    )
     assert drafts.status == 0
 
 
@@ -85,7 +87,7 @@ def test_a_study_prunes_through_postgresql_survives_its_command_and_shows_no_pas
     Path("own.yaml").write_text(
         "recipe: quickstart\ntrials: 8\nspace: {model.rate: {low: 0.01, high: 100.0, log: true}}"
     )
-    words = ("tune", "own.yaml", *OWN, "--trainer.max_epochs", 4)
+    words = ("tune", "own.yaml", *OWN, "--experiment", "private", "--trainer.max_epochs", 4)
     (cause := cluster.folder / "hang-0").touch()
     with on_cluster(*words) as process:
         wait_for(cause.read_text, process)
@@ -103,8 +105,11 @@ def test_a_study_prunes_through_postgresql_survives_its_command_and_shows_no_pas
     assert "pruned" in states
 
     assert "hush" not in repr(runs_of(Store.locate(tracking.address)))
-    for folder in (tracking.artifacts, cluster.folder, Path("mlruns")):
-        for file in filter(Path.is_file, folder.rglob("*")):
+    experiment = tracking.artifacts / runs[0].info.experiment_id
+    for folder in (experiment, cluster.folder, Path("mlruns")):
+        files = list(filter(Path.is_file, folder.rglob("*")))
+        assert files
+        for file in files:
             assert b"hush-hush" not in file.read_bytes(), file
             assert b"keeps freezing" not in file.read_bytes(), file
 

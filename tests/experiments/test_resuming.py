@@ -18,9 +18,11 @@ QUICK = ("run", "quickstart", "--model.states", 1, "--trainer.max_epochs", 1, "-
 def test_a_finished_command_is_recalled_unless_asked_again(turnlab, store):
     words = (*QUICK, "--data.folds", 3, "--register", "acts")
     first, count = turnlab(*words).json, len(runs_of(store))
-    assert turnlab(*words, "--workers", 2).json == first | {"model": "models:/acts/2"}
+    assert turnlab(*words, "--workers", 2).json == first
     assert len(runs_of(store)) == count
-    assert turnlab("predict", "models:/acts/2", save("a.jsonl", helpdesk()[:1])).status == 0
+    assert turnlab(*words, "--register", "other").json == first | {"model": "models:/other/1"}
+    assert len(store.client.search_model_versions()) == 2
+    assert turnlab("predict", "models:/other/1", save("a.jsonl", helpdesk()[:1])).status == 0
     store.client.delete_run(runs_of(store)[1].info.run_id)
     assert turnlab(*words).json["metrics"] == first["metrics"]
     again = turnlab(*words, "--again").json
@@ -51,8 +53,9 @@ def test_no_change_is_answered_with_old_results(turnlab, store, monkeypatch):
         file.write_text(file.read_text() + "CHANGED = True\n")
         seen.append(turnlab(*words).json["run_id"])
     Path(corpus).write_text(Path(corpus).read_text().replace('"question"', '"ask"', 1))
+    seen.append(turnlab(*words).json["run_id"])
     seen.append(turnlab(*words, "--register", "mine").json["run_id"])
-    assert len(set(seen)) == len(seen) == 8
+    assert len(set(seen)) == len(seen) == 9
     stored = {file.name for file in store.artifacts.rglob("code/*.py")}
     assert stored == {"mine.py", "my_helper.py", "own_models.py"}
 
@@ -94,16 +97,14 @@ def test_commands_at_once_on_a_new_store_all_succeed():
 
 @pytest.mark.filterwarnings("ignore:::mlflow")
 @pytest.mark.parametrize("transfer", [shutil.move, shutil.copytree])
-def test_a_moved_or_copied_store_keeps_its_artifacts_and_models(turnlab, store, transfer):
+def test_a_moved_or_plainly_copied_store_keeps_its_artifacts_and_models(turnlab, store, transfer):
     first = turnlab(*QUICK, "--register", "acts").json
     transfer("mlruns", "new 100% plåce")
     shutil.rmtree(store.artifacts, ignore_errors=True)
     moved, raw = Store.locate("new 100% plåce"), save("raw.jsonl", helpdesk()[:1])
     assert turnlab("predict", "models:/acts/1", raw, "--store", moved.folder).status == 0
     assert "results.md" in [file.path for file in moved.client.list_artifacts(first["run_id"])]
-    assert turnlab(*QUICK, "--register", "acts", "--store", moved.folder).json == first | {
-        "model": "models:/acts/2"
-    }
+    assert turnlab(*QUICK, "--register", "acts", "--store", moved.folder).json == first
     assert turnlab(*QUICK, "--store", moved.folder).status == 0
     assert not store.artifacts.exists()
 

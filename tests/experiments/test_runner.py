@@ -3,9 +3,11 @@ import statistics
 
 import pytest
 
+from own_models import FirstWord
 from samples import artifact, dialogue, helpdesk, load, runs_of, save, turn
 from turnlab.cli import lightning
 from turnlab.data.views import without_answers
+from turnlab.dialogue import Segment
 from turnlab.experiments import jobs
 
 QUICK = ("--trainer.max_epochs", 2, "--json")
@@ -146,3 +148,20 @@ def test_lightning_run_takes_lightnings_flags(store, capsys):
         "1",
     )
     assert lightning.main(["run", "quickstart", "--devices", "2", "--strategy", "ddp"]) == 2
+
+
+def test_spans_past_the_text_are_neither_scored_nor_registered(turnlab, store, monkeypatch):
+    def label(self, turn):
+        return turn.replace(segments=[Segment(start=0, end=len(turn.text) + 1, act="greet")])
+
+    monkeypatch.setattr(FirstWord, "_label", label)
+    assert "leaves the text" in turnlab(*OWN_MODEL, *QUICK, "--register", "m").refusal
+    assert not store.client.search_registered_models()
+    assert not [name for run in runs_of(store) for name in run.data.metrics if "daer" in name]
+
+
+def test_a_column_of_ids_is_not_taken_for_acts(turnlab):
+    calls = [dialogue(*(f"word=id-{n}-{m}" for m in range(100)), id=str(n)) for n in range(100)]
+    refusal = turnlab("run", "hmm", "--data.corpus", save("ids.csv", calls)).refusal
+    assert "10,000 different acts" in refusal
+    assert "really the act column" in refusal

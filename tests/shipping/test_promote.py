@@ -1,8 +1,9 @@
 import getpass
+import re
 import sys
 from pathlib import Path
 
-from samples import helpdesk, save
+from samples import dialogue, helpdesk, save
 
 HMM = ("run", "hmm", "--model.weight", 1, "--trainer.max_epochs", 2, "--register", "m")
 HELPDESK = ("--data.corpus", "helpdesk")
@@ -16,7 +17,7 @@ def champion(turnlab):
 def test_only_a_better_version_wins_unless_forced_and_a_move_can_be_undone(turnlab, store):
     scores = []
     for states in (1, 3, 1, 3):
-        result = turnlab(*HMM, *HELPDESK, "--model.states", states, "--json").json
+        result = turnlab(*HMM, *HELPDESK, "--model.states", states, "--again", "--json").json
         scores.append(result["metrics"]["dev/segdaer"])
     assert "no earlier champion" in turnlab("promote", "m", "--rollback").refusal
     assert "now version 1" in turnlab("promote", "m", "--version", 1).out
@@ -84,3 +85,65 @@ def test_each_version_of_a_users_class_runs_its_own_code(turnlab, store, monkeyp
         score = turnlab(*words, "--register", "m", "--json").json["metrics"]["dev/segdaer"]
         promoted = turnlab("promote", "m")
     assert f"segdaer {score:.2f} against the champion's 100.00" in promoted.out
+
+
+def test_a_gain_that_may_be_chance_or_that_few_dialogues_show_is_refused(turnlab, store):
+    def fresh(name, calls):
+        return "--on", save(name, [call.replace(split=None) for call in calls])
+
+    for states in (1, 3):
+        turnlab(*HMM, *HELPDESK, "--model.states", states)
+    turnlab("promote", "m", "--version", 1)
+
+    few = turnlab("promote", "m", *fresh("few.jsonl", helpdesk("dev")[:4]))
+    assert "can't be judged on 4 dialogues" in few.err
+    assert "--on" in few.err
+    # Both models know "Bye.", so only the last of these dialogues tells them apart.
+    ties = [dialogue(*["Bye.=close"] * n, id=str(n)) for n in range(1, 6)]
+    lucky = turnlab("promote", "m", *fresh("lucky.jsonl", [*ties, helpdesk("dev")[0]]))
+    assert re.search(r": -\d.*includes zero", lucky.out)
+    assert "isn't clearly better" in lucky.err
+    assert (few.status, lucky.status, champion(turnlab)["version"]) == (2, 2, 1)
+
+
+def test_the_contest_is_held_on_the_champions_input(turnlab, store):
+    raw = turnlab(*HMM, *HELPDESK, "--model.states", 3, "--json").json["metrics"]
+    turnlab("promote", "m")
+    one_state = (*HMM, *HELPDESK, "--model.states", 1)
+    cutting = turnlab(*one_state, "--json").json["metrics"]
+    turnlab(*one_state, "--data.given_segments", "true", "--select", "dev/accuracy")
+    refused = turnlab("promote", "m")
+    assert refused.status == 2
+    expected = f"{cutting['dev/segdaer']:.2f} against the champion's {raw['dev/segdaer']:.2f}"
+    assert expected in refused.out
+
+
+def test_a_deleted_version_blocks_no_rollback_and_spares_nobody_the_contest(turnlab, store):
+    for states in (3, 2, 4, 5):
+        turnlab(*HMM, *HELPDESK, "--model.states", states)
+        turnlab("promote", "m", "--force")
+    store.client.delete_model_version("m", "3")
+    assert "version 2 again" in turnlab("promote", "m", "--rollback").out
+
+    store.client.delete_model_version("m", "2")
+    turnlab(*HMM, *HELPDESK, "--model.states", 1)
+    refused = turnlab("promote", "m")
+    assert "The champion was deleted. Version 1" in refused.out
+    assert (refused.status, champion(turnlab)) == (2, None)
+    assert "version 1 again" in turnlab("promote", "m", "--rollback").out
+
+    store.client.delete_model_version("m", "1")
+    assert "The champion was deleted, and no rival" in turnlab("promote", "m").out
+
+
+def test_roles_too_long_for_a_parameter_reach_the_contest(turnlab, store):
+    calls = [
+        call.replace(turns=[turn.replace(role=None) for turn in call.turns]) for call in helpdesk()
+    ]
+    system = next(turn.speaker for turn in helpdesk()[0].turns if turn.role == "system")
+    roles = ",".join(f"An agent with a long name {n}=system" for n in range(220))
+    own = ("--data.corpus", save("own.jsonl", calls), "--roles", f"{roles},{system}=system,*=user")
+    turnlab(*HMM, *own, "--model.states", 1)
+    turnlab("promote", "m")
+    score = turnlab(*HMM, *own, "--model.states", 3, "--json").json["metrics"]["dev/segdaer"]
+    assert f"has segdaer {score:.2f} against" in turnlab("promote", "m", "--on", "own.jsonl").out

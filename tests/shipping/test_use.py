@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import gettempdir
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -168,3 +169,42 @@ def test_chat_shows_concepts_and_replies_and_only_the_users_function_fills(
     filled = chat("tfidf", f"{lines}\n/new\n{lines}\n", "--fill", "backend.fill")
     assert filled == [reply.replace("<", "#") for reply in replies]
     assert "MODULE.FUNCTION" in turnlab("chat", "models:/crf/1", "--fill", "backend.no").refusal
+
+
+def test_a_folders_code_runs_only_when_trusted_and_an_export_names_no_path(
+    turnlab, store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("secrets_of_mine.py").write_text("PASSWORD = 'hush'")
+    Path("marking.py").write_text(
+        "import secrets_of_mine, own_models\n"
+        "class Marking(own_models.FirstWord):\n"
+        "    def __init__(self, notes: str = ''):\n"
+        "        super().__init__()\n"
+        "        open('ran', 'w').close()\n"
+    )
+    words = ("run", "quickstart", "--model.class_path", "marking.Marking", "--register", "m")
+    listed = "marking.py, own_models.py, secrets_of_mine.py"
+    assert listed in turnlab(*words, "--model.notes", tmp_path / "notes.txt", *TINY[:2]).err
+    assert listed in turnlab("export", "models:/m/1", "shared").err
+    for file in filter(Path.is_file, Path("shared").rglob("*")):
+        for place in (tmp_path, Path(api.__file__).parent, sys.prefix, f"{gettempdir()}/"):
+            assert str(place).encode() not in file.read_bytes(), (file, place)
+
+    Path("ran").unlink()
+    raw = save("raw.jsonl", helpdesk()[:1])
+    for command in (
+        ("predict", "shared", raw),
+        ("embed", "shared", raw, "-o", "out.npz"),
+        ("export", "shared", "again"),
+        ("serve", "shared", "--port", free_port()),
+        ("chat", "shared"),
+        ("run", "dialogue-model", "--data.corpus", "helpdesk", "--first_stage.source", "shared"),
+    ):
+        assert f"would run: {listed}" in turnlab(*command).refusal
+    with pytest.raises(api.UserError, match="trust_code=True"):
+        api.load("shared")
+    assert not Path("ran").exists()
+    assert turnlab("predict", "shared", raw, "--trust-code").status == 0
+    assert Path("ran").exists()
+    assert api.load("shared", trust_code=True).tasks == ("acts",)

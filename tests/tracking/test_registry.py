@@ -8,7 +8,7 @@ from urllib.parse import urlparse
 
 import pytest
 
-from samples import dialogue, helpdesk, load, runs_of, save
+from samples import artifact, dialogue, helpdesk, load, runs_of, save
 from turnlab.data.views import without_answers
 from turnlab.fingerprints import words_fingerprint
 
@@ -37,7 +37,7 @@ def test_the_best_model_gives_what_was_measured_anywhere(turnlab, store, model):
     assert turnlab(*QUICK, *model).json["model"] == "models:/acts/1"
     best = min(runs_of(store)[1:], key=lambda run: run.data.metrics["dev/segdaer"])
     assert store.client.get_model_version("acts", 1).run_id == best.info.run_id
-    measured = load(version_folder(store).parent / "predictions/test.jsonl")
+    measured = load(artifact(best, "predictions/test.jsonl"))
     raw = save("raw.jsonl", map(without_answers, helpdesk("test")))
     assert turnlab("predict", "models:/acts/1", raw, "-o", "drafts.jsonl").status == 0
     assert load("drafts.jsonl") == measured

@@ -2,7 +2,6 @@
 
 import re
 from argparse import Action, ArgumentParser, Namespace, _SubParsersAction
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from turnlab.errors import UserError
@@ -34,22 +33,6 @@ def pairs(flag: str, text: str) -> dict[str, str]:
     if not found or len(found) != text.count("="):
         raise UserError(f"{flag} takes NAME=VALUE, or several with commas between, not '{text}'")
     return {name.strip(): value.strip() for name, value in found}
-
-
-def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "model", metavar="MODEL", help="models:/NAME/VERSION, models:/NAME@ALIAS or a folder"
-    )
-    add_store(parser)
-
-
-def add_model_and_inputs(parser: ArgumentParser) -> None:
-    add_model(parser)
-    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="files or folders")
-    parser.add_argument(
-        "--asr", action="store_true", help="use the recogniser's 1-best as the text"
-    )
-    add_reading(parser)
 
 
 def add_store(parser: ArgumentParser) -> None:

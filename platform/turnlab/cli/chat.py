@@ -5,13 +5,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 
-from turnlab.cli import arguments
+from turnlab.cli import model_options
 from turnlab.cli.arguments import Commands, Parser
 
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("chat", help="talk to a model in the terminal")
-    arguments.add_model(parser)
+    model_options.add_model(parser)
     parser.add_argument(
         "--fill",
         metavar="MODULE.FUNCTION",
@@ -27,7 +27,9 @@ def execute(options: Namespace) -> None:
     from turnlab.tracking.store import Store
 
     fill = import_fill(options.fill) if options.fill else None
-    conversation = Conversation(open_model(options.model, Store.locate(options.store)), fill)
+    conversation = Conversation(
+        open_model(options.model, Store.locate(options.store), options.trust_code), fill
+    )
     print(
         "You are the caller. /new starts another call, and /quit or Ctrl-D ends.", file=sys.stderr
     )

@@ -88,15 +88,15 @@ def _convert(options: Namespace) -> None:
     from turnlab.formats.tables.sheet import least_rows
 
     output, path = (
-        Output.at(options.output, options.to),
+        Output.at(options.output, options.to, options.overwrite),
         corpus_path(options.corpus, dict(options.options)),
     )
     if path is not None:
         reading = arguments.reading(options)
-        with transfer.reading_all([path], reading, output, options.overwrite) as batch:
+        with transfer.reading_all([path], reading, output) as batch:
             transfer.write(batch, batch, output, {})
         return
-    output.check(options.overwrite, [])
+    output.check([])
     corpus = _load(options)
     output.check_size(len(corpus.dialogues), sum(map(least_rows, corpus.dialogues)))
     output.write(transfer.noting_losses(corpus.dialogues, output), corpus.act_names)

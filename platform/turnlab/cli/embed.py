@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from turnlab.cli import arguments
+from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("embed", help="export the embeddings of user turns as .npz")
-    arguments.add_model_and_inputs(parser)
+    model_options.add_model_and_inputs(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .npz file")
     arguments.add_overwrite(parser)
     parser.set_defaults(execute=execute)
@@ -50,13 +50,13 @@ def execute(options: Namespace) -> None:
     from turnlab.tracking.registry import open_model
     from turnlab.tracking.store import Store
 
-    model = open_model(options.model, Store.locate(options.store))
+    model = open_model(options.model, Store.locate(options.store), options.trust_code)
     if not isinstance(model, TurnEncoder):
         raise UserError(
             f"{options.model} has no turn embeddings. Train `turn-embeddings` for them."
         )
     ids, positions, texts, labels = zip(*rows, strict=True)
-    with torch.inference_mode(), staged(options.output) as draft:
+    with torch.inference_mode(), staged(options.output, options.overwrite) as draft:
         np.savez(
             draft, embeddings=model.embed(texts).numpy(), dialogue=ids, turn=positions, label=labels
         )

@@ -3,9 +3,8 @@
 import logging
 from argparse import Namespace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from turnlab.cli import arguments
+from turnlab.cli import model_options
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
@@ -14,7 +13,7 @@ log = logging.getLogger(__name__)
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("export", help="copy a model to a folder, for a colleague")
-    arguments.add_model(parser)
+    model_options.add_model(parser)
     parser.add_argument("folder", metavar="FOLDER", type=Path, help="a new or empty folder")
     parser.set_defaults(execute=execute)
 
@@ -26,14 +25,19 @@ def execute(options: Namespace) -> None:
 
     from turnlab.atomic import staged
     from turnlab.data import profile
-    from turnlab.tracking.model_folder import load_model
+    from turnlab.temporary import temporary_folder
+    from turnlab.tracking.model_folder import code_files, copy_without_paths, load_model
     from turnlab.tracking.pyfunc import save_pyfunc
     from turnlab.tracking.registry import fetch_model
     from turnlab.tracking.store import Store
 
-    with TemporaryDirectory() as scratch:
-        fetched = fetch_model(options.model, Store.locate(options.store), Path(scratch))
-        holds = load_model(fetched).training_text()
-        with staged(folder) as draft:
-            save_pyfunc(fetched, draft)
+    with temporary_folder() as scratch, staged(folder, overwrite=False) as draft:
+        store, copy = Store.locate(options.store), scratch / "model"
+        fetched = fetch_model(options.model, store, scratch / "fetched", options.trust_code)
+        for setting in copy_without_paths(fetched, copy):
+            log.info("model.%s named a path on this machine. Only its last part is kept.", setting)
+        holds, code = load_model(copy).training_text(), code_files(copy)
+        save_pyfunc(copy, draft)
     log.info("Exported %s to %s. It holds %s; and %s.", options.model, folder, holds, profile.HOLDS)
+    if code:
+        log.info("It also holds your code, which runs with --trust-code: %s", ", ".join(code))

@@ -12,6 +12,7 @@ from turnlab import __version__
 from turnlab.addresses import without_passwords
 from turnlab.cli import (
     chat,
+    copy_store,
     corpus,
     embed,
     export,
@@ -26,10 +27,10 @@ from turnlab.cli import (
     ui,
 )
 from turnlab.cli.arguments import Parser
-from turnlab.errors import FilesSkipped, Terminated, UserError, WorkFailed, interruption
+from turnlab.errors import NO_ROOM, FilesSkipped, Terminated, UserError, WorkFailed, interruption
 
 _COMMANDS = [run, tune, predict, embed, score, corpus, report, ui]
-_COMMANDS += [models, promote, export, serve, chat]
+_COMMANDS += [models, promote, export, serve, chat, copy_store]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,6 +50,9 @@ def dispatch(parser: ArgumentParser, arguments: Sequence[str] | None) -> int:
     on_terminate = signal.signal(signal.SIGTERM, _terminate)
     try:
         options = parser.parse_args(arguments)
+        from turnlab.temporary import clear_abandoned  # After `--help`, which needn't wait for it.
+
+        clear_abandoned()
         options.execute(options)
     except BrokenPipeError:  # As under `| head`. Python would flush, and fail, again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -63,8 +67,15 @@ def dispatch(parser: ArgumentParser, arguments: Sequence[str] | None) -> int:
         if stop := interruption(error):
             print("Interrupted.", file=sys.stderr)
             return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
+        if isinstance(error, SystemExit):  # As argparse ends `--help` and `--version`.
+            raise
         if isinstance(error, OSError) and error.filename:
             error = UserError(f"{error.filename}: {error.strerror}")
+        elif isinstance(error, OSError) and error.errno in NO_ROOM:
+            error = UserError(
+                f"{error.strerror}. Free some space for the output, the store and the temporary "
+                "folder (TMPDIR)."
+            )
         if type(error).__module__.startswith("mlflow."):  # Such as a server that is down.
             error = UserError(f"cannot use the store: {' '.join(str(error).split())[:400]}")
         if not isinstance(error, UserError):

@@ -38,6 +38,8 @@ def execute(options: Namespace) -> None:
         if len({str(own.signatures) for own in versions}) > 1:
             print("These were scored on different dialogues. `turnlab promote` compares fairly.")
         for own in versions:
+            if own.files_missing:
+                print(f"The files of version {own.version} are missing, so it can't be used.")
             if "champion" in own.aliases and own.promotion:
                 note = "Promoted at {at} by {by}. {why}".format(**own.promotion)
                 console().print(plain(note))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnlab.cli import arguments
+from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("predict", help="draft annotations with a trained model")
-    arguments.add_model_and_inputs(parser)
+    model_options.add_model_and_inputs(parser)
     parser.add_argument(
         "-o", "--output", type=Path, help=f"{arguments.OUTPUTS} (default: standard output)"
     )
@@ -42,7 +42,7 @@ def execute(options: Namespace) -> None:
     # Mistakes in the files show before the slow imports.
     output = transfer.named_output(options)
     reading = arguments.reading(options, given_segments=options.given_segments)
-    with transfer.reading_all(options.inputs, reading, output, options.overwrite) as batch:
+    with transfer.reading_all(options.inputs, reading, output) as batch:
         _predict(batch, output, options)
 
 
@@ -55,7 +55,9 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     from turnlab.tracking.registry import open_with_profile
     from turnlab.tracking.store import Store
 
-    model, profile = open_with_profile(options.model, Store.locate(options.store))
+    model, profile = open_with_profile(
+        options.model, Store.locate(options.store), options.trust_code
+    )
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
         raise UserError(
             f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."

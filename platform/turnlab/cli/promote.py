@@ -1,8 +1,9 @@
 """`turnlab promote`: make a version the champion, if it is better."""
 
 from argparse import Namespace
+from functools import partial
 
-from turnlab.cli import arguments
+from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
@@ -17,6 +18,7 @@ def add_command(commands: "Commands[Parser]") -> None:
     how.add_argument("--force", action="store_true", help="move the alias without a contest")
     how.add_argument("--rollback", action="store_true", help="go back to the previous champion")
     arguments.add_reading(parser)
+    model_options.add_trust_code(parser)
     arguments.add_store(parser)
     parser.set_defaults(execute=execute)
 
@@ -25,31 +27,27 @@ def execute(options: Namespace) -> None:
     if options.rollback and options.version is not None:
         raise UserError("--rollback takes no --version. To go to a given one, use --force.")
 
-    from turnlab.shipping.contest import Given
-    from turnlab.shipping.promotion import Promotion
+    from turnlab.shipping.contest import ContestCorpus
+    from turnlab.shipping.promotion import promote, roll_back
     from turnlab.tracking.store import Store
 
-    given = Given(options.on, arguments.reading(options)) if options.on else None
-    promotion = Promotion.begin(Store.locate(options.store), options.name, options.reason)
-    address, champion = f"models:/{options.name}@champion", promotion.champion
+    store, address = Store.locate(options.store), f"models:/{options.name}@champion"
     if options.rollback:
-        print(f"{address} is version {promotion.roll_back().version} again.")
+        version = roll_back(store, options.name, options.reason, options.trust_code)
+        print(f"{address} is version {version} again.")
         return
-    candidate = promotion.candidate(None if options.version is None else str(options.version))
-    if champion and champion.version == candidate.version:
-        print(f"{address} is version {candidate.version} already.")
-        return
-    if options.force:
-        grounds = "Forced, without a contest."
-    elif contest := promotion.contest(candidate, given):
-        print(grounds := f"Version {candidate.version} has {contest}", flush=True)
-        if not contest.is_won:
-            verdict = "worse" if contest.difference.value else "no better"
-            raise UserError(
-                f"version {candidate.version} is {verdict} than the champion, which stays. "
-                "--force moves it all the same."
-            )
-    else:
-        grounds = "The first champion needs no contest."
-    promotion.crown(candidate, grounds)
-    print(f"{address} is now version {candidate.version}.")
+    version, has_moved = promote(
+        store,
+        options.name,
+        options.version,
+        on=ContestCorpus(options.on, arguments.reading(options)) if options.on else None,
+        force=options.force,
+        reason=options.reason,
+        trust_code=options.trust_code,
+        report=partial(print, flush=True),
+    )
+    print(
+        f"{address} is now version {version}."
+        if has_moved
+        else f"{address} is version {version} already."
+    )

@@ -49,7 +49,7 @@ def execute(options: Namespace) -> None:
     else:
         contents.add_analyses(sections, with_text=not options.no_text)
         text = page.render(sections)
-    with staged(output) as draft:
+    with staged(output, options.overwrite or _is_report(output)) as draft:
         draft.write_text(text, encoding="utf-8-sig" if ending == ".csv" else "utf-8")
     has_text = any(section.has_text for section in sections)
     holds = "transcripts, which --no-text leaves out" if has_text else "no transcripts"

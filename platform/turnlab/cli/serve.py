@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from turnlab.cli import arguments
+from turnlab.cli import model_options
 from turnlab.cli.arguments import Commands, Parser
 
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("serve", help="answer HTTP requests with a model")
-    arguments.add_model(parser)
+    model_options.add_model(parser)
     parser.add_argument("--port", type=int, default=5001, help="on 127.0.0.1 (default: 5001)")
     parser.set_defaults(execute=execute)
 
@@ -21,4 +21,4 @@ def execute(options: Namespace) -> None:
     from turnlab.shipping.server import serve
     from turnlab.tracking.store import Store
 
-    serve(options.model, Store.locate(options.store), options.port)
+    serve(options.model, Store.locate(options.store), options.port, options.trust_code)

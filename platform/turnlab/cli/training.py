@@ -4,11 +4,11 @@ from argparse import REMAINDER, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from turnlab.cli import arguments
+from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 
 if TYPE_CHECKING:
-    from turnlab.experiments.runner import Request
+    from turnlab.experiments.setting import Request
 
 
 def add_command(
@@ -34,6 +34,10 @@ def add_options(parser: Parser) -> None:
     parser.add_argument(
         "--upload-text", action="store_true", help="let a remote store have your transcripts"
     )
+    parser.add_argument(
+        "--upload-code", action="store_true", help="let a remote store have your model's code"
+    )
+    model_options.add_trust_code(parser)
     arguments.add_reading(parser, "data.")
     arguments.add_store(parser)
     arguments.add_json(parser)
@@ -41,11 +45,19 @@ def add_options(parser: Parser) -> None:
 
 def request(options: Namespace, again: bool = False) -> "Request":
     from turnlab.executors.choice import Placement
-    from turnlab.experiments.runner import Request
+    from turnlab.experiments.setting import Request
     from turnlab.tracking.store import Store
 
     store, placement = Store.locate(options.store), Placement(options.workers, options.ray)
-    return Request(store, placement, options.register, options.upload_text, again)
+    return Request(
+        store,
+        placement,
+        options.register,
+        options.upload_text,
+        again,
+        options.upload_code,
+        options.trust_code,
+    )
 
 
 def attach_report(options: Namespace, *parent_ids: str) -> None:

@@ -24,17 +24,17 @@ _Item = TypeVar("_Item")
 def named_output(options: Namespace) -> Output | None:
     if options.output is None and options.to:
         raise UserError("--to needs an output: add -o and its path")
-    return options.output and Output.at(options.output, options.to)
+    return options.output and Output.at(options.output, options.to, options.overwrite)
 
 
 @contextmanager
 def reading_all(
-    paths: Sequence[Path], reading: ReadOptions, output: Output | None, overwrite: bool
+    paths: Sequence[Path], reading: ReadOptions, output: Output | None
 ) -> Iterator[Batch]:
     """Whatever can be refused is refused before the block. Bad files fail the command after it."""
     sources = find_sources(paths, reading)
     if output:
-        output.check(overwrite, [source.path for source in sources])
+        output.check([source.path for source in sources])
     with read_batch(progress(sources, "Reading", "files", len(sources)), reading) as batch:
         if not batch.dialogues:
             raise UserError("\nerror: ".join(batch.skipped) or f"{paths[0]} holds no dialogues")
@@ -48,8 +48,9 @@ def reading_all(
 def write(
     dialogues: Iterable[Dialogue], batch: Batch, output: Output, acts: Mapping[str, str]
 ) -> None:
-    if batch.skipped and (beside := output.beside()) != output:
-        log.warning("%s stays, as only a complete output replaces it.", output.path)
+    if batch.skipped and output.overwrite:
+        if (beside := output.beside()).path != output.path:
+            log.warning("%s stays, as only a complete output replaces it.", output.path)
         output = beside
     dialogues = noting_losses(dialogues, output)
     output.write(progress(dialogues, "Writing", "dialogues", batch.dialogues), acts)

@@ -18,6 +18,9 @@ from turnlab.formats.reading import DEFAULT_ENCODING, ReadOptions
 from turnlab.model import DialogueModel
 from turnlab.tasks import Task
 
+MOST_LABELS = 1000
+"""Several models keep a table of each label after each other one."""
+
 
 class DialogueDataModule(LightningDataModule):
     """Loads and divides a corpus. The model makes batches of the dialogues it may learn from."""
@@ -85,6 +88,7 @@ class DialogueDataModule(LightningDataModule):
             dialogues = [cut_levels(dialogue, self._levels) for dialogue in dialogues]
         for task in tasks:
             self._require_labels(task, dialogues)
+            self._require_few_labels(task, dialogues)
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in tasks)]
         self.fingerprint = corpus_fingerprint(labelled)
         self.division = divide(labelled, self._folds, self._group, self.corpus.public)
@@ -137,6 +141,25 @@ class DialogueDataModule(LightningDataModule):
                 "('checked' in a table, no 'draft' in a dialogue file), or add --data.drafts true."
             )
         raise UserError(f"{self._source} has no {task} to learn from: {task.needs}")
+
+    def _require_few_labels(self, task: Task, dialogues: Sequence[Dialogue]) -> None:
+        turns = [d.turns[position] for d in dialogues for position in task.targets(d)]
+        if task is Task.ACTS:
+            acts = {(turn.role, segment.act) for turn in turns for segment in turn.segments or []}
+            if len(acts) > MOST_LABELS:
+                raise UserError(
+                    f"{self._source} has {len({act for _, act in acts}):,} different acts, or "
+                    f"{len(acts):,} with each role's counted apart. The limit is {MOST_LABELS:,}. "
+                    "Is that really the act column, and is the role column right? Name others "
+                    "with --columns act=NAME,role=NAME."
+                )
+        elif task is Task.CONCEPTS:
+            names = {concept.name for turn in turns for concept in turn.concepts or []}
+            if len(names) > MOST_LABELS:
+                raise UserError(
+                    f"{self._source} has {len(names):,} different concept names. The limit is "
+                    f"{MOST_LABELS:,}. Do the names hold what belongs in `value`?"
+                )
 
 
 def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from itertools import islice, tee
 
 import torch
 
+from turnlab.data.answer_checks import checked_answers
 from turnlab.data.views import as_recognised, input_view, with_drafts
 from turnlab.dialogue import Dialogue
 from turnlab.model import DialogueModel
@@ -32,4 +33,4 @@ def answers(model: DialogueModel, views: Iterable[Dialogue]) -> Iterator[Dialogu
     while batch := list(islice(remaining, _DIALOGUES_AT_ONCE)):
         with torch.inference_mode():
             annotated = model.annotate(batch)
-        yield from annotated
+        yield from checked_answers(type(model).__name__, model.tasks, batch, annotated)

@@ -15,7 +15,7 @@ from turnlab.model import Learned, ModelSpec
 from turnlab.tasks import Task
 from turnlab.tracking.model_folder import Fitted, pack, read_model, unpack
 from turnlab.tracking.own_code import Code
-from turnlab.tracking.registry import fetch_model
+from turnlab.tracking.registry import fetch_model, require_trust
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store
 
@@ -81,10 +81,12 @@ class FirstStages:
         return FirstStage(found.source, found.code, found.training_dialogues, pack(found.folder))
 
 
-def fetch_first_stages(source: str, store: Store, scratch: Path) -> FirstStages:
+def fetch_first_stages(source: str, store: Store, scratch: Path, trust_code: bool) -> FirstStages:
     """From `runs:/ID`, a parent run or one child; or from a registered model or a folder."""
     if not source.startswith("runs:/"):
-        return FirstStages({(WINNER, None): Fitted(fetch_model(source, store, scratch), source)})
+        return FirstStages(
+            {(WINNER, None): Fitted(fetch_model(source, store, scratch, trust_code), source)}
+        )
     store.require()
     run_id = source.removeprefix("runs:/").strip("/")
     try:
@@ -95,6 +97,7 @@ def fetch_first_stages(source: str, store: Store, scratch: Path) -> FirstStages:
     for run in _runs_with_models(store, named):
         own_id, variant = run.info.run_id, run.data.tags["variant"]
         folder = Run(store, own_id).download(KEPT_MODEL, scratch / own_id)
+        require_trust(source, folder, trust_code or store.is_mine)
         is_winner = variant == named.data.tags.get("variant")
         for name in [variant, *[WINNER] * is_winner]:
             models[name, run.data.params.get("fold")] = Fitted(folder, f"runs:/{own_id}")

@@ -10,6 +10,7 @@ from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 import yaml
 from lightning import Callback, Trainer, seed_everything
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -21,6 +22,8 @@ from turnlab.experiments.checkpoints import Checkpoints
 from turnlab.model import DialogueModel, Learned, ModelSpec, SecondStage
 from turnlab.settings import build, complete
 from turnlab.tracking.logger import CurveLogger
+
+log = logging.getLogger(__name__)
 
 _DEFAULTS = {
     "devices": 1,
@@ -96,15 +99,18 @@ def fit(
     data: DialogueDataModule,
     settings: Mapping[str, Any],
     seed: int,
-    log: CurveLogger,
+    curves: CurveLogger,
     checkpoints: Checkpoints | None = None,
     watcher: Callback | None = None,
 ) -> Learned:
     """Checkpoints and the watcher are for models that an optimiser trains. Others fit in one go."""
     with _quiet(), TemporaryDirectory() as scratch:
         seed_everything(seed, workers=True, verbose=False)
-        trainer = _trainer({"default_root_dir": scratch, **settings})
-        trainer.logger, saved = log, None
+        settings = {"default_root_dir": scratch, **settings}
+        if _lacks_bfloat16(trainer := _trainer(settings)):
+            log.warning("This processor has no bfloat16, so the fit uses 32-bit precision.")
+            trainer = _trainer(settings | {"precision": "32-true"})
+        trainer.logger, saved = curves, None
         data.ready(model)
         if model.automatic_optimization and any(True for _ in model.parameters()):
             if checkpoints:
@@ -126,6 +132,13 @@ def fit(
             raise exit_.__context__ from None
     data.conclude(model)
     return model.export()
+
+
+def _lacks_bfloat16(trainer: Trainer) -> bool:
+    """PyTorch's LSTM crashes under mixed precision on such a processor, and all else is slower."""
+    is_needed = trainer.strategy.root_device.type == "cpu" and trainer.precision == "bf16-mixed"
+    has_onednn = torch.backends.mkldnn.is_available()
+    return is_needed and not (has_onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _trainer(settings: Mapping[str, Any]) -> Trainer:

@@ -4,7 +4,6 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.profile import Profile
@@ -20,6 +19,7 @@ from turnlab.fingerprints import fingerprint, words_fingerprint
 from turnlab.metrics.counts import add_up
 from turnlab.model import Learned, ModelSpec
 from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.model_folder import Origin, pack, save_model
 from turnlab.tracking.own_code import Code
@@ -110,7 +110,7 @@ class Job:
         trained_on.update(first.training_dialogues if first else [])
         tested_on = sorted(map(words_fingerprint, partition.test))
         origin = Origin(data.corpus.title, sorted(trained_on), tested_on)
-        with TemporaryDirectory() as scratch:
+        with temporary_folder() as scratch:
             folder, code = Path(scratch, "model"), self.code | (first.code if first else {})
             profile = Profile.of(partition.train, tasks, data.corpus.act_names)
             save_model(folder, spec, learned, tasks, origin, code, profile)

@@ -8,7 +8,6 @@ from mlflow.entities import Run as StoredRun
 
 from turnlab.data import profile
 from turnlab.dialogue import Dialogue
-from turnlab.executors.choice import Placement
 from turnlab.experiments.failures import raise_failures
 from turnlab.experiments.first_stage import FirstStages
 from turnlab.experiments.parent_run import log_start, log_summary, log_table, log_turn_map
@@ -16,32 +15,19 @@ from turnlab.experiments.plan import Plan
 from turnlab.experiments.recipe import Recipe
 from turnlab.experiments.records import Records
 from turnlab.experiments.results_table import ResultsTable, results_table
-from turnlab.experiments.setting import Setting, prepared
+from turnlab.experiments.setting import Request, Setting, prepared
 from turnlab.experiments.stage import Stage
 from turnlab.experiments.summary import Summary
 from turnlab.fingerprints import fingerprint
 from turnlab.tracking.claims import Claim, claim
 from turnlab.tracking.model_folder import load_model
-from turnlab.tracking.registry import add_version, check_name, store_pyfunc, version_of
+from turnlab.tracking.registry import add_version, has_model, store_model, version_of
 from turnlab.tracking.runs import Run
-from turnlab.tracking.store import Store
 
 log = logging.getLogger(__name__)
 
 _FIRST, _MAIN = "first", "main"
 _BUILT_ON = "first_stage.run"
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a command asks for beside its recipe."""
-
-    store: Store
-    placement: Placement
-    register: str | None = None
-    upload_text: bool = False
-    again: bool = False
-    """Train although the same command has finished before."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +43,14 @@ class Result:
 
 
 def run_recipe(recipe: Recipe, request: Request, tags: Mapping[str, str] | None = None) -> Result:
-    if request.register is not None:
-        check_name(request.register)
-    with prepared(recipe, request.store, request.placement, request.upload_text) as setting:
+    with prepared(recipe, request) as setting:
         first_seeds = setting.first.recipe.seeds if isinstance(setting.first, Plan) else None
-        kept = [recipe.keep_models, request.register is not None, setting.keep_text]
+        kept = [
+            recipe.keep_models,
+            request.register is not None,
+            setting.keep_text,
+            setting.keep_code,
+        ]
         key = fingerprint([setting.fingerprint(), recipe.seeds, first_seeds, kept])
         with claim(setting.store, setting.experiment_id, key) as own:
             result = _Command(setting, own, request, dict(tags or {})).carry_out()
@@ -121,7 +110,7 @@ class _Command:
             return None
         hint = "" if self.tags else " --again trains anew."
         log.info("Run %s has done this already.%s", finished.info.run_id, hint)
-        return self._registered(stage, self._result(stage, summary), is_recalled=True)
+        return self._registered(stage, self._result(stage, summary))
 
     def _conduct(self, stage: Stage, parent: Run) -> Result:
         plan = stage.records.plan
@@ -163,17 +152,17 @@ class _Command:
             tables += [tags[_BUILT_ON]] if _BUILT_ON in tags else []
         return Result(records.parent.id, title, summary, table, example, tables=tuple(tables))
 
-    def _registered(self, stage: Stage, result: Result, is_recalled: bool = False) -> Result:
+    def _registered(self, stage: Stage, result: Result) -> Result:
         if (name := self.request.register) is None:
             return result
         outcome = stage.best_model(result.summary.best)
         run = Run(self.setting.store, outcome.run_id)
-        # A command that died just after registering must not register twice.
-        if is_recalled or (uri := version_of(run, name)) is None:
-            if not is_recalled:
-                store_pyfunc(run, folder := stage.fitted(outcome).folder)
-                run.set_tags({"training_text": load_model(folder).training_text()})
-            uri = add_version(run, name, stage.records.tags)
+        if (uri := version_of(run, name)) is None:
+            if not has_model(run):
+                store_model(run, stage.fitted(outcome).folder)
+            uri = add_version(run, name)
         holds = run.store.client.get_run(run.id).data.tags["training_text"]
         log.info("Registered %s. It holds %s; and %s.", uri, holds, profile.HOLDS)
+        if code := self.setting.model_code:
+            log.info("It also holds your code: %s", ", ".join(code))
         return replace(result, model_uri=uri)

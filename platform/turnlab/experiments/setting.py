@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.errors import UserError
@@ -21,12 +20,28 @@ from turnlab.experiments.recipe import Recipe
 from turnlab.fingerprints import fingerprint, named_files_fingerprints
 from turnlab.settings import build
 from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.claims import work_folder
 from turnlab.tracking.code_version import code_tags
 from turnlab.tracking.own_code import read_code
+from turnlab.tracking.registry import check_name
 from turnlab.tracking.store import Store
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a command asks for beside its recipe."""
+
+    store: Store
+    placement: Placement
+    register: str | None = None
+    upload_text: bool = False
+    again: bool = False
+    """Train although the same command has finished before."""
+    upload_code: bool = False
+    trust_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,9 @@ class Setting:
     executor: Executor
     keep_text: bool
     """Whether what holds the transcripts may enter the store."""
+    keep_code: bool
+    model_code: list[str]
+    """The user's files that are stored with a model."""
     needs: Needs
     code: dict[str, str]
     """Its tags."""
@@ -71,18 +89,19 @@ class Setting:
 @contextmanager
 def prepared(
     recipe: Recipe,
-    store: Store,
-    placement: Placement,
-    upload_text: bool,
+    request: Request,
     other_classes: tuple[str, ...] = (),
 ) -> Iterator[Setting]:
     """Nothing enters the store before the settings and the corpus are found sound."""
+    store, placement = request.store, request.placement
+    if request.register is not None:
+        check_name(request.register)
     placement.check(store)
-    with TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         plan = make_plan(recipe)
         first: Plan | FirstStages | None = first_stage_plan(plan)
         if plan.has_second_stages and recipe.first_stage and (source := recipe.first_stage.source):
-            first = fetch_first_stages(source, store, Path(scratch, "first"))
+            first = fetch_first_stages(source, store, scratch / "first", request.trust_code)
         # Both stages divide the same dialogues, or the first might learn the second's test.
         plan = replace(plan, tasks=Task.union([plan.tasks, first.tasks if first else ()]))
         plans = [plan]
@@ -93,12 +112,29 @@ def prepared(
             first.require_agreement(needs.code)
         data = load_data(plan)
         _announce(f"{recipe.name} on {data.corpus.title}", data)
-        keep_text = store.is_local or data.corpus.public or upload_text
-        if not keep_text:
-            log.info(
-                "The store is remote, so it gets no transcripts unless you add --upload-text. "
-                "A model that you register goes there, with any training text that it holds."
+        # A first stage from a folder may have learned from any text.
+        is_public = data.corpus.public and not (
+            isinstance(first, FirstStages) and not str(source).startswith(("models:", "runs:"))
+        )
+        keep_text = store.is_local or is_public or request.upload_text
+        classes = [variant.model.class_path for plan in plans for variant in plan.variants]
+        stages = first.models.values() if isinstance(first, FirstStages) else []
+        model_code = sorted(
+            {*read_code([*classes, *other_classes]), *(name for s in stages for name in s.code)}
+        )
+        keep_code = store.is_local or request.upload_code or not model_code
+        if request.register is not None and not keep_text:
+            raise UserError(
+                f"a model holds some of its training text, and --register would send it to "
+                f"{store}. Add --upload-text to allow that, or register in a local store."
             )
+        if request.register is not None and not keep_code:
+            raise UserError(
+                f"--register would send these files of yours to {store}: {', '.join(model_code)}. "
+                "If none holds a secret, add --upload-code."
+            )
+        if not keep_text:
+            log.info("The store is remote, so it gets no transcripts unless you add --upload-text.")
         experiment_id = store.experiment(recipe.experiment or data.corpus.title)
         placement.check_artifacts(store, experiment_id)
         code = code_tags(needs.code)
@@ -111,6 +147,8 @@ def prepared(
                 experiment_id,
                 executor,
                 keep_text,
+                keep_code,
+                model_code,
                 needs,
                 code,
                 Path(scratch),

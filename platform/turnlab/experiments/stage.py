@@ -89,7 +89,7 @@ class Stage:
                 kept.append(self.best_model(row))
             for outcome in kept:
                 fitted = self.fitted(outcome)
-                if self.records.keep_text:
+                if self.records.keep_text and self.setting.keep_code:
                     run = Run(self.setting.store, outcome.run_id)
                     run.log_folder(KEPT_MODEL, fitted.folder)
                     run.set_tags({KEPT_MODEL: "true"})

@@ -27,9 +27,10 @@ _BY_ENDING = {
 class Output:
     path: Path
     format: str
+    overwrite: bool = True
 
     @classmethod
-    def at(cls, path: Path, format: str | None = None) -> Self:
+    def at(cls, path: Path, format: str | None = None, overwrite: bool = True) -> Self:
         if format is not None and format not in _BY_ENDING.values():
             raise unknown("output format", format, _BY_ENDING.values())
         if not (format := format or _BY_ENDING.get(path.suffix.lower())):
@@ -37,7 +38,7 @@ class Output:
                 f"{path}: the file's name must end in {', '.join(_BY_ENDING)}, "
                 "or --to must name its format"
             )
-        return cls(path, format)
+        return cls(path, format, overwrite)
 
     @property
     def holds_only_acts(self) -> bool:
@@ -48,14 +49,14 @@ class Output:
         is_pair = self.format == "label-studio"
         return [self.path, *([label_studio.config_path(self.path)] if is_pair else [])]
 
-    def check(self, overwrite: bool, inputs: Sequence[Path]) -> None:
+    def check(self, inputs: Sequence[Path]) -> None:
         """Refuse it before the work that would fill it."""
         if self.format == "eaf" and self.path.is_dir():
             for file in sorted(self.path.glob("*.eaf")):
-                check_target(file, overwrite, [own for own in inputs if own.name == file.name])
+                check_target(file, self.overwrite, [own for own in inputs if own.name == file.name])
         else:
             for path in self.paths:
-                check_target(path, overwrite, inputs)
+                check_target(path, self.overwrite, inputs)
 
     def check_size(self, dialogues: int, rows: int) -> None:
         if self.format == "xlsx":
@@ -71,7 +72,8 @@ class Output:
             f"{self.path.stem}.partial{n if n > 1 else ''}{self.path.suffix}" for n in count(1)
         )
         outputs = chain([self], (replace(self, path=self.path.with_name(name)) for name in paths))
-        return next(own for own in outputs if not any(path.exists() for path in own.paths))
+        free = (output for output in outputs if not any(path.exists() for path in output.paths))
+        return replace(next(free), overwrite=False)
 
     def write(self, dialogues: Iterable[Dialogue], acts: Mapping[str, str] | None = None) -> None:
         """`acts` are offered to whoever corrects it, each with a readable name or with ""."""
@@ -79,10 +81,10 @@ class Output:
         if self.format == "eaf":
             self._write_eaf(dialogues, acts)
         elif self.format == "label-studio":
-            with staged_files(self.path.parent) as folder:
+            with staged_files(self.path.parent, self.overwrite) as folder:
                 label_studio.write(dialogues, folder / self.path.name, acts)
         else:
-            with staged(self.path) as draft:
+            with staged(self.path, self.overwrite) as draft:
                 self._write_file(dialogues, draft, acts)
 
     def _write_file(
@@ -104,10 +106,10 @@ class Output:
         first = list(islice(remaining := iter(dialogues), 2))
         is_file = self.path.suffix.lower() == ".eaf" or self.path.is_file()
         if len(first) == 1 and is_file and not self.path.is_dir():
-            with staged(self.path) as draft:
+            with staged(self.path, self.overwrite) as draft:
                 writing.write(first[0], draft, acts)
         else:
-            with staged_files(self.path) as folder:
+            with staged_files(self.path, self.overwrite) as folder:
                 writing.write_folder(chain(first, remaining), folder, acts)
 
 

@@ -1,12 +1,10 @@
 """Scores a candidate against the champion, on dialogues that neither was trained on."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
-from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.corpora import load_corpus
@@ -16,110 +14,150 @@ from turnlab.errors import UserError
 from turnlab.experiments.evaluation import Exam
 from turnlab.fingerprints import words_fingerprint
 from turnlab.formats import ReadOptions
-from turnlab.metrics.scorer import loss, task_of
+from turnlab.metrics.scorer import Scorer, loss, task_of
 from turnlab.metrics.significance import Bootstrap, Estimate
 from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.model_folder import Fitted, load_model
 from turnlab.tracking.references import read_references
 from turnlab.tracking.registry import fetch_model, run_of
+from turnlab.tracking.runs import read_config
 from turnlab.tracking.store import Store
+from turnlab.tracking.version_files import version_tags
 
+LEAST_DIALOGUES = 5
 _USUAL_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cver", Task.RESPONSE: "bleu"}
+_GET_MORE = "Label more dialogues that neither was trained on, and name their file with --on."
 
 
 @dataclass(frozen=True)
-class Given:
-    """Labelled dialogues that the user names."""
+class ContestCorpus:
+    """The labelled dialogues that the user names with `--on`."""
 
-    corpus: str
+    source: str
     reading: ReadOptions
-
-    def read(self, params: Mapping[str, str]) -> list[Dialogue]:
-        """With the levels and roles of the candidate's run, and its options for its own corpus."""
-        is_own = params.get("data.corpus") == self.corpus
-        options = json.loads(params.get("data.options", "null")) if is_own else None
-        roles = self.reading.roles or json.loads(params.get("data.roles", "null")) or {}
-        dialogues = load_corpus(self.corpus, options, replace(self.reading, roles=roles)).dialogues
-        levels = json.loads(params.get("data.levels", "null"))
-        return [cut_levels(dialogue, levels) for dialogue in dialogues] if levels else dialogues
 
 
 @dataclass(frozen=True)
 class Contest:
+    """A candidate's and a champion's scores on the same dialogues."""
+
     score: str
     candidate: float
     champion: float
     difference: Estimate
     dialogues: int
     left_out: int
-    """As training or test dialogues."""
+    """How many more were offered, but are training or test dialogues of either model."""
 
     @property
-    def is_won(self) -> bool:
-        return loss(self.score, self.difference.value) < 0
+    def objection(self) -> str | None:
+        """Why the candidate hasn't won, as the rest of a sentence about it."""
+        if self.dialogues < LEAST_DIALOGUES:
+            return (
+                f"can't be judged on {self.dialogues} dialogues, as a contest needs "
+                f"{LEAST_DIALOGUES} or more. {_GET_MORE}"
+            )
+        if self.difference.value == 0:
+            return "is no better than the champion, which stays."
+        if self.difference.includes_zero:
+            return f"isn't clearly better than the champion, which stays. {_GET_MORE}"
+        if loss(self.score, self.difference.value) > 0:
+            return "is worse than the champion, which stays."
+        return None
 
     def __str__(self) -> str:
-        own = self.difference
+        difference = self.difference
         text = (
             f"{self.score} {self.candidate:.2f} against the champion's {self.champion:.2f} on "
-            f"{self.dialogues} dialogues: {own.value:+.2f}, 95% interval {own.low:+.2f} to "
-            f"{own.high:+.2f}."
+            f"{self.dialogues} dialogues: {difference.value:+.2f}, 95% interval "
+            f"{difference.low:+.2f} to {difference.high:+.2f}."
         )
-        if own.includes_zero:
+        if difference.includes_zero:
             text += " The interval includes zero, so the difference may be chance."
         if self.left_out:
             text += f" Left out, as training or test dialogues: {self.left_out}."
         return text
 
 
+@dataclass(frozen=True)
+class _Contestant:
+    model: Fitted
+    tags: dict[str, str]
+    data: dict[str, Any]
+    """The data settings of its run. Empty, once `mlflow gc` has removed that."""
+
+
 def hold_contest(
-    store: Store, candidate: ModelVersion, champion: ModelVersion, given: Given | None
+    store: Store,
+    candidate: ModelVersion,
+    champion: ModelVersion,
+    on: ContestCorpus | None,
+    trust_code: bool,
 ) -> Contest:
-    """On the given dialogues, or else on the candidate's dev dialogues."""
-    with TemporaryDirectory() as scratch:
-        new, old = (_fetched(store, version, Path(scratch)) for version in (candidate, champion))
-        if not set(old.tasks) <= set(new.tasks):
+    """Score both on the input that the champion is used on: `on`, or else dev dialogues."""
+    with temporary_folder() as scratch:
+        new, old = (_fetch(store, v, scratch, trust_code) for v in (candidate, champion))
+        if not set(old.model.tasks) <= set(new.model.tasks):
             raise UserError(
-                f"{new.source} is for another task: it answers {' and '.join(new.tasks)}, "
-                f"and the champion {' and '.join(old.tasks)}"
+                f"{new.model.source} is for another task: it answers "
+                f"{' and '.join(new.model.tasks)}, and the champion {' and '.join(old.model.tasks)}"
             )
-        run, rival = (run_of(store, version) for version in (candidate, champion))
-        params = run.data.params if run else {}
-        if run and rival and params.get("data.levels") != rival.data.params.get("data.levels"):
-            raise UserError(f"{new.source} is for another task: its acts have other data.levels")
-        score = params.get("select", "").removeprefix("dev/")
-        if not score or task_of(score) not in old.tasks:
-            score = _USUAL_SCORES[old.tasks[0]]
-        task, seen = task_of(score), {*new.training_dialogues, *old.training_dialogues}
-        if given:  # No champion is chosen on test.
-            seen.update(new.test_dialogues, old.test_dialogues)
-        offered = _dev_dialogues(store, run, task) if given is None else given.read(params)
+        if new.tags.get("data.levels") != old.tags.get("data.levels"):
+            raise UserError(
+                f"{new.model.source} is for another task: its acts have other data.levels"
+            )
+        given_segments = old.tags.get("data.given_segments") == "true"
+        scores = Scorer(tuple(old.model.tasks), given_segments).names
+        selected = (side.tags.get("select", "").removeprefix("dev/") for side in (new, old))
+        score = next((s for s in selected if s in scores), _USUAL_SCORES[old.model.tasks[0]])
+
+        task, seen = task_of(score), {*new.model.training_dialogues, *old.model.training_dialogues}
+        if on:  # No champion is chosen on test.
+            seen.update(new.model.test_dialogues, old.model.test_dialogues)
+        offered = _read(on, new, old) if on else _dev_dialogues(store, new, old, task)
         labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
         unseen = [d for d in labelled if d.split != "test" and words_fingerprint(d) not in seen]
         if not unseen:
             raise UserError(
                 f"no dialogue is left to compare on: {len(labelled)} have {task}, and each is a "
-                "training or test dialogue. Name a labelled file of other dialogues with --on."
+                f"training or test dialogue. {_GET_MORE}"
             )
-        exam = Exam(unseen, given_segments=params.get("data.given_segments") == "true")
-        scored = [exam.evaluate(load_model(fitted.folder)) for fitted in (new, old)]
+        exam = Exam(unseen, given_segments)
+        scored = [exam.evaluate(load_model(side.model.folder)) for side in (new, old)]
     if score not in scored[0].scores:
         raise UserError(f"the dialogues to compare on have no labels to compute {score} from")
     bootstrap = Bootstrap(score, range(len(unseen)))
-    samples = (bootstrap.sample([dict(enumerate(own.counts))]) for own in scored)
-    ours, theirs = (own.scores[score] for own in scored)
+    samples = (bootstrap.sample([dict(enumerate(side.counts))]) for side in scored)
+    ours, theirs = (side.scores[score] for side in scored)
     left_out = len(labelled) - len(unseen)
     return Contest(score, ours, theirs, bootstrap.difference(*samples), len(unseen), left_out)
 
 
-def _fetched(store: Store, version: ModelVersion, scratch: Path) -> Fitted:
-    address = f"models:/{version.name}/{version.version}"
-    return Fitted(fetch_model(address, store, scratch / str(version.version)), address)
+def _fetch(store: Store, version: ModelVersion, scratch: Path, trust_code: bool) -> _Contestant:
+    address, run = f"models:/{version.name}/{version.version}", run_of(store, version)
+    folder = fetch_model(address, store, scratch / str(version.version), trust_code)
+    tags = (version_tags(run) if run else {}) | version.tags
+    data = read_config(store, run).get("data", {}) if run else {}
+    return _Contestant(Fitted(folder, address), tags, data)
 
 
-def _dev_dialogues(store: Store, run: StoredRun | None, task: Task) -> list[Dialogue]:
-    signature = run.data.tags.get(f"signature.dev.{task}") if run else None
-    found = read_references(store, run.info.experiment_id, signature) if run and signature else None
+def _read(on: ContestCorpus, new: _Contestant, old: _Contestant) -> list[Dialogue]:
+    """With the levels and roles of the models' runs, and a named corpus with their options."""
+    users = [side for side in (old, new) if side.data.get("corpus") == on.source]
+    options = users[0].data["options"] if users else None
+    roles = on.reading.roles or (new.data.get("roles") or {}) | (old.data.get("roles") or {})
+    dialogues = load_corpus(on.source, options, replace(on.reading, roles=roles)).dialogues
+    levels = json.loads(old.tags.get("data.levels", "null"))
+    return [cut_levels(dialogue, levels) for dialogue in dialogues] if levels else dialogues
+
+
+def _dev_dialogues(store: Store, new: _Contestant, old: _Contestant, task: Task) -> list[Dialogue]:
+    """The candidate's, unless it had the champion's corpus in another form, such as lower case."""
+    same_corpus, same_form = (new.data.get(k) == old.data.get(k) for k in ("corpus", "options"))
+    tags = old.tags if same_corpus and not same_form else new.tags
+    signature = tags.get(f"signature.dev.{task}")
+    found = read_references(store, tags["experiment_id"], signature) if signature else None
     if found is None:
         raise UserError(
             "the store doesn't hold the candidate's dev dialogues. Name a labelled file with --on."

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
+
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from turnlab.errors import unknown
 from turnlab.tracking.registry import run_of
@@ -23,6 +26,8 @@ class Listed:
     """Of its own run. With folds, that has dev scores only."""
     signatures: dict[str, str]
     promotion: dict[str, str]
+    files_missing: bool
+    """Known only of a local store."""
 
 
 def list_versions(store: Store, name: str | None) -> list[Listed]:
@@ -46,13 +51,18 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
                 registered=f"{datetime.fromtimestamp(version.creation_timestamp / 1000, UTC):%F}",
                 recipe=version.tags.get("recipe", ""),
                 corpus=version.tags.get("corpus", ""),
-                select=params.get("select", "").removeprefix("dev/"),
+                select=(params | version.tags).get("select", "").removeprefix("dev/"),
                 metrics={k: v for k, v in metrics.items() if k.startswith(("dev", "test"))},
-                signatures=_section(tags, "signature."),
+                signatures=_section(tags | version.tags, "signature."),
                 promotion=_section(version.tags, "promotion."),
+                files_missing=_lacks_files(version.source or ""),
             )
         )
     return sorted(listed, key=lambda own: (own.name, own.version))
+
+
+def _lacks_files(source: str) -> bool:
+    return source.startswith("file:") and not Path(local_file_uri_to_path(source)).is_dir()
 
 
 def _section(tags: dict[str, str], prefix: str) -> dict[str, str]:

@@ -1,76 +1,105 @@
 """Moves the alias `champion`, and records who moved it, when and why."""
 
 import getpass
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.errors import UserError
-from turnlab.shipping.contest import Contest, Given, hold_contest
+from turnlab.shipping.contest import ContestCorpus, hold_contest
 from turnlab.tracking.registry import check_name, find_version, open_model
+from turnlab.tracking.runs import all_pages
 from turnlab.tracking.store import Store
 
 CHAMPION = "champion"
 _FORMER = "promotion.former_champions"
+"""On a registered model: the numbers of the versions that lost the alias, oldest first."""
 
 
-@dataclass(frozen=True)
-class Promotion:
-    """One attempt to give a name another champion."""
+def promote(
+    store: Store,
+    name: str,
+    version: int | None,
+    *,
+    on: ContestCorpus | None,
+    force: bool,
+    reason: str | None,
+    trust_code: bool,
+    report: Callable[[str], None],
+) -> tuple[str, bool]:
+    """Make a version the champion if it wins the contest, by default the newest.
 
-    store: Store
-    name: str
-    champion: ModelVersion | None
-    reason: str | None
-
-    @classmethod
-    def begin(cls, store: Store, name: str, reason: str | None) -> "Promotion":
-        check_name(name)
-        store.require()
-        find_version(store, name, "latest", None)
-        return cls(store, name, _champion(store, name), reason)
-
-    def candidate(self, number: str | None) -> ModelVersion:
-        return find_version(self.store, self.name, number or "latest", None)
-
-    def contest(self, candidate: ModelVersion, given: Given | None) -> Contest | None:
-        """None where there is no champion yet."""
-        return hold_contest(self.store, candidate, self.champion, given) if self.champion else None
-
-    def crown(self, candidate: ModelVersion, grounds: str) -> None:
-        replaced = [str(self.champion.version)] if self.champion else []
-        self._move(candidate, grounds, self._former() + replaced)
-
-    def roll_back(self) -> ModelVersion:
-        """To the version that the champion replaced. Doing it again goes further back."""
-        if self.champion is None or not (former := self._former()):
-            raise UserError(f"'{self.name}' has no earlier champion to go back to")
-        earlier = self.candidate(former[-1])
-        self._move(earlier, f"Rolled back from version {self.champion.version}.", former[:-1])
-        return earlier
-
-    def _former(self) -> list[str]:
-        tags = self.store.client.get_registered_model(self.name).tags
-        return str(tags.get(_FORMER, "")).split()
-
-    def _move(self, version: ModelVersion, grounds: str, former: list[str]) -> None:
-        client, number = self.store.client, str(version.version)
-        # Not even force takes a model that can't be loaded.
-        open_model(f"models:/{self.name}/{number}", self.store)
-        numbers = [own and own.version for own in (self.champion, _champion(self.store, self.name))]
-        if numbers[0] != numbers[1]:
-            raise UserError(f"the champion of '{self.name}' changed meanwhile. Try again.")
-        why = " ".join(filter(None, [self.reason, grounds]))[:2000]
-        by, at = getpass.getuser(), datetime.now(UTC).isoformat(timespec="seconds")
-        client.set_registered_model_alias(self.name, CHAMPION, number)
-        client.set_registered_model_tag(self.name, _FORMER, " ".join(former[-500:]))
-        for key, value in {"by": by, "at": at, "why": why}.items():
-            client.set_model_version_tag(self.name, number, f"promotion.{key}", value)
-        history = "\n\n".join(filter(None, [version.description, f"{at}, {by}: {why}"]))
-        client.update_model_version(self.name, number, history[-5000:])
+    Returns its number, and whether the alias moved. `report` is told how the contest went.
+    """
+    champion, former = _standing(store, name)
+    candidate = find_version(store, name, "latest" if version is None else str(version), None)
+    number = str(candidate.version)
+    if champion == number:
+        return number, False
+    rival = champion or next(reversed(former), None)
+    if force:
+        grounds = "Forced, without a contest."
+    elif rival is None and _FORMER not in store.client.get_registered_model(name).tags:
+        grounds = "The first champion needs no contest."
+    elif rival in (None, number):
+        report(grounds := "The champion was deleted, and no rival is left for a contest.")
+    else:
+        if champion is None:
+            report(f"The champion was deleted. Version {rival}, which it replaced, stands in.")
+        defender = find_version(store, name, rival, None)
+        contest = hold_contest(store, candidate, defender, on, trust_code)
+        report(grounds := f"Version {number} has {contest}")
+        if objection := contest.objection:
+            raise UserError(f"version {number} {objection} --force moves the alias all the same.")
+    former += [champion] if champion else []
+    _move(store, candidate, champion, former, f"{reason or ''} {grounds}", trust_code)
+    return number, True
 
 
-def _champion(store: Store, name: str) -> ModelVersion | None:
-    number = store.client.get_registered_model(name).aliases.get(CHAMPION)
-    return store.client.get_model_version(name, str(number)) if number else None
+def roll_back(store: Store, name: str, reason: str | None, trust_code: bool) -> str:
+    """Give the alias back to the latest former champion that still exists. Returns its number."""
+    champion, former = _standing(store, name)
+    if not former:
+        raise UserError(f"'{name}' has no earlier champion to go back to")
+    earlier = find_version(store, name, former[-1], None)
+    grounds = f"Rolled back from {f'version {champion}' if champion else 'a deleted version'}."
+    _move(store, earlier, champion, former[:-1], f"{reason or ''} {grounds}", trust_code)
+    return former[-1]
+
+
+def _standing(store: Store, name: str) -> tuple[str | None, list[str]]:
+    """The numbers of the champion, and of the former champions that weren't deleted since."""
+    check_name(name)
+    store.require()
+    store.require_writable()
+    find_version(store, name, "latest", None)
+    registered = store.client.get_registered_model(name)
+    versions = all_pages(partial(store.client.search_model_versions, f"name = '{name}'"))
+    existing = {str(version.version) for version in versions}
+    former = [number for number in registered.tags.get(_FORMER, "").split() if number in existing]
+    champion = str(registered.aliases.get(CHAMPION))
+    return champion if champion in existing else None, former
+
+
+def _move(
+    store: Store,
+    version: ModelVersion,
+    champion: str | None,
+    former: list[str],
+    why: str,
+    trust_code: bool,
+) -> None:
+    client, name, number = store.client, version.name, str(version.version)
+    open_model(f"models:/{name}/{number}", store, trust_code)  # Not even force takes a broken one.
+    if _standing(store, name)[0] != champion:
+        raise UserError(f"the champion of '{name}' changed meanwhile. Try again.")
+    why, by = why.strip()[:2000], getpass.getuser()
+    at = datetime.now(UTC).isoformat(timespec="seconds")
+    client.set_registered_model_alias(name, CHAMPION, number)
+    client.set_registered_model_tag(name, _FORMER, " ".join(former[-500:]))
+    for key, value in {"by": by, "at": at, "why": why}.items():
+        client.set_model_version_tag(name, number, f"promotion.{key}", value)
+    history = "\n\n".join(filter(None, [version.description, f"{at}, {by}: {why}"]))
+    client.update_model_version(name, number, history[-5000:])

@@ -3,7 +3,6 @@
 import json
 import logging
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import uvicorn
 from mlflow.pyfunc import load_model, scoring_server
@@ -13,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnlab.loopback import HOST, is_own_host
+from turnlab.temporary import temporary_folder
 from turnlab.tracking import model_folder
 from turnlab.tracking.pyfunc import EXAMPLE, save_pyfunc
 from turnlab.tracking.registry import fetch_model
@@ -22,10 +22,10 @@ MOST_BYTES = 4_000_000
 _TYPES = ("application/json", "text/csv")
 
 
-def serve(address: str, store: Store, port: int) -> None:
+def serve(address: str, store: Store, port: int, trust_code: bool) -> None:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    with TemporaryDirectory() as scratch:
-        folder = fetch_model(address, store, Path(scratch, "fetched"))
+    with temporary_folder() as scratch:
+        folder = fetch_model(address, store, Path(scratch, "fetched"), trust_code)
         model_folder.load_model(folder)  # MLflow would bury the reason why it can't be loaded.
         save_pyfunc(folder, Path(scratch, "pyfunc"))
         app = scoring_server.init(load_model(str(Path(scratch, "pyfunc"))))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from turnlab.addresses import with_quoted_password, without_passwords
 from turnlab.errors import UserError, missing_extra
-from turnlab.tracking.store import SQLITE, Store, create_database
+from turnlab.tracking.store import SQLITE, Store, create_database, sqlite_file, sqlite_uri
 
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage
@@ -27,14 +27,15 @@ class StudyStorage:
         place = named or os.environ.get("TURNLAB_STUDIES") or str(store.folder / "optuna.db")
         if "://" in place and not place.startswith(SQLITE):
             return cls(re.sub(r"^postgres(ql)?://", _POSTGRES, with_quoted_password(place)))
-        return cls(SQLITE + Path(place.removeprefix(SQLITE)).expanduser().resolve().as_posix())
+        file = sqlite_file(place) if place.startswith(SQLITE) else Path(place)
+        return cls(sqlite_uri(file.expanduser().resolve()))
 
     def __repr__(self) -> str:
-        return without_passwords(self.uri.removeprefix(SQLITE))
+        return str(self.file or without_passwords(self.uri))
 
     @property
     def file(self) -> Path | None:
-        return Path(self.uri.removeprefix(SQLITE)) if self.uri.startswith(SQLITE) else None
+        return sqlite_file(self.uri) if self.uri.startswith(SQLITE) else None
 
     def require_shared(self) -> None:
         if self.file:

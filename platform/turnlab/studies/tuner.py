@@ -16,8 +16,8 @@ from turnlab.experiments.failures import raise_failures
 from turnlab.experiments.plan import Plan, make_plan
 from turnlab.experiments.recipe import Recipe
 from turnlab.experiments.records import parameters
-from turnlab.experiments.runner import Request, Result, run_recipe
-from turnlab.experiments.setting import Setting, prepared
+from turnlab.experiments.runner import Result, run_recipe
+from turnlab.experiments.setting import Request, Setting, prepared
 from turnlab.fingerprints import fingerprint
 from turnlab.studies.ledger import Ledger
 from turnlab.studies.objective import Objective
@@ -28,7 +28,6 @@ from turnlab.studies.storage import StudyStorage
 from turnlab.studies.study_file import Study
 from turnlab.studies.trial_plans import TrialPlans
 from turnlab.tracking.claims import claim
-from turnlab.tracking.registry import check_name
 from turnlab.tracking.runs import Run
 
 log = logging.getLogger(__name__)
@@ -57,8 +56,6 @@ class Tuned:
 
 
 def tune(study: Study, recipe: Recipe, request: Request, storage: StudyStorage) -> Tuned:
-    if request.register is not None:
-        check_name(request.register)
     found = search(study, recipe, request, storage)
     log.info("Training and testing the best settings")
     final = run_recipe(found.recipe, request, {"study": found.name, "study.run": found.run.id})
@@ -73,8 +70,8 @@ def search(study: Study, recipe: Recipe, request: Request, storage: StudyStorage
         storage.require_shared()
     objective = Objective.parse(study.objective or f"dev/{make_plan(recipe).variants[0].select}")
     classes = TrialPlans(recipe, Space(study), objective).check()
-    placement, store = request.placement, request.store
-    with prepared(recipe, store, placement, request.upload_text, classes) as setting:
+    store = request.store
+    with prepared(recipe, request, classes) as setting:
         space = Space(study, setting.data.division.partitions[0].train)
         plans, key = TrialPlans(recipe, space, objective), _key(study, setting)
         name = f"{study.name}-{setting.data.corpus.name}-{key[:8]}"

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -17,7 +19,7 @@ from turnlab.errors import UserError
 from turnlab.fingerprints import file_fingerprint
 from turnlab.model import DialogueModel, Learned, ModelSpec
 from turnlab.tasks import Task
-from turnlab.tracking.own_code import Code
+from turnlab.tracking.own_code import PACKAGES, Code
 from turnlab.tracking.stored_code import activate
 
 FORMAT_VERSION = 1
@@ -102,6 +104,25 @@ def save_model(
         (folder / name).write_bytes(content)
 
 
+def copy_without_paths(folder: Path, target: Path) -> list[str]:
+    """Copy a model for others. Returns the settings whose paths were cut to their last part."""
+    manifest = _manifest(folder)
+    for name in manifest["sha256"]:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / name, target / name)
+    settings, manifest["init_args"] = manifest["init_args"], _without_paths(manifest["init_args"])
+    (target / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    return [name for name, value in settings.items() if value != manifest["init_args"][name]]
+
+
+def code_files(folder: Path) -> list[str]:
+    """The files that loading this model may run, apart from turnlab's."""
+    files = (path for path in (folder / _CODE).rglob("*") if path.is_file())
+    names = sorted(path.relative_to(folder / _CODE).as_posix() for path in files)
+    class_path = _manifest(folder)["class_path"]
+    return names or ([] if class_path.partition(".")[0] in PACKAGES else [class_path])
+
+
 def pack(folder: Path) -> bytes:
     """A model's folder as bytes, for its way between a worker and the command."""
     with ZipFile(content := BytesIO(), "w") as archive:
@@ -158,7 +179,22 @@ def _manifest(folder: Path) -> dict[str, Any]:
         )
     if not all(isinstance(manifest.get(key), kind) for key, kind in _FIELDS.items()):
         raise UserError(f"the model's {MANIFEST} is damaged")
+    if any(Path(name).anchor or ".." in Path(name).parts for name in manifest["sha256"]):
+        raise UserError(f"the model's {MANIFEST} names files outside its folder")
     return manifest
+
+
+def _without_paths(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {key: _without_paths(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return list(map(_without_paths, setting))
+    if isinstance(setting, str):
+        path = Path(os.path.expanduser(setting))  # noqa: PTH111  Path's own raises on ~nobody.
+        # A pattern or a phrase may start with a slash too, but with no folder of this machine.
+        if path.is_absolute() and len(path.parts) > 1 and os.path.isdir(Path(*path.parts[:2])):  # noqa: PTH112
+            return path.name
+    return setting
 
 
 def _intact(file: Path, sha256: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
+from mlflow.models import Model, ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -19,6 +19,7 @@ from turnlab.tracking.code_version import dependencies
 from turnlab.tracking.model_folder import load_model
 
 _COLUMN = "dialogue"
+_ENTRY = Path(__file__).with_name("pyfunc_entry.py")
 EXAMPLE = Dialogue(
     id="synthetic-example", turns=[Turn(speaker="A", role="user", text="Hello. Can you help?")]
 )
@@ -46,10 +47,16 @@ def save_pyfunc(model_folder: Path, target: Path) -> None:
     column = Schema([ColSpec("string", _COLUMN)])
     save_model(
         str(target),
-        python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
+        python_model=str(_ENTRY),
         artifacts={"model": str(model_folder)},
         signature=ModelSignature(column, column, ParamSchema([ParamSpec("asr", "boolean", False)])),
         input_example=pd.DataFrame({_COLUMN: [EXAMPLE.to_line()]}),
         # Without turnlab, whose name on a package index could be anyone's.
         pip_requirements=list(dependencies()),
     )
+    # MLflow records where on this machine the files came from, and needs none of that to load them.
+    description = Model.load(target)
+    flavour = description.flavors["python_function"]
+    flavour["model_code_path"] = _ENTRY.name
+    flavour["artifacts"]["model"]["uri"] = flavour["artifacts"]["model"]["path"]
+    description.save(target / "MLmodel")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -10,6 +9,7 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from turnlab.dialogue import Dialogue
 from turnlab.formats import read_dialogues, write_dialogues
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.store import Store
 
 _FOLDER = "references"
@@ -25,7 +25,7 @@ def log_references(
         # Written whole or not at all: a half file would pass for the references from then on.
         write_dialogues(dialogues, Path(repository.artifact_dir, file))
         return
-    with TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         write_dialogues(dialogues, Path(scratch, file))
         repository.log_artifact(str(Path(scratch, file)), _FOLDER)
 
@@ -35,8 +35,8 @@ def read_references(store: Store, experiment_id: str, signature: str) -> list[Di
     repository, file, exists = _find(store, experiment_id, signature)
     if not exists:
         return None
-    with TemporaryDirectory() as scratch:
-        return list(read_dialogues([Path(repository.download_artifacts(file, scratch))]))
+    with temporary_folder() as scratch:
+        return list(read_dialogues([Path(repository.download_artifacts(file, str(scratch)))]))
 
 
 def _find(store: Store, experiment_id: str, signature: str) -> tuple[ArtifactRepository, str, bool]:

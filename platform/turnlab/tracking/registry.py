@@ -1,11 +1,10 @@
 """Registers models, and opens the one that a user names."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mlflow.artifacts import download_artifacts
+from mlflow.entities import LoggedModel
 from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
@@ -13,11 +12,20 @@ from mlflow.exceptions import MlflowException
 from turnlab.data.profile import Profile
 from turnlab.errors import UserError, unknown
 from turnlab.model import DialogueModel
-from turnlab.tracking.model_folder import MANIFEST, check_model, load_model, read_profile
+from turnlab.temporary import temporary_folder
+from turnlab.tracking.model_folder import (
+    MANIFEST,
+    check_model,
+    code_files,
+    load_model,
+    read_profile,
+)
 from turnlab.tracking.pyfunc import save_pyfunc
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store
+from turnlab.tracking.version_files import log_model, version_tags
 
+_MODEL_TAG = "logged_model"
 _NAME = r"\w[\w .-]{0,199}"
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:/(?P<version>\d+|latest)|@(?P<alias>[\w-]+))")
 
@@ -27,29 +35,53 @@ def check_name(name: str) -> None:
         raise UserError(f"'{name}' can't name a model. Use letters, digits, '-', '_' and '.'.")
 
 
-def store_pyfunc(run: Run, model_folder: Path) -> None:
-    with TemporaryDirectory() as scratch:
-        save_pyfunc(model_folder, Path(scratch, "model"))
-        run.log_folder("model", Path(scratch, "model"))
-
-
 def version_of(run: Run, name: str) -> str | None:
     """The address under which a run's model has this name already."""
     versions = run.store.client.search_model_versions(f"run_id = '{run.id}'")
     return next((f"models:/{name}/{v.version}" for v in versions if v.name == name), None)
 
 
-def add_version(run: Run, name: str, tags: Mapping[str, str]) -> str:
-    """Make the model stored with a run the next version of `name`. Returns its address."""
+def has_model(run: Run) -> bool:
+    """Whether the store has the run's model, from an earlier `store_model`."""
+    return _logged_model(run) is not None
+
+
+def store_model(run: Run, model_folder: Path) -> None:
+    """Keep a run's model in the store, apart from the run's own files."""
     client = run.store.client
+    with temporary_folder() as scratch:
+        save_pyfunc(model_folder, scratch / "model")
+        logged = log_model(client, client.get_run(run.id), scratch / "model")
+    holds = load_model(model_folder).training_text()
+    run.set_tags({"training_text": holds, _MODEL_TAG: logged.model_id})
+
+
+def add_version(run: Run, name: str) -> str:
+    """Make a run's stored model the next version of `name`. Returns its address."""
+    client, model = run.store.client, _logged_model(run)
+    assert model is not None
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    source = f"{client.get_run(run.id).info.artifact_uri}/model"
-    own_tags = {key: value for key, value in tags.items() if not key.startswith("mlflow.")}
-    return f"models:/{name}/{client.create_model_version(name, source, run.id, own_tags).version}"
+    tags = version_tags(client.get_run(run.id))
+    version = client.create_model_version(
+        name, model.artifact_location, run.id, tags, model_id=model.model_id
+    )
+    return f"models:/{name}/{version.version}"
+
+
+def _logged_model(run: Run) -> LoggedModel | None:
+    client = run.store.client
+    if (model_id := client.get_run(run.id).data.tags.get(_MODEL_TAG)) is None:
+        return None
+    try:
+        return client.get_logged_model(model_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
 
 
 def run_of(store: Store, version: ModelVersion) -> StoredRun | None:
@@ -62,26 +94,39 @@ def run_of(store: Store, version: ModelVersion) -> StoredRun | None:
         return None
 
 
-def open_model(address: str, store: Store) -> DialogueModel:
+def open_model(address: str, store: Store, trust_code: bool = False) -> DialogueModel:
     """Load `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a model's folder."""
-    with TemporaryDirectory() as scratch:
-        return load_model(fetch_model(address, store, Path(scratch)))
+    return open_with_profile(address, store, trust_code)[0]
 
 
-def open_with_profile(address: str, store: Store) -> tuple[DialogueModel, Profile | None]:
-    with TemporaryDirectory() as scratch:
-        folder = fetch_model(address, store, Path(scratch))
+def open_with_profile(
+    address: str, store: Store, trust_code: bool
+) -> tuple[DialogueModel, Profile | None]:
+    with temporary_folder() as scratch:
+        folder = fetch_model(address, store, scratch, trust_code)
         return load_model(folder), read_profile(folder)
 
 
-def fetch_model(address: str, store: Store, scratch: Path) -> Path:
-    """The folder of a stored model that is whole. A registered one is copied below `scratch`."""
+def fetch_model(address: str, store: Store, scratch: Path, trust_code: bool) -> Path:
+    """The folder of a stored model that is whole and may be loaded.
+
+    One from a remote store is downloaded below `scratch`.
+    """
     folder = _fetch(address, store, scratch)
     try:
         check_model(folder)
     except UserError as error:
         raise UserError(f"{address}: {error}") from None
+    require_trust(address, folder, trust_code or (address.startswith("models:") and store.is_mine))
     return folder
+
+
+def require_trust(address: str, folder: Path, is_trusted: bool) -> None:
+    if not is_trusted and (files := code_files(folder)):
+        raise UserError(
+            f"{address} comes with code, which loading it would run: {', '.join(files)}. "
+            "If you trust whoever made it, add --trust-code (in Python, trust_code=True)."
+        )
 
 
 def _fetch(address: str, store: Store, scratch: Path) -> Path:
@@ -93,8 +138,10 @@ def _fetch(address: str, store: Store, scratch: Path) -> Path:
     version = find_version(store, match["name"], match["version"], match["alias"])
     source = store.client.get_model_version_download_uri(version.name, version.version)
     try:
-        folder = download_artifacts(source, dst_path=str(scratch), tracking_uri=store.uri)
-    except MlflowException:
+        # A local model is read where it lies.
+        target = None if source.startswith("file:") else str(scratch)
+        folder = download_artifacts(source, dst_path=target, tracking_uri=store.client.tracking_uri)
+    except (MlflowException, OSError):
         raise UserError(f"the files of {address} are missing from {source}") from None
     return _own_folder(Path(folder), address)
 

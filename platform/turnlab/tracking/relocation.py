@@ -6,6 +6,7 @@ from pathlib import Path
 
 FOLDER_TAG = "turnlab.artifact_folder"
 """On an experiment whose files lie beside the database: its folder's name in artifacts/."""
+
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -20,14 +21,33 @@ _PLACES = """
 
 
 def relocate(database: Path, artifacts: Path) -> None:
-    """In one transaction, and without a write where nothing has moved."""
+    """Point turnlab's experiments at `artifacts`: in one transaction, and only if they moved."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         for old, folder in connection.execute(_PLACES, [FOLDER_TAG]).fetchall():
-            if old == (new := (artifacts / folder).as_uri()):
-                continue
-            for table, column in _PATH_COLUMNS:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
-                    {"old": old, "new": new},
-                )
+            if old != (new := (artifacts / folder).as_uri()):
+                _repoint(connection, old, new)
+
+
+def relocate_folder(database: Path, old: Path, new: Path) -> None:
+    """Point all paths below `old` at `new`, also those of experiments that others created."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        _repoint(connection, old.as_uri(), new.as_uri())
+        _repoint(connection, old.as_posix(), new.as_posix())
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """A sound copy, even while another command writes."""
+    with (
+        closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", timeout=60, uri=True)) as original,
+        closing(sqlite3.connect(target)) as copy,
+    ):
+        original.backup(copy)
+
+
+def _repoint(connection: sqlite3.Connection, old: str, new: str) -> None:
+    for table, column in _PATH_COLUMNS:
+        connection.execute(
+            f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+            f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
+            {"old": old, "new": new},
+        )

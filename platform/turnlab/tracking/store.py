@@ -4,13 +4,14 @@ import json
 import logging
 import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from urllib.parse import unquote, urlparse
+from urllib.parse import quote, unquote, urlparse
 from urllib.request import url2pathname
 
 from filelock import FileLock
@@ -18,7 +19,9 @@ from filelock import FileLock
 from turnlab.addresses import with_quoted_password, without_passwords
 from turnlab.atomic import staged
 from turnlab.errors import UserError
-from turnlab.tracking.relocation import FOLDER_TAG, relocate
+from turnlab.temporary import is_mine, lasting_folder
+from turnlab.tracking.migration import give_versions_their_files
+from turnlab.tracking.relocation import FOLDER_TAG, copy_database, relocate, relocate_folder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -43,7 +46,7 @@ class Store:
         """The store at a folder or an address; else at `MLFLOW_TRACKING_URI`; else ./mlruns."""
         place = named or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
         if place.startswith(SQLITE):
-            database = Path(place.removeprefix(SQLITE))
+            database = sqlite_file(place)
         elif place.startswith("file:"):
             database = Path(url2pathname(urlparse(place).path), "mlflow.db")
         elif "://" in place or place == "databricks":
@@ -52,7 +55,7 @@ class Store:
         else:
             database = Path(place) if place.endswith(".db") else Path(place, "mlflow.db")
         database = database.expanduser().resolve()
-        return cls(SQLITE + database.as_posix(), database.parent)
+        return cls(sqlite_uri(database), database.parent)
 
     def __repr__(self) -> str:
         """The store's place, without a password."""
@@ -63,12 +66,22 @@ class Store:
         return self.uri.startswith(SQLITE)
 
     @property
+    def is_mine(self) -> bool:
+        """Whether it is this user's own local store, whose models' code they wrote."""
+        return self.is_local and is_mine(self.database)
+
+    @property
+    def is_read_only(self) -> bool:
+        paths = [self.database, self.folder] if self.is_local and self.database.exists() else []
+        return not all(os.access(path, os.W_OK) for path in paths)
+
+    @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://", "databricks"))
 
     @property
     def database(self) -> Path:
-        return Path(self.uri.removeprefix(SQLITE))
+        return sqlite_file(self.uri)
 
     @property
     def artifacts(self) -> Path:
@@ -93,10 +106,41 @@ class Store:
                 "or name its mlruns folder with --store."
             )
 
+    def require_writable(self) -> None:
+        if self.is_read_only:
+            raise UserError(
+                f"the store at {self} is read-only. Name another with --store, or copy it with "
+                "`turnlab copy-store`."
+            )
+
+    def copy_to(self, folder: Path) -> None:
+        """Copy a local store. A plain copy would go on naming this one's files as its own."""
+        if not self.is_local:
+            raise UserError(f"only a local store can be copied, and {self} is none")
+        self.require()
+        target = folder.resolve()
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise UserError(f"{folder} exists. Name a new or empty folder.")
+        # The folder of a database with another name may hold anything else too.
+        names = ["artifacts", "recipes", *(path.name for path in self.folder.glob("[0-9]*/"))]
+        if any(target.is_relative_to(self.folder / name) for name in names):
+            raise UserError(f"{folder} lies inside the store. Name a folder outside it.")
+        with staged(target, overwrite=False) as draft:
+            draft.mkdir()
+            copy_database(self.database, draft / "mlflow.db")
+            if (studies := self.folder / "optuna.db").is_file():
+                copy_database(studies, draft / studies.name)
+            for name in names:
+                if (self.folder / name).is_dir():
+                    shutil.copytree(self.folder / name, draft / name, copy_function=shutil.copyfile)
+            relocate_folder(draft / "mlflow.db", self.folder, target)
+            relocate(draft / "mlflow.db", target / "artifacts")
+
     def experiment(self, name: str) -> str:
         """An experiment's id. It is created if need be, and a local store too."""
         from mlflow.exceptions import MlflowException
 
+        self.require_writable()
         location, tags = None, _EXPERIMENT_TAGS
         if self.is_local:
             create_database(self.database, _connect)
@@ -125,6 +169,15 @@ class Store:
             self.client.set_experiment_tag(experiment_id, VIEW_TAG, view)
 
 
+def sqlite_uri(file: Path) -> str:
+    """Quoted, as SQLAlchemy reads `%20` as a space and `?` as the start of options."""
+    return SQLITE + quote(file.as_posix(), safe="/: ")
+
+
+def sqlite_file(uri: str) -> Path:
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
+
+
 def create_database(file: Path, create_schema: Callable[[str], object]) -> None:
     """Once, and whole: a schema survives neither two makers at once nor the death of its maker."""
     if file.exists():
@@ -133,7 +186,7 @@ def create_database(file: Path, create_schema: Callable[[str], object]) -> None:
     with FileLock(file.with_name(".lock")):
         if not file.exists():
             with staged(file) as draft:
-                create_schema(SQLITE + draft.as_posix())
+                create_schema(sqlite_uri(draft))
 
 
 def _split_login(address: str) -> tuple[str, dict[str, str]]:
@@ -147,9 +200,15 @@ def _split_login(address: str) -> tuple[str, dict[str, str]]:
 
 @cache
 def _opened(store: Store) -> "MlflowClient":
+    if store.is_read_only:
+        # Its paths may need mending, and MLflow may write on opening.
+        copy_database(store.database, copy := lasting_folder() / "mlflow.db")
+        relocate(copy, store.artifacts)
+        return _connect(sqlite_uri(copy))
     client = _connect(store.uri)
     if store.is_local:
         relocate(store.database, store.artifacts)
+        give_versions_their_files(client, store.database)
     return client
 
 

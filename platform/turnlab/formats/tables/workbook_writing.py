@@ -1,15 +1,21 @@
 """Writes an xlsx workbook for correcting: filters, lists to choose from, no formulas."""
 
-from collections.abc import Iterable, Mapping
+import errno
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.writer.excel import ExcelWriter
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -39,7 +45,7 @@ def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) ->
     book, offered = Workbook(write_only=True), dict(acts)
     rows = sheet_rows(noting_acts(dialogues, offered), acts)
     header, waiting = next(rows), list(islice(rows, 1))
-    try:
+    with _saved(book, path):
         for number in count(1):
             sheet = book.create_sheet("dialogues" if number == 1 else f"dialogues {number}")
             own = islice(chain(waiting, rows), workbook_reading.MOST_ROWS - 1)
@@ -50,8 +56,30 @@ def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) ->
         legend.column_dimensions["A"].width = legend.column_dimensions["B"].width = 30
         for act in sorted(offered):
             legend.append([_text_cell(legend, act), _text_cell(legend, offered[act])])
+
+
+@contextmanager
+def _saved(book: Workbook, path: Path) -> Iterator[None]:
+    """Save the book after the block. Until then its sheets wait in files beside `path`."""
+    # openpyxl takes no folder for them, and a kill would leave transcripts in the system's.
+    usual_folder, tempfile.tempdir = tempfile.tempdir, str(path.parent)
+    try:
+        yield
+        with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()
+    except BaseException as error:
+        for sheet in book.worksheets:  # Left open, each would print an error when it is freed.
+            with suppress(Exception):
+                sheet.close()
+            with suppress(Exception):
+                sheet._writer.close()
+        # Where lxml is installed, openpyxl writes through it, and its errors only name the cause.
+        if type(error).__name__ == "SerialisationError" and str(error).startswith("IO_"):
+            number = getattr(errno, str(error).removeprefix("IO_"), errno.ENOSPC)
+            raise OSError(number, os.strerror(number)) from None
+        raise
     finally:
-        book.save(path)  # Only this closes and removes the sheets' temporary files.
+        tempfile.tempdir = usual_folder
 
 
 def _fill(sheet: Any, header: list[str], rows: Iterable[list[str]], acts: int) -> None:

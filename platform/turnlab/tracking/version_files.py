@@ -1,0 +1,25 @@
+"""What a registered version keeps apart from its run, so that it outlives the run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import LoggedModel, Run
+
+_TAGS = ("recipe", "tasks", "corpus", "code.", "signature.", "training_text")
+_PARAMETERS = ("select", "data.levels", "data.given_segments")
+
+
+def log_model(client: "MlflowClient", run: "Run", pyfunc_folder: Path) -> "LoggedModel":
+    """Store a run's model as a logged model, which `mlflow gc` spares while a version uses it."""
+    model = client.create_logged_model(run.info.experiment_id, "model", run.info.run_id)
+    client.log_model_artifacts(model.model_id, str(pyfunc_folder))
+    return client.finalize_logged_model(model.model_id, "READY")
+
+
+def version_tags(run: "Run") -> dict[str, str]:
+    """All that `turnlab promote` must know of a version's training."""
+    tags = {key: value for key, value in run.data.tags.items() if key.startswith(_TAGS)}
+    tags |= {key: run.data.params[key] for key in _PARAMETERS if key in run.data.params}
+    return tags | {"experiment_id": run.info.experiment_id}
