@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-cluster test-install test-real lint benchmark install
+.PHONY: run test test-cluster test-install test-real test-released lint benchmark install
 
-run: install
+run: .venv/.runs
 	$(BIN)/turnlab run quickstart
 
 test: install
@@ -18,6 +18,9 @@ test-install: install
 
 test-real: install
 	$(BIN)/pytest tests/real
+
+test-released: install
+	$(BIN)/pytest tests/released
 
 lint: install
 	$(BIN)/ruff check .
@@ -33,6 +36,7 @@ benchmark: install
 	$(BIN)/python benchmarks/learning_curve.py dihana 3 10 30 100 300 723
 	$(BIN)/python benchmarks/confidence.py
 	$(BIN)/python benchmarks/predict_memory.py
+	$(BIN)/python benchmarks/model_memory.py
 	$(BIN)/python benchmarks/span_ceiling.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/study_speed.py
@@ -40,10 +44,15 @@ benchmark: install
 	$(BIN)/python benchmarks/kills.py
 	$(BIN)/python benchmarks/report_size.py
 
-install: $(INSTALLED)
+install: .venv/.develops
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/.runs: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	@echo "Installing turnlab and its dependencies into .venv. This takes a few minutes."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,ray,transformers]'
+	$(PIP_INSTALL) .
+	touch $@
+
+.venv/.develops: .venv/.runs
+	@echo "Installing the tools for tests and the extras."
+	$(PIP_INSTALL) '.[dev,ray,transformers]'
 	touch $@

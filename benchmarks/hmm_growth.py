@@ -14,26 +14,11 @@ from turnlab.data.views import without_answers
 from turnlab.dialogue import Dialogue, Turn
 from turnlab_modules.acts.hmm import HmmAnnotator
 
-# The first fold of `hmm-table-swda`, through the runner.
-ONE_FOLD = f"""
-import sys
-from turnlab.experiments import setting
-from turnlab.experiments.setting import load_data
-from turnlab.cli.main import main
-
-def first_fold(plan):
-    data = load_data(plan)
-    del data.division.partitions[1:]
-    return data
-
-setting.load_data = first_fold
-sys.exit(main(["run", "hmm-table-swda", "--model.states", "{STATES}", "--store", sys.argv[1]]))
-"""
-
 
 def measure_one_fold() -> None:
     with TemporaryDirectory() as store:
-        subprocess.run([sys.executable, "-c", ONE_FOLD, store], check=True, capture_output=True)
+        words = f"-m turnlab run hmm-table-swda --model.states {STATES} --data.test_fold 1 --store"
+        subprocess.run([sys.executable, *words.split(), store], check=True, capture_output=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     report("Peak memory of one fold's whole process", f"{gigabytes:.2f} GB", "2 GB", gigabytes < 2)

@@ -9,9 +9,9 @@ from scipy.special import softmax
 
 from measuring import least_seconds, report, use_one_core
 from switchboard import STATES, trained
+from turnlab.data.evaluation import EvalSet
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Dialogue
-from turnlab.experiments.evaluation import Exam
 from turnlab_modules.acts import transcripts, viterbi
 from turnlab_modules.acts.act_hmms import ActBatch
 from turnlab_modules.acts.hmm import HmmAnnotator
@@ -78,7 +78,7 @@ def compare_decoding(model: HmmAnnotator, dev: list[Dialogue]) -> None:
 def compare_with_exact_search(model: HmmAnnotator, dev: list[Dialogue]) -> None:
     exact_model = HmmAnnotator(STATES, beam=None)
     exact_model.restore(model.export())
-    beam, exact = (Exam(dev).evaluate(m).scores["segdaer"] for m in (model, exact_model))
+    beam, exact = (EvalSet(dev).evaluate(m).scores["segdaer"] for m in (model, exact_model))
     figure = f"{beam:.2f} against {exact:.2f}"
     report("Dev SegDAER, beam against exact search", figure, "within 0.1", abs(beam - exact) <= 0.1)
 

@@ -1,10 +1,11 @@
-"""Training SLU+ST[-1,+1] on DSTC2, on one core: against a plain loop, and under the Trainer."""
+"""Training SLU+ST[-1,+1] on DSTC2, on one core: against `nn.LSTM`, and under the Trainer."""
 
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from measuring import least_seconds, report, use_one_core
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.experiments.fitting import fit
+from turnlab.experiments.callbacks import FitProgress
+from turnlab.experiments.trainer import make_trainer, plain_errors
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.runs import closing_run, create_run
 from turnlab.tracking.store import Store
@@ -39,15 +41,15 @@ class Plain(nn.Module):
             nn.Linear(size, self.words),
         )
 
-    def cost(self, batch: list[Example]) -> Tensor:
+    def loss(self, batch: list[Example]) -> Tensor:
         encoded, state = self.lstm(self.user(padded([e.words for e in batch], END)))
-        cost = cross_entropy(self.tags(self.tagger(encoded)[0]), [e.tags for e in batch])
+        loss = cross_entropy(self.tags(self.tagger(encoded)[0]), [e.tags for e in batch])
         for offset in (0, 1):
             turns = [example.system_turns.get(offset, []) for example in batch]
             fed = self.system(padded([[self.words + offset, *turn] for turn in turns], END))
             wanted = [[*turn, END] if turn else [PAD] for turn in turns]
-            cost = cost + cross_entropy(self.softmax(self.lstm(fed, state)[0]), wanted)
-        return cost
+            loss = loss + cross_entropy(self.softmax(self.lstm(fed, state)[0]), wanted)
+        return loss
 
 
 def padded(rows: Sequence[list[int]], filler: int) -> Tensor:
@@ -63,7 +65,7 @@ def loop(
 ) -> None:
     for batch in batches:
         optimiser.zero_grad()
-        model.cost(batch).backward()
+        model.loss(batch).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5.0)
         optimiser.step()
 
@@ -74,20 +76,30 @@ def real_tokens(batches: list[list[Example]]) -> int:
 
 
 def compare_with_plain_loop(model: TurnEmbeddings, data: DialogueDataModule) -> None:
-    assert data.partition is not None
     every = list(model.batches(data.partition.train, training=True))
-    own, examples = every[:BATCHES], [example for batch in every for example in batch]
+    ragged, examples = every[:BATCHES], [example for batch in every for example in batch]
     Random(0).shuffle(examples)
-    remaining = iter(examples)
-    random = [list(islice(remaining, model.batch_size)) for _ in own]
+    # Each batch holds turns of like lengths, so that the library computes little padding.
+    examples.sort(
+        key=lambda e: [len(e.words) // 2, *(len(e.system_turns.get(n, [])) // 4 for n in (0, 1))]
+    )
+    size = model.batch_size
+    bucketed = Random(0).sample(
+        [examples[n : n + size] for n in range(0, len(examples), size)], BATCHES
+    )
     plain = Plain(model)
     ours, theirs = least_seconds(
-        partial(loop, model, model.configure_optimizers(), own),
-        partial(loop, plain, torch.optim.Adagrad(plain.parameters(), 0.03), random),
+        partial(loop, model, model.configure_optimizers(), ragged),
+        partial(loop, plain, torch.optim.Adagrad(plain.parameters(), 0.03, fused=True), bucketed),
     )
-    rate, plain_rate = real_tokens(own) / ours, real_tokens(random) / theirs
+    rate, plain_rate = real_tokens(ragged) / ours, real_tokens(bucketed) / theirs
     figure = f"{rate / plain_rate:.2f} times, {rate:,.0f} against {plain_rate:,.0f}"
-    report("Real tokens a second", figure, "2 times a plain loop", rate >= 2 * plain_rate)
+    report(
+        "Real tokens a second",
+        figure,
+        "1.25 times nn.LSTM on bucketed batches",
+        rate >= 1.25 * plain_rate,
+    )
 
 
 class Replayed(TurnEmbeddings):
@@ -103,17 +115,23 @@ class Replayed(TurnEmbeddings):
         return self.given
 
 
+def fit(
+    model: Replayed, data: DialogueDataModule, settings: dict[str, Any], curves: CurveLogger
+) -> None:
+    with plain_errors():
+        make_trainer(settings, [curves], [FitProgress("benchmark")]).fit(model, data)
+
+
 def compare_with_trainer(source: TurnEmbeddings, data: DialogueDataModule) -> None:
-    assert data.partition is not None
     model = Replayed()
-    data.ready(model)
+    data.prepare_model(model)
     model.given = list(islice(source.batches(data.partition.train, training=True), 2 * BATCHES))
     with TemporaryDirectory() as folder:
         store = Store.locate(folder)
         with closing_run(create_run(store, store.experiment("benchmark"), "trainer", {})) as run:
             settings = {"max_epochs": 1, "limit_val_batches": 0, "accelerator": "cpu"}
             trainer, bare = least_seconds(
-                partial(fit, model, data, settings, 0, CurveLogger([run])),
+                partial(fit, model, data, settings, CurveLogger([run])),
                 partial(loop, model, model.configure_optimizers(), model.given),
                 rounds=5,
             )
@@ -125,6 +143,6 @@ if __name__ == "__main__":
     use_one_core()
     torch.set_num_threads(1)
     turn_embeddings, dstc2 = TurnEmbeddings(), DialogueDataModule("dstc2")
-    dstc2.ready(turn_embeddings)
+    dstc2.prepare_model(turn_embeddings)
     compare_with_plain_loop(turn_embeddings, dstc2)
     compare_with_trainer(turn_embeddings, dstc2)

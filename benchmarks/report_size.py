@@ -5,17 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import turnlab
 from measuring import least_seconds, report
 from turnlab.cli.main import main
-from turnlab.executors.choice import Placement
-from turnlab.experiments.recipe import load_recipe
-from turnlab.experiments.runner import run_recipe
-from turnlab.experiments.setting import Request
-from turnlab.tracking.store import Store
 
 
 def filled(folder: Path, recipe: str, settings: dict[str, Any]) -> Path:
-    run_recipe(load_recipe(recipe, settings), Request(Store.locate(str(folder)), Placement(2)))
+    turnlab.train(recipe, settings=settings, store=folder, workers=2)
     return folder
 
 

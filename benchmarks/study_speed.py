@@ -9,13 +9,12 @@ from typing import Any
 from unittest.mock import patch
 
 from measuring import report
-from turnlab.executors.choice import Placement
-from turnlab.experiments.setting import Request
+from turnlab.experiments.context import RunOptions
 from turnlab.studies.ledger import Ledger
-from turnlab.studies.storage import StudyStorage
 from turnlab.studies.study_file import load_study
 from turnlab.studies.tuner import search
 from turnlab.tracking.store import Store
+from turnlab.tracking.study_storage import StudyStorage
 from turnlab_modules.acts.hmm import HmmAnnotator
 
 WARM_UP = 2
@@ -46,7 +45,7 @@ def measure_decoding_trials(what: str, trials: int, settings: dict[str, Any]) ->
     ):
         store = Store.locate(folder)
         study, recipe = load_study("hmm", fixed | settings)
-        search(study, recipe, Request(store, Placement()), StudyStorage.locate(None, store))
+        search(study, recipe, RunOptions(store), StudyStorage.locate(None, store))
     whole, own = ((ends[-1][n] - ends[WARM_UP - 1][n]) / (trials - WARM_UP) for n in (0, 1))
     figure = f"{whole / own:.2f} times, {whole:.2f} s against {own:.2f} s"
     report(f"A decoding-only trial, {what}", figure, "under 1.3 times", whole < 1.3 * own)

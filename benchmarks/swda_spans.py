@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 
 from measuring import report
 from turnlab.corpora import load_corpus
-from turnlab.experiments.evaluation import Exam
-from turnlab.tracking.model_folder import read_model
-from turnlab.tracking.registry import fetch_model
+from turnlab.data.evaluation import EvalSet
+from turnlab.tracking.fetching import fetch_model
 from turnlab.tracking.store import Store
 
 TEXTS = {
@@ -21,13 +20,12 @@ TEXTS = {
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        spec, learned = read_model(
-            fetch_model(sys.argv[1], Store.locate(), Path(scratch), trust_code=False)
-        )
+        stored = fetch_model(sys.argv[1], Store.locate(), Path(scratch), trust_code=False)
+        spec, learned = stored.read()
     models = {n: spec.with_settings({"cut_threshold": n}).restore(learned) for n in sys.argv[2:]}
     for text, (options, dser, der) in TEXTS.items():
         dialogues = load_corpus("swda", {"continuations": "kept", **options}).dialogues
-        dev, test = (Exam([d for d in dialogues if d.split == part]) for part in ("dev", "test"))
+        dev, test = (EvalSet([d for d in dialogues if d.split == part]) for part in ("dev", "test"))
         tried = {threshold: dev.evaluate(model).scores for threshold, model in models.items()}
         best = min(tried, key=lambda threshold: tried[threshold]["der"])
         scores = test.evaluate(models[best]).scores

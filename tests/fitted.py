@@ -1,15 +1,23 @@
-"""Fits a recipe's model without a store."""
+"""Fits a recipe's model with a plain Trainer, and without a store."""
+
+from lightning import seed_everything
 
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.experiments.fitting import fit, untrained
 from turnlab.experiments.plan import make_plan
 from turnlab.experiments.recipe import load_recipe
-from turnlab.tracking.logger import CurveLogger
+from turnlab.experiments.trainer import make_trainer, plain_errors
+
+
+def fit(model, corpus="helpdesk", **settings):
+    seed_everything(0, verbose=False)
+    with plain_errors():
+        make_trainer({"accelerator": "cpu", **settings}).fit(model, DialogueDataModule(corpus))
+    return model.export()
 
 
 def train(recipe, corpus="helpdesk", epochs=6, first_stage=None, **settings):
-    spec = (
-        make_plan(load_recipe(recipe, {"data.corpus": corpus, "model": settings})).variants[0].model
-    )
-    model, trainer = untrained(spec, 0, first_stage), {"max_epochs": epochs, "accelerator": "cpu"}
-    return spec, fit(model, DialogueDataModule(corpus), trainer, 0, CurveLogger([]))
+    [variant] = make_plan(load_recipe(recipe, {"data.corpus": corpus, "model": settings})).variants
+    model = variant.model.build()
+    if first_stage:
+        model.build_on(*first_stage)
+    return variant.model, fit(model, corpus, max_epochs=epochs)

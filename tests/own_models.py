@@ -50,7 +50,7 @@ class FirstWord(DialogueModel):
         return torch.nn.functional.cross_entropy(self.scores(batch[0]), batch[1])
 
     def validation_step(self, batch):
-        self.log("dev/cost", torch.nn.functional.cross_entropy(self.scores(batch[0]), batch[1]))
+        self.log("dev/loss", torch.nn.functional.cross_entropy(self.scores(batch[0]), batch[1]))
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), self.rate)

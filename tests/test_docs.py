@@ -2,13 +2,15 @@
 
 import re
 import shlex
+from ast import literal_eval
 from pathlib import Path
 
+import nbformat
 import openpyxl
 import pytest
+from nbclient import NotebookClient
 
-from samples import helpdesk, load, save
-from turnlab.data.views import without_answers
+from samples import helpdesk, load
 
 ROOT = Path(__file__).parents[1]
 QUICKLY = ("--trainer.max_epochs", 1, "--model.size", 16)
@@ -66,7 +68,7 @@ def check(sheet, call):
 
 
 @pytest.mark.filterwarnings("ignore:::mlflow")
-def test_the_annotation_loop_and_the_python_examples(follow, capsys, monkeypatch):
+def test_the_annotation_loop(follow):
     Path("calls").mkdir()
     calls = helpdesk()[:6]
     for number, call in enumerate(calls):
@@ -94,12 +96,25 @@ def test_the_annotation_loop_and_the_python_examples(follow, capsys, monkeypatch
         ]
         assert list(found[0].acts()) == list(calls[0].acts())
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # The example sets it; this undoes that.
-    for example, sign in zip(
-        blocks("docs/models.md", "python"), ("Lyon.", '"segments"'), strict=True
-    ):
+
+@pytest.mark.filterwarnings("ignore:::mlflow", "ignore:::lightning", "ignore::UserWarning")
+def test_the_python_examples(store, capsys, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # The last example sets it; this undoes that.
+    signs = ("answer I am in Lyon.", "Segment(start=0", '"segments"')
+    for example, sign in zip(blocks("docs/python.md", "python"), signs, strict=True):
         exec(example)
         assert sign in capsys.readouterr().out
+
+
+def test_the_notebook(store):
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    results = [
+        o.data["text/plain"] for c in notebook.cells for o in c.get("outputs", []) if "data" in o
+    ]
+    assert "('Hello.', 'greet')" in results[2]
+    evaluated, scored = literal_eval(results[3])
+    assert evaluated == scored > 0
 
 
 @pytest.mark.filterwarnings("ignore:::mlflow")
@@ -135,10 +150,16 @@ def test_the_example_files_are_valid():
     assert [len(load(name)[0].turns) for name in ("a.txt", "a.jsonl")] == [2, 2]
 
 
-def test_the_example_model(turnlab, follow):
-    Path("baseline.py").write_text(blocks("docs/extending.md", "python")[0])
-    follow(blocks("docs/extending.md", "sh")[0], training=())
-    drafts = turnlab(
-        "predict", "models:/baseline/1", save("a.csv", [without_answers(helpdesk()[0])])
-    )
-    assert drafts.json["turns"][0]["segments"][0]["act"] == "question"
+@pytest.mark.filterwarnings("ignore:::mlflow")
+def test_the_example_rules_and_neural_model(turnlab, follow):
+    rules, model = blocks("docs/extending.md", "python")
+    [recipe] = blocks("docs/extending.md", "yaml")
+    assert len(rules.splitlines()) < 15
+    assert len(model.splitlines() + recipe.splitlines()) < 40
+    for name, text in {"rules.py": rules, "bag.py": model, "bag.yaml": recipe}.items():
+        Path(name).write_text(text)
+    for block in blocks("docs/extending.md", "sh"):
+        follow(block, training=())
+    assert set(load("drafts.csv")[0].acts()) == {"question", "inform"}
+    scores = turnlab("evaluate", "models:/bag/1", "helpdesk", "--given-segments", "--json").json
+    assert scores["accuracy"] > 90

@@ -5,6 +5,6 @@ model:
     slu: true          # false for a corpus without concepts
     offsets: [-1, 1]   # [] for a corpus without roles
 trainer:
-  max_epochs: 30       # it stops earlier, once dev cost no longer falls
+  max_epochs: 30       # it stops earlier, once dev loss no longer falls
 select: [dev/cver, dev/bleu]   # the first that the variant has
 keep_models: true      # so that `dialogue-model` can build on this run

@@ -5,7 +5,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from turnlab.errors import UserError
 from turnlab.loopback import HOST, is_own_host, require_free
-from turnlab.studies.storage import StudyStorage
+from turnlab.tracking.study_storage import StudyStorage
 
 
 def serve(storage: StudyStorage, port: int) -> None:

@@ -10,10 +10,11 @@ from torch import Tensor
 from turnlab.errors import UserError
 from turnlab.model import DialogueModel
 from turnlab.settings import require
-from turnlab_modules.finite import require_finite
+from turnlab_modules.optimisation import can_fuse, clip_norm, require_finite
 
 _WARM_UP = 0.05
-"""Of the steps."""
+"""The share of the steps over which the learning rate rises."""
+_CLIP_NORM = 1.0
 
 
 class AdamWModel(DialogueModel):
@@ -30,21 +31,21 @@ class AdamWModel(DialogueModel):
         self.weight_decay = weight_decay
 
     @abstractmethod
-    def cost(self, batch: Any) -> tuple[Tensor, int]:
-        """A batch's mean cost, and its number of examples."""
+    def loss(self, batch: Any) -> tuple[Tensor, int]:
+        """A batch's mean loss, and its number of examples."""
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.parameters())}]
 
     def training_step(self, batch: Any) -> Tensor:
-        cost, size = self.cost(batch)
-        require_finite("training", cost.item(), self.current_epoch)
-        self.log("train/cost", cost, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
-        return cost
+        loss, size = self.loss(batch)
+        require_finite("training", loss.item(), self.current_epoch)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
+        return loss
 
     def validation_step(self, batch: Any) -> None:
-        cost, size = self.cost(batch)
-        self.log("dev/cost", cost, batch_size=size, sync_dist=True)
+        loss, size = self.loss(batch)
+        self.log("dev/loss", loss, batch_size=size, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         optimiser = torch.optim.AdamW(
@@ -52,7 +53,7 @@ class AdamWModel(DialogueModel):
             self.learning_rate,
             betas=(0.9, 0.98),
             weight_decay=self.weight_decay,
-            fused=self.device.type == "cpu",  # Fused, mixed precision would clip scaled gradients.
+            fused=can_fuse(self),
         )
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
@@ -62,5 +63,7 @@ class AdamWModel(DialogueModel):
         )
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
+    def configure_gradient_clipping(
+        self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any
+    ) -> None:
+        clip_norm(self, optimizer, _CLIP_NORM)

@@ -1,14 +1,38 @@
-"""Train, compare and ship models of spoken dialogue."""
+"""Train, compare and ship models of spoken dialogue. docs/python.md shows the functions."""
 
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from turnlab.api import Dialogue, Model, Turn, UserError, load, read
+    from turnlab.api import evaluate, load, read, score, train, tune, write
+    from turnlab.dialogue import Dialogue, Turn
+    from turnlab.errors import UserError, WorkFailed
+    from turnlab.shipping.loading import Model
 
-__all__ = ["Dialogue", "Model", "Turn", "UserError", "load", "read"]
+__all__ = [
+    "Dialogue",
+    "Model",
+    "Turn",
+    "UserError",
+    "WorkFailed",
+    "evaluate",
+    "load",
+    "read",
+    "score",
+    "train",
+    "tune",
+    "write",
+]
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Dialogue": "dialogue",
+    "Turn": "dialogue",
+    "UserError": "errors",
+    "WorkFailed": "errors",
+    "Model": "shipping.loading",
+}
 
 # MLflow and Ray read these when they are imported, and would otherwise call home.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -18,7 +42,11 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 
 def __getattr__(name: str) -> object:
-    """On first use, so that `turnlab --help` imports nothing."""
+    """Import a public name on its first use, so that `turnlab --help` imports nothing."""
     if name not in __all__:
         raise AttributeError(f"module 'turnlab' has no attribute '{name}'")
-    return getattr(import_module("turnlab.api"), name)
+    return getattr(import_module(f"turnlab.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,76 +1,201 @@
-"""Models in Python: `turnlab.load(MODEL).predict(dialogues)`."""
+"""The public functions. Each does what the command of its name does (docs/python.md).
+
+Each imports the libraries that it needs only when it is called, as some take seconds.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from turnlab.dialogue import Dialogue, Turn, describe_problem
+from turnlab.corpora import NAMED, load_corpus
+from turnlab.data.given import GivenDialogue, as_dialogues
+from turnlab.data.levels import cut_levels
+from turnlab.dialogue import Dialogue, Split
 from turnlab.errors import UserError
-from turnlab.formats import ReadOptions, read_dialogues
-from turnlab.formats.dialogue_file import parse_line
+from turnlab.formats import Output, ReadOptions, read_dialogues
 from turnlab.formats.reading import DEFAULT_ENCODING
-from turnlab.tasks import Task
+from turnlab.progress import ProgressCallback, reporting_to
 
 if TYPE_CHECKING:
-    from turnlab.model import DialogueModel
+    from turnlab.experiments.context import RunOptions
+    from turnlab.experiments.runner import Result
+    from turnlab.model import Annotator
+    from turnlab.shipping.loading import Model
+    from turnlab.studies.tuner import Tuned
 
-__all__ = ["Dialogue", "Model", "Turn", "UserError", "load", "read"]
-
-Given = Dialogue | Mapping[str, Any] | str
-"""A dialogue, its fields, or its line of the dialogue file."""
-
-
-class Model:
-    def __init__(self, model: "DialogueModel") -> None:
-        self._model = model
-
-    @property
-    def tasks(self) -> tuple[Task, ...]:
-        return self._model.tasks
-
-    def predict(self, dialogues: Iterable[Given], asr: bool = False) -> list[Dialogue]:
-        """Copies with drafts where labels were lacking. With `asr`, of the recogniser's 1-best."""
-        from turnlab.data.prediction import predict
-
-        if isinstance(dialogues, Dialogue | Mapping | str):
-            raise UserError("predict takes a list of dialogues. Put a single one in brackets.")
-        read = (_dialogue(given, f"dialogue {n}") for n, given in enumerate(dialogues, start=1))
-        return list(predict(self._model, read, asr))
-
-
-def load(
-    model: str | os.PathLike[str],
-    store: str | os.PathLike[str] | None = None,
-    *,
-    trust_code: bool = False,
-) -> Model:
-    """Open `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a model's folder."""
-    from turnlab.tracking.registry import open_model
-    from turnlab.tracking.store import Store
-
-    return Model(
-        open_model(os.fspath(model), Store.locate(os.fspath(store) if store else None), trust_code)
-    )
+PathLike = str | os.PathLike[str]
+Corpus = PathLike | Iterable[GivenDialogue]
+"""A named corpus, a file, a folder, or the dialogues themselves."""
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: PathLike,
     encoding: str = DEFAULT_ENCODING,
     columns: Mapping[str, str] | None = None,
     roles: Mapping[str, str] | None = None,
+    *,
+    options: Mapping[str, str] | None = None,
 ) -> list[Dialogue]:
-    """The dialogues of a file or a folder, in any format that the commands take."""
-    options = ReadOptions(encoding, columns=columns or {}, roles=roles or {})
-    return list(read_dialogues([Path(path)], options))
+    """Return the dialogues of a file, a folder, or a named corpus with its `options`."""
+    reading = ReadOptions(encoding, columns=columns or {}, roles=roles or {})
+    if options or (path in NAMED and not Path(path).exists()):
+        return load_corpus(os.fspath(path), options, reading).dialogues
+    return list(read_dialogues([Path(path)], reading))
 
 
-def _dialogue(given: Given, place: str) -> Dialogue:
-    if isinstance(given, str):
-        return parse_line(given, place)
-    try:
-        return Dialogue.model_validate(given)
-    except ValidationError as error:
-        raise UserError(f"{place}: {describe_problem(error)}") from None
+def write(
+    dialogues: Iterable[GivenDialogue],
+    path: PathLike,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write dialogues in the format of the path's ending, whole or not at all."""
+    output = Output.at(Path(path), format, overwrite)
+    output.check([])
+    output.write(as_dialogues(dialogues))
+
+
+def load(
+    model: PathLike,
+    store: PathLike | None = None,
+    *,
+    trust_code: bool = False,
+    device: str | None = None,
+) -> "Model":
+    """Open `models:/NAME/VERSION`, `models:/NAME@ALIAS`, a folder, `MODULE.CLASS`, or `A+B`.
+
+    The default `device` is CUDA where there is one, and else the CPU.
+    """
+    from turnlab.shipping.loading import open_model
+    from turnlab.tracking.store import Store
+
+    return open_model(os.fspath(model), Store.locate(store), trust_code, device)
+
+
+def train(
+    recipe: PathLike,
+    corpus: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    register: str | None = None,
+    store: PathLike | None = None,
+    progress: ProgressCallback | None = None,
+    **options: Any,
+) -> "Result":
+    """Train and test a shipped recipe or a recipe file, as `turnlab run` does.
+
+    Args:
+        recipe: A shipped recipe's name, or a YAML file.
+        corpus: A named corpus, a file or a folder. By default, the recipe's own.
+        settings: Any keys of the recipe, such as `{"model.states": 3, "seeds": [0, 1]}`.
+        register: Keep the best model as the next version of this name.
+        store: The store's folder or address.
+        progress: Called with a `Progress` after each step of a fit, and after each job.
+        options: `workers`, `ray`, `again`, `upload_text`, `upload_code` or `trust_code`.
+    """
+    from turnlab.experiments.recipe import load_recipe
+
+    loaded = load_recipe(os.fspath(recipe), _with_corpus(settings, corpus))
+    from turnlab.experiments.runner import run_recipe
+
+    with reporting_to(progress):
+        return run_recipe(loaded, _run_options(store, register, options))
+
+
+def tune(
+    study: PathLike,
+    corpus: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    trials: int | None = None,
+    register: str | None = None,
+    store: PathLike | None = None,
+    storage: str | None = None,
+    progress: ProgressCallback | None = None,
+    **options: Any,
+) -> "Tuned":
+    """Search a study's space on dev, then train and test the best, as `turnlab tune` does.
+
+    `settings` takes the keys of the study and of its recipe, and `storage` is Optuna's. The other
+    arguments are those of `train`.
+    """
+    from turnlab.studies import tuner
+    from turnlab.studies.study_file import load_study
+    from turnlab.tracking.study_storage import StudyStorage
+
+    overrides = _with_corpus(settings, corpus) | ({} if trials is None else {"trials": trials})
+    run_options = _run_options(store, register, options)
+    with reporting_to(progress):
+        studies = StudyStorage.locate(storage, run_options.store)
+        return tuner.tune(*load_study(os.fspath(study), overrides), run_options, studies)
+
+
+def evaluate(
+    model: "PathLike | Model | Annotator",
+    corpus: Corpus,
+    *,
+    asr: bool = False,
+    given_segments: bool = False,
+    levels: int | None = None,
+    store: PathLike | None = None,
+    trust_code: bool = False,
+    device: str | None = None,
+    progress: ProgressCallback | None = None,
+) -> dict[str, float]:
+    """Score a model on a corpus's test split, or else on all of its labelled dialogues.
+
+    Dialogues that the model was trained on are left out. `asr` scores on the recogniser's output,
+    `given_segments` tells the model where the segments are, and `levels` cuts the corpus's acts.
+    """
+    dialogues = _dialogues(corpus, levels)
+    from turnlab.shipping.loading import Model
+
+    if isinstance(model, str | os.PathLike):
+        model = load(model, store, trust_code=trust_code, device=device)
+    with reporting_to(progress):
+        ready = model if isinstance(model, Model) else Model(model)
+        return ready.evaluate(dialogues, asr, given_segments)
+
+
+def score(
+    reference: Corpus,
+    hypothesis: Corpus,
+    *,
+    split: Split | None = None,
+    common: bool = False,
+    given_segments: bool = False,
+    levels: int | None = None,
+) -> dict[str, float]:
+    """Compare any system's output with its references. Dialogues are matched by id.
+
+    `split` scores one split of the reference, and `common` the dialogues that both sides have.
+    """
+    from turnlab.metrics.pairing import pair_up, score_pairs
+
+    pairs = pair_up(_dialogues(reference, levels), _dialogues(hypothesis, levels), split, common)
+    return score_pairs(pairs, given_segments)[1]
+
+
+def _dialogues(corpus: Corpus, levels: int | None) -> list[Dialogue]:
+    if levels is not None and levels < 1:
+        raise UserError("levels must be 1 or more")
+    dialogues = read(corpus) if isinstance(corpus, str | os.PathLike) else as_dialogues(corpus)
+    return [cut_levels(dialogue, levels) if levels else dialogue for dialogue in dialogues]
+
+
+def _with_corpus(settings: Mapping[str, Any] | None, corpus: PathLike | None) -> dict[str, Any]:
+    if not isinstance(corpus, str | os.PathLike | None):
+        raise UserError("training takes a corpus's name or path. turnlab.write saves dialogues.")
+    given = dict(settings or {}) | ({} if corpus is None else {"data.corpus": corpus})
+    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+
+
+def _run_options(
+    store: PathLike | None, register: str | None, options: dict[str, Any]
+) -> "RunOptions":
+    from turnlab.experiments.context import RunOptions
+    from turnlab.tracking.store import Store
+
+    return RunOptions(Store.locate(store), register=register, **options)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -45,6 +45,13 @@ def staged_files(target: Path, overwrite: bool = True) -> Iterator[Path]:
         yield folder
         place.mkdir(parents=True, exist_ok=True)
         _publish(sorted(folder.iterdir()), place, overwrite)
+
+
+def write_files(contents: Mapping[str, bytes], folder: Path) -> None:
+    """Write files by their paths below a folder, such as one that `staged` gave."""
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 @contextmanager

@@ -15,3 +15,16 @@ def no_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def frozen_heap() -> Iterator[None]:
+    """Within the block, collections pass over all that exists now, such as a loaded corpus."""
+    if gc.get_freeze_count():  # Unfreezing would also release what the program itself has frozen.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

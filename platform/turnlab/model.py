@@ -1,16 +1,21 @@
-"""What the platform asks of a model (docs/extending.md shows a whole one)."""
+"""What the platform asks of a model. docs/extending.md builds one of each kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import Dialogue, Segment, Turn
 from turnlab.settings import build, complete, import_class
 from turnlab.tasks import Task
+from turnlab.weights import skipping_random_weights
+
+if TYPE_CHECKING:
+    from turnlab.data.evaluation import EvalSet
 
 
 @dataclass(frozen=True)
@@ -22,40 +27,90 @@ class Learned:
     weights: dict[str, Tensor]
 
 
-class DialogueModel(LightningModule, ABC):
-    """Maps dialogues to annotated dialogues. Its settings are the arguments of `__init__`."""
+class Annotator(ABC):
+    """Maps dialogues to annotated dialogues. Its settings are the arguments of `__init__`.
+
+    A subclass needs only `tasks` and `annotate`. One that learns adds `prepare`, `export` and
+    `restore`, and one that an optimiser trains is a `DialogueModel`.
+    """
 
     tasks: tuple[Task, ...]
-    """Set on the class, or in `__init__` where settings decide."""
+    """What it answers. Set it on the class, or in `__init__` where settings decide."""
+
     decoding_settings: ClassVar[frozenset[str]] = frozenset()
     """Settings that leave `export` unchanged, so that their variants share one fit."""
-
-    @abstractmethod
-    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
-        """Learn vocabularies from the training dialogues and build what is to be trained."""
-
-    @abstractmethod
-    def batches(self, dialogues: Sequence[Dialogue], training: bool) -> Iterable[Any]:
-        """An epoch's batches for `training_step` or `validation_step`: a list or a DataLoader."""
-
-    def conclude(self, dev: Sequence[Dialogue]) -> None:
-        """After training and before `export`: learn from dev, such as how sure to be."""
-
-    @abstractmethod
-    def export(self) -> Learned:
-        """What was learned."""
-
-    @abstractmethod
-    def restore(self, learned: Learned) -> None:
-        """Make a new instance ready to annotate."""
 
     @abstractmethod
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """Fill in dialogues that were stripped of their answers, keeping any given segments."""
 
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:  # noqa: B027
+        """Learn from the training dialogues whatever needs no optimiser, such as a vocabulary."""
+
+    def conclude(self, dev: Sequence[Dialogue]) -> None:  # noqa: B027
+        """After training and before `export`: learn from dev, such as how confident to be."""
+
+    def export(self) -> Learned:
+        """Return what was learned, to be stored."""
+        return Learned({}, {})
+
+    def restore(self, learned: Learned) -> None:  # noqa: B027
+        """Make a new instance ready to annotate, from what `export` returned."""
+
     def training_text(self) -> str:
-        """What `export` holds of the training text, told to whoever registers the model."""
+        """Say what `export` holds of the training text, for whoever registers the model."""
         return "whatever its class stores, which may include words or whole turns"
+
+
+class DialogueModel(LightningModule, Annotator):
+    """An annotator that Lightning trains on a `DialogueDataModule`.
+
+    By default it stores `tables` and its `state_dict`, and is restored by `build_layers`. A model
+    that learns all in `prepare` needs no `batches`, `training_step` or optimiser.
+    """
+
+    tables: dict[str, Any]
+    """JSON values that `prepare` learned, such as a vocabulary."""
+
+    def build_layers(self) -> None:
+        """Create the layers, whose sizes may depend on `tables`. `prepare` should end with it."""
+
+    def batches(self, dialogues: Sequence[Dialogue], training: bool) -> Iterable[Any]:
+        """An epoch's batches for `training_step` or `validation_step`: a list or a DataLoader."""
+        return []
+
+    def training_step(self, *args: Any, **kwargs: Any) -> Any:
+        """Return a batch's loss, as in any LightningModule."""
+
+    def configure_optimizers(self) -> Any:
+        """Return the optimiser, as in any LightningModule. By default there is none."""
+        return None
+
+    def test_step(self, test_set: "EvalSet") -> None:
+        """Log all scores of the test dialogues, for `Trainer.test`."""
+        scores = test_set.evaluate(self).scores
+        self.log_dict({f"test/{name}": score for name, score in scores.items()}, batch_size=1)
+
+    def predict_step(self, test_set: "EvalSet") -> list[Dialogue]:
+        """Return the test dialogues with this model's answers, for `Trainer.predict`."""
+        return list(test_set.evaluate(self).predictions())
+
+    def export(self) -> Learned:
+        return Learned(getattr(self, "tables", {}), self.stored_layers.state_dict())
+
+    def restore(self, learned: Learned) -> None:
+        self.tables = learned.tables
+        with skipping_random_weights():
+            self.build_layers()
+        # The layers take the tensors themselves, so that memory never holds two copies.
+        types = {name: tensor.dtype for name, tensor in self.stored_layers.state_dict().items()}
+        weights = {name: t.to(types.get(name, t.dtype)) for name, t in learned.weights.items()}
+        self.stored_layers.load_state_dict(weights, assign=True)
+
+    @property
+    def stored_layers(self) -> torch.nn.Module:
+        """The module whose weights are stored. By default, the whole model."""
+        return self
 
 
 class SecondStage(ABC):
@@ -76,24 +131,49 @@ class TurnEncoder(ABC):
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model's class and settings, as a recipe or a stored model names them."""
+    """An annotator's class and settings, as a recipe or a stored model names them."""
 
     class_path: str
     init_args: dict[str, Any]
 
     @property
-    def model_class(self) -> type[DialogueModel]:
-        return import_class(self.class_path, DialogueModel)  # type: ignore[type-abstract]
+    def model_class(self) -> type[Annotator]:
+        return import_class(self.class_path, Annotator)  # type: ignore[type-abstract]
 
     def with_settings(self, settings: Mapping[str, Any]) -> "ModelSpec":
         """A checked copy, with some settings changed and all defaults written out."""
         init_args = complete(self.model_class, "model", {**self.init_args, **settings})
         return ModelSpec(self.class_path, init_args)
 
-    def build(self) -> DialogueModel:
+    def build(self) -> Annotator:
+        """A new instance that has learned nothing."""
         return build(self.model_class, "model", self.init_args)
 
-    def restore(self, learned: Learned) -> DialogueModel:
+    def restore(self, learned: Learned, device: torch.device | str = "cpu") -> Annotator:
+        """A new instance that is ready to annotate."""
         model = self.build()
         model.restore(learned)
-        return model.eval()
+        if isinstance(model, torch.nn.Module):
+            model.to(device).eval()
+        return model
+
+
+def needs_trainer(model: Annotator) -> bool:
+    """Whether the model has a `training_step`. Any other has learned all once it is prepared."""
+    return (
+        isinstance(model, DialogueModel)
+        and type(model).training_step is not DialogueModel.training_step
+    )
+
+
+def label_segments(dialogues: Sequence[Dialogue], act_of: Callable[[str], str]) -> list[Dialogue]:
+    """For `annotate`: give each segment the act of its text. An uncut turn is one segment."""
+
+    def label(turn: Turn) -> Turn:
+        whole = [Segment(start=0, end=len(turn.text))] if turn.text.strip() else []
+        segments = [
+            s.replace(act=act_of(turn.text[s.start : s.end])) for s in turn.segments or whole
+        ]
+        return turn.replace(segments=segments)
+
+    return [dialogue.replace(turns=list(map(label, dialogue.turns))) for dialogue in dialogues]

@@ -18,6 +18,7 @@ _Built = TypeVar("_Built")
 
 
 def import_class(class_path: str, base: type[_Built]) -> type[_Built]:
+    """The class at `module.Class`, which must be a complete subclass of `base`."""
     module, _, name = class_path.rpartition(".")
     try:
         found = getattr(import_module(module), name)
@@ -32,9 +33,10 @@ def import_class(class_path: str, base: type[_Built]) -> type[_Built]:
 
 
 @cache
-def settings_parser(owner: type, section: str) -> ArgumentParser:
+def settings_parser(owner: type, section: str, builds_owner: bool = True) -> ArgumentParser:
+    """A parser of the arguments of the class's `__init__`, as `--section.name`."""
     parser = ArgumentParser(exit_on_error=False, add_help=False, usage="")
-    parser.add_class_arguments(owner, section)
+    parser.add_class_arguments(owner, section, instantiate=builds_owner)
     return parser
 
 
@@ -53,9 +55,17 @@ def complete(owner: type, section: str, given: Mapping[str, Any]) -> dict[str, A
 
 
 def build(owner: type[_Built], section: str, given: Mapping[str, Any]) -> _Built:
+    """An instance of the class with these settings."""
     parser = settings_parser(cast(Any, owner), section)
     parsed = _parse(parser, section, given)
     return cast(_Built, parser.instantiate(parsed)[section])
+
+
+def arguments_of(owner: type, section: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given settings as arguments for the class, with an object for each `class_path`."""
+    parser = settings_parser(owner, section, builds_owner=False)
+    built = parser.instantiate(_parse(parser, section, given))
+    return {name: built[section][name] for name in given}
 
 
 def require(**checks: tuple[bool, str]) -> None:

@@ -14,6 +14,7 @@ class Task(StrEnum):
 
     @staticmethod
     def union(groups: Iterable[Iterable["Task"]]) -> tuple["Task", ...]:
+        """The tasks that any group has, each once and in a fixed order."""
         wanted = {task for group in groups for task in group}
         return tuple(task for task in Task if task in wanted)
 
@@ -32,7 +33,13 @@ class Task(StrEnum):
             "(crf, or --model.offsets '[]')",
         }[self]
 
+    @property
+    def is_scored_on_asr(self) -> bool:
+        """Segments are offsets in the transcript, so they can't be compared on other words."""
+        return self is not Task.ACTS
+
     def is_asked(self, turn: Turn) -> bool:
+        """Whether a model of this task answers the turn."""
         return self is Task.ACTS or turn.is_users
 
     def is_answered(self, turn: Turn) -> bool:

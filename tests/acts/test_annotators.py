@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from fitted import train
 from samples import dialogue, helpdesk, turn
+from turnlab.data.evaluation import EvalSet
 from turnlab.data.prediction import predict
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Dialogue
-from turnlab.experiments.evaluation import Exam
-from turnlab.tracking.model_folder import Origin, load_model, save_model
+from turnlab.tracking.stored_model import save_model
 
 SETTINGS = {
     "hmm": {"count_weight": 1},
@@ -37,10 +37,10 @@ def model_of(recipe):
 
 
 def test_it_learns_and_its_stored_form_answers_the_same(recipe):
-    measured = Exam(helpdesk("dev")).evaluate(model_of(recipe))
+    measured = EvalSet(helpdesk("dev")).evaluate(model_of(recipe))
     assert measured.scores["segdaer"] < 10
-    save_model(Path("stored"), *trained(recipe), (), Origin("helpdesk", [], []), {})
-    assert Exam(helpdesk("dev")).evaluate(load_model(Path("stored"))) == measured
+    stored = save_model(Path("stored"), *trained(recipe), ())
+    assert measured.eval_set.evaluate(stored.load()) == measured
 
 
 def test_given_segments_are_labelled_and_never_cut(recipe):
@@ -48,13 +48,15 @@ def test_given_segments_are_labelled_and_never_cut(recipe):
         call.replace(turns=[turn(f"{t.text}=any", t.speaker, role=t.role) for t in call.turns])
         for call in helpdesk("dev")
     ]
-    assert Exam(whole, given_segments=True).evaluate(model_of(recipe)).scores["dser"] == 0
-    scores = Exam(helpdesk("dev"), given_segments=True).evaluate(model_of(recipe)).scores
+    assert EvalSet(whole, given_segments=True).evaluate(model_of(recipe)).scores["dser"] == 0
+    scores = EvalSet(helpdesk("dev"), given_segments=True).evaluate(model_of(recipe)).scores
     assert (scores["dser"], scores["accuracy"] > 90) == (0, True)
 
 
 def test_an_act_that_training_lacks_is_an_error(recipe):
-    scores = Exam([dialogue(turn("Bye.=farewell", role="user"))]).evaluate(model_of(recipe)).scores
+    scores = (
+        EvalSet([dialogue(turn("Bye.=farewell", role="user"))]).evaluate(model_of(recipe)).scores
+    )
     assert (scores["seger"], scores["daer"]) == (0, 100)
 
 

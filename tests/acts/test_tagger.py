@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from fitted import train
 from samples import helpdesk, turn
+from turnlab.data.evaluation import EvalSet
 from turnlab.errors import UserError
-from turnlab.experiments.evaluation import Exam
 from turnlab_modules.acts import tag_decoding
 from turnlab_modules.acts.tagger_network import WINDOW, overlapping
 
@@ -28,7 +28,7 @@ def as_a_recogniser_writes(call):
 
 
 def test_by_default_it_does_not_lean_on_punctuation():
-    exam, errors = Exam(list(map(as_a_recogniser_writes, helpdesk("dev")))), []
+    exam, errors = EvalSet(list(map(as_a_recogniser_writes, helpdesk("dev")))), []
     for settings in ({}, {"recognised_share": 0}):
         spec, learned = train("tagger", **SMALL | {"epochs": 2}, **settings)
         errors.append(exam.evaluate(spec.restore(learned)).scores["segdaer"])
@@ -55,7 +55,7 @@ def test_a_weak_fit_is_calibrated_and_cuts_more_under_a_lower_threshold():
     spec, learned = train("tagger", **SMALL | {"learning_rate": 0.002})
     assert len(learned.tables["calibration"]) == 4
     models = (spec.with_settings({"cut_threshold": n}).restore(learned) for n in (0.02, 0.98))
-    answers = (Exam(helpdesk("dev")).evaluate(model).answered for model in models)
+    answers = (EvalSet(helpdesk("dev")).evaluate(model).answered for model in models)
     low, high = (sum(len([*call.acts()]) for call in calls) for calls in answers)
     assert low > high
 
@@ -77,7 +77,7 @@ def test_a_pretrained_encoder_is_trained_and_stored_whole(published):
     spec, learned = train("tagger", encoder="bert", encoder_rate=0.01, **SMALL | {"epochs": 2})
     shutil.rmtree("bert")
     model = spec.restore(learned)
-    assert Exam(helpdesk("dev")).evaluate(model).scores["segdaer"] < 15
+    assert EvalSet(helpdesk("dev")).evaluate(model).scores["segdaer"] < 15
     for name, restored in model.network.state_dict().items():
         torch.testing.assert_close(restored, learned.weights[name], rtol=0, atol=0)
     with pytest.raises(UserError, match="cannot load"):

@@ -12,7 +12,7 @@ from turnlab.data.profile import Profile
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Concept, Segment
 from turnlab.model import ModelSpec
-from turnlab.tracking.model_folder import Origin, save_model
+from turnlab.tracking.stored_model import save_model
 from turnlab_modules.acts.hmm import HmmAnnotator
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning", "ignore::UserWarning")
@@ -26,8 +26,7 @@ def model(tmp_path_factory):
     Trainer(max_epochs=2, barebones=True).fit(annotator, DialogueDataModule("helpdesk"))
     folder = tmp_path_factory.mktemp("models") / "acts"
     profile = Profile.of(helpdesk("train"), annotator.tasks, {"close": "goodbye"})
-    origin = Origin("helpdesk", [], [])
-    save_model(folder, spec, annotator.export(), annotator.tasks, origin, {}, profile)
+    save_model(folder, spec, annotator.export(), annotator.tasks, profile=profile)
     return folder
 
 

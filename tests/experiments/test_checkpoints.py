@@ -1,18 +1,24 @@
 import signal
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from lightning import Callback
+from lightning import Callback, seed_everything
 
 from own_models import FirstWord
-from turnlab import tensor_json
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.executors.shelf import FolderShelf
-from turnlab.experiments.checkpoints import Checkpoints
-from turnlab.experiments.fitting import fit
+from turnlab.experiments.checkpoints import (
+    CHECKPOINT_PATH,
+    ResumableLoader,
+    ResumeCheckpoint,
+    WorkFilesIO,
+)
+from turnlab.experiments.trainer import make_trainer, plain_errors
 from turnlab.tracking.logger import CurveLogger
+from turnlab.tracking.work_files import WorkFiles
+from turnlab.weights import load_nested, save_nested
 from turnlab_modules.acts.tagger import Tagger
 from turnlab_modules.response.turn_embeddings import TurnEmbeddings
 
@@ -21,7 +27,7 @@ class Scheduled(FirstWord):
     def configure_optimizers(self):
         optimiser = torch.optim.Adam(self.parameters(), 0.1)
         scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, "max", patience=0)
-        return {"optimizer": optimiser, "lr_scheduler": scheduler, "monitor": "dev/cost"}
+        return {"optimizer": optimiser, "lr_scheduler": scheduler, "monitor": "dev/loss"}
 
 
 class Stopper(Callback):
@@ -46,13 +52,26 @@ def _signals_interrupt():
 def attempt(make, settings, folder, after=None, stop=signal.SIGTERM):
     """The weights if the fit ended, its dev curve, and how many batches this attempt learned."""
     curves, stopper, weights = CurveLogger([]), Stopper(after, stop), None
-    checkpoints = Checkpoints(FolderShelf(folder), "fit", curves)
-    data, trainer = DialogueDataModule("helpdesk"), {"max_epochs": 3, "accelerator": "cpu"}
+    files, data = WorkFiles(folder), DialogueDataModule("helpdesk")
+    data.wrap_train_loader = ResumableLoader.wrap
+    settings = {"max_epochs": 3, "accelerator": "cpu"} | settings
+    seed_everything(0, verbose=False)
     try:
-        weights = fit(make(), data, trainer | settings, 0, curves, checkpoints, stopper).weights
+        with plain_errors():
+            callbacks = [stopper, ResumeCheckpoint(curves)]
+            trainer = make_trainer(settings, [curves], callbacks, WorkFilesIO(files, "fit"))
+            trainer.fit(
+                model := make(), data, ckpt_path=CHECKPOINT_PATH if files.has("fit") else None
+            )
+        weights = model.export().weights
     except KeyboardInterrupt:
         assert after
-    return weights, [point for point in curves.history if "dev/cost" in point[1]], stopper.batches
+    curve = [
+        (step, values.get("dev/loss"))
+        for step, values in curves.history
+        if {"dev/loss", "train/loss"} & {*values}
+    ]
+    return weights, curve, stopper.batches
 
 
 @pytest.mark.parametrize(
@@ -64,6 +83,8 @@ def attempt(make, settings, folder, after=None, stop=signal.SIGTERM):
         ),
         (lambda: Tagger(size=8, batch_size=2), {"limit_train_batches": 4}),
         (Scheduled, {}),
+        (Scheduled, {"max_epochs": -1, "max_steps": 21}),
+        (FirstWord, {"val_check_interval": 3}),
         (Scheduled, {"limit_train_batches": 1, "max_epochs": 9}),
     ],
 )
@@ -94,4 +115,5 @@ KEYS = st.integers() | st.sampled_from(["tensor", "dict", "tuple"])
 
 @given(st.recursive(SCALARS, lambda v: st.lists(v) | st.tuples(v, v) | st.dictionaries(KEYS, v)))
 def test_plain_values_come_back_with_their_types(value):
-    assert repr(tensor_json.decode(tensor_json.encode(value))) == repr(value)
+    save_nested(value, Path("value"))
+    assert repr(load_nested(Path("value"))) == repr(value)

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import sys
 import time
 from pathlib import Path
 
@@ -41,7 +40,6 @@ def test_no_change_is_answered_with_old_results(turnlab, store, monkeypatch):
     files = {name: Path(name) for name in ("mine.py", "my_helper.py", "notes.txt")}
     for file in files.values():
         file.touch()
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     corpus = save("own.jsonl", helpdesk())
     words = ("run", "hmm", "--model.class_path", "mine.Mine", "--model.notes", "notes.txt")
     words += ("--data.corpus", corpus, "--trainer.max_epochs", 1, "--json")
@@ -63,7 +61,6 @@ def test_no_change_is_answered_with_old_results(turnlab, store, monkeypatch):
 def test_a_model_is_stored_with_the_code_that_ran_and_never_replaces_newer_code(
     turnlab, store, monkeypatch
 ):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     Path("stages.py").write_text(
         source := "from turnlab_modules.response import dialogue_model, turn_embeddings\n"
         "class Second(dialogue_model.TurnLstm): ...\n"
@@ -75,8 +72,6 @@ def test_a_model_is_stored_with_the_code_that_ran_and_never_replaces_newer_code(
     first = ("run", "turn-embeddings", "--model.class_path", "stages.First", *tiny)
     assert turnlab(*first, "--keep_models", "false", "--register", "first").status == 0
     assert next(store.artifacts.rglob("stages.py")).read_text() == source
-    sys.path[:] = [entry for entry in sys.path if not Path(entry, "stages.py").exists()]
-    del sys.modules["stages"]
     second = ("run", "dialogue-model", "--model.class_path", "stages.Second", *tiny)
     refusal = turnlab(*second, "--first_stage.source", "models:/first/1").refusal
     assert "trained with another stages.py" in refusal

@@ -8,7 +8,7 @@ from samples import artifact, dialogue, helpdesk, load, runs_of, save, turn
 from turnlab.cli import lightning
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Segment
-from turnlab.experiments import jobs
+from turnlab_modules.acts.hmm import HmmAnnotator
 
 QUICK = ("--trainer.max_epochs", 2, "--json")
 OWN_MODEL = ("run", "quickstart", "--model.class_path", "own_models.FirstWord")
@@ -26,8 +26,8 @@ def test_the_quickstart_ends_with_a_table_a_turn_and_a_command(turnlab, store):
 
 
 def test_a_child_per_variant_and_fold_and_a_parent_that_pools_them(turnlab, store, monkeypatch):
-    fits, fit = [], jobs.fit
-    monkeypatch.setattr(jobs, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    fits = []
+    monkeypatch.setattr(HmmAnnotator, "on_fit_start", lambda model: fits.append(model))
     grid = "{model.states: [1], model.order: [1, 3]}"
     result = turnlab("run", "quickstart", "--grid", grid, "--data.folds", 3, *QUICK).json
     parent, *children = runs_of(store)
@@ -55,7 +55,8 @@ def test_a_child_per_variant_and_fold_and_a_parent_that_pools_them(turnlab, stor
         best = min(tried, key=lambda choice: choice["dev"]["segdaer"])
         assert float(child.data.params["model.weight"]) == best["settings"]["weight"]
 
-    chosen = [c for c in children if c.data.tags["variant"] == parent.data.tags["variant"]]
+    by_fold = zip(children[::2], children[1::2], strict=True)
+    chosen = [min(rivals, key=lambda run: run.data.metrics["dev/segdaer"]) for rivals in by_fold]
     save("all.jsonl", [d for c in chosen for d in load(artifact(c, "predictions/test.jsonl"))])
     rescored = turnlab("score", "helpdesk", "all.jsonl", "--json").json
     assert rescored == pytest.approx({s: result["metrics"][f"test/{s}"] for s in ACT_SCORES})

@@ -160,7 +160,7 @@ def test_two_processes_train_one_model_and_score_each_dialogue_once(store, capsy
     _, child = runs_of(store)
     rows = artifact(child, "counts/test.jsonl").read_text().splitlines()
     assert [json.loads(row)["id"] for row in rows] == [call.id for call in helpdesk("test")]
-    curve = store.client.get_metric_history(child.info.run_id, "train/cost")
+    curve = store.client.get_metric_history(child.info.run_id, "train/loss")
     examples = sum(turn.role == "user" for call in helpdesk("train") for turn in call.turns)
     assert [point.step + 1 for point in curve] == [
         -(-examples // 64) * epoch for epoch in range(1, 7)

@@ -54,4 +54,4 @@ def test_the_cost_is_the_negative_log_probability():
     expected = sum(
         log_prob(decoder, cell, states.rows(n), [*t, END]) for n, t in enumerate(targets)
     )
-    assert decoder.cost(cell, states, [1] * 5, targets).item() == pytest.approx(-expected, rel=1e-5)
+    assert decoder.loss(cell, states, [1] * 5, targets).item() == pytest.approx(-expected, rel=1e-5)

@@ -5,21 +5,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from lightning.pytorch.loggers.logger import DummyLogger
 
-from fitted import train
+from fitted import fit, train
 from samples import dialogue, helpdesk, save, turn
-from turnlab.data.datamodule import DialogueDataModule
+from turnlab.data.evaluation import EvalSet
 from turnlab.data.prediction import predict
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Concept, Dialogue, Hypothesis
 from turnlab.errors import UserError
-from turnlab.experiments.evaluation import Exam
-from turnlab.experiments.fitting import fit
 from turnlab.experiments.plan import make_plan
 from turnlab.experiments.recipe import load_recipe
 from turnlab.tasks import Task
-from turnlab.tracking.model_folder import Origin, load_model, save_model
+from turnlab.tracking.stored_model import save_model
 from turnlab_modules.response.ranker import likeness
 from turnlab_modules.response.turn_embeddings import TurnEmbeddings
 from turnlab_modules.user_turns import recognised_copies, user_turns, with_context
@@ -56,14 +53,14 @@ def system(text):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_it_learns_and_its_stored_form_answers_the_same(recipe):
     model = model_of(recipe)
-    measured = Exam(helpdesk("dev")).evaluate(model)
+    measured = EvalSet(helpdesk("dev")).evaluate(model)
     assert model.tasks == TASKS[recipe]
     if Task.CONCEPTS in model.tasks:
         assert measured.scores["cver"] < 10
     if Task.RESPONSE in model.tasks:
         assert measured.scores["bleu"] > 30
-    save_model(Path("stored"), *trained(recipe), model.tasks, Origin("helpdesk", [], []), {})
-    assert Exam(helpdesk("dev")).evaluate(load_model(Path("stored"))) == measured
+    stored = save_model(Path("stored"), *trained(recipe), model.tasks)
+    assert measured.eval_set.evaluate(stored.load()) == measured
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -118,16 +115,16 @@ def test_the_second_stage_leaves_the_first_as_it_was():
     assert all(torch.equal(tensor, both[f"first_stage.{name}"]) for name, tensor in first.items())
 
 
-def test_the_rate_halves_when_dev_cost_rises_and_the_best_weights_stay():
+def test_the_rate_halves_when_dev_loss_rises_and_the_best_weights_stay():
     class Scripted(TurnEmbeddings):
         def validation_step(self, batch):
-            self.log("dev/cost", [3.0, 4.0, 2.0, 2.6, 2.5, 0.0][self.current_epoch], batch_size=1)
+            self.log("dev/loss", [3.0, 4.0, 2.0, 2.6, 2.5, 0.0][self.current_epoch], batch_size=1)
             rates[self.current_epoch] = self.optimizers().param_groups[0]["lr"]
             weights[self.current_epoch] = self.network.cell.bias_hh.clone()
 
     rates, weights = {}, {}
     model = Scripted(offsets=[], size=4, learning_rate=0.4, batch_size=400)
-    learned = fit(model, DialogueDataModule("helpdesk"), {"max_epochs": 6}, 0, DummyLogger())
+    learned = fit(model, max_epochs=6)
     assert list(rates.values()) == [0.4, 0.4, 0.2, 0.2, 0.1]
     assert [torch.equal(learned.weights["cell.bias_hh"], own) for own in weights.values()] == [
         0,

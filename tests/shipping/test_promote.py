@@ -69,7 +69,6 @@ def test_dialogues_that_either_model_learned_from_have_no_part(turnlab, store):
 
 
 def test_each_version_of_a_users_class_runs_its_own_code(turnlab, store, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     for answer in ("turn.replace(segments=[turn.segments[0].replace(act='?')])", "turn"):
         Path("versioned.py").write_text(
@@ -79,8 +78,6 @@ def test_each_version_of_a_users_class_runs_its_own_code(turnlab, store, monkeyp
             "        turn = super()._label(turn)\n"
             f"        return {answer}\n"
         )
-        sys.path[:] = [entry for entry in sys.path if not Path(entry, "versioned.py").exists()]
-        sys.modules.pop("versioned", None)
         words = ("run", "quickstart", "--model.class_path", "versioned.Model", "--model.rate", 50)
         score = turnlab(*words, "--register", "m", "--json").json["metrics"]["dev/segdaer"]
         promoted = turnlab("promote", "m")

@@ -151,7 +151,6 @@ def test_chat_shows_concepts_and_replies_and_only_the_users_function_fills(
         monkeypatch.setattr(sys, "stdin", io.StringIO(text))
         return turnlab("chat", f"models:/{model}/1", *words).out.splitlines()
 
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     registered(turnlab, store, "crf")
     registered(turnlab, store, "tfidf")
     turns = [turn for call in helpdesk("train") for turn in call.turns]
@@ -174,7 +173,6 @@ def test_chat_shows_concepts_and_replies_and_only_the_users_function_fills(
 def test_a_folders_code_runs_only_when_trusted_and_an_export_names_no_path(
     turnlab, store, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     Path("secrets_of_mine.py").write_text("PASSWORD = 'hush'")
     Path("marking.py").write_text(
         "import secrets_of_mine, own_models\n"

@@ -7,15 +7,12 @@ import optuna
 import pytest
 
 from processes import answers, free_port, started, wait_for
-from samples import artifact, helpdesk, runs_of
+from samples import artifact, helpdesk, load, runs_of
+from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments import conf_files
-from turnlab.experiments.plan import make_plan
-from turnlab.studies import trial
 from turnlab.studies.ledger import Ledger
-from turnlab.studies.objective import Objective
 from turnlab.studies.space import Space
 from turnlab.studies.study_file import load_study
-from turnlab.studies.trial_plans import TrialPlans
 from turnlab_modules.acts.hmm import HmmAnnotator
 
 HMM = ("tune", "hmm", "--data.corpus", "helpdesk", "--trainer.max_epochs", 1, "--json")
@@ -40,18 +37,21 @@ def stored(result):
 
 @pytest.fixture
 def fits(monkeypatch):
-    models, fit = [], trial.fit
-    monkeypatch.setattr(
-        trial, "fit", lambda model, *rest: models.append(model) or fit(model, *rest)
-    )
+    """The models that trials fit."""
+    models, prepare = [], DialogueDataModule.prepare_model
+
+    def noting(data, model):
+        models.extend([] if data.partition.test else [model])
+        prepare(data, model)
+
+    monkeypatch.setattr(DialogueDataModule, "prepare_model", noting)
     return models
 
 
 @pytest.mark.parametrize("name", conf_files.shipped("study"))
 def test_each_shipped_study_is_sound(name):
     study, recipe = load_study(name, {"data.corpus": "helpdesk"})
-    objective = Objective.parse(study.objective or f"dev/{make_plan(recipe).variants[0].select}")
-    assert recipe.model.class_path in TrialPlans(recipe, Space(study), objective).check()
+    assert recipe.model.class_path in Space(study, recipe).corner_plans()[-1].class_paths
 
 
 def test_trials_share_fits_see_no_test_dialogue_and_the_best_is_tested_once(
@@ -132,7 +132,30 @@ def test_pruning_by_fold_and_a_state_count_per_act(turnlab, store):
     first, *others = stored(result).trials
     assert first.params["model.states_by_act.q.1 $x$"] == first.params["model.states"] == 4
     assert any(own.state.name == "PRUNED" and own.last_step < 3 for own in others)
-    assert result["metrics"]["dev/segdaer"] == result["best_value"]
+    assert turnlab("run", result["recipe"], "--json").json["metrics"] == result["metrics"]
+
+
+@pytest.mark.parametrize("folds", [2, 4])
+def test_with_folds_no_trial_meets_a_dialogue_that_tests_the_result(
+    turnlab, store, monkeypatch, folds
+):
+    met, tell = set(), Ledger.tell
+    for name in ("prepare", "annotate"):
+        method = getattr(HmmAnnotator, name)
+        monkeypatch.setattr(
+            HmmAnnotator,
+            name,
+            lambda m, ds, method=method: met.update(d.id for d in ds) or method(m, ds),
+        )
+    by_trials = set()
+    monkeypatch.setattr(Ledger, "tell", lambda *args: by_trials.update(met) or tell(*args))
+    result = turnlab(*HMM, "--data.folds", folds, "--trials", 2, "--register", "m").json
+
+    tested = [run for run in runs_of(store) if "test/segdaer" in run.data.metrics][-1]
+    ids = {call.id for call in load(artifact(tested, "predictions/test.jsonl"))}
+    assert (len(ids), len(by_trials), ids & by_trials) == (200 // folds, 200 - len(ids), set())
+    assert result["metrics"]["test/segdaer"] == tested.data.metrics["test/segdaer"]
+    assert runs_of(store)[-1].data.params["fold"] == "final"
 
 
 def test_a_first_stage_is_fitted_once_for_each_of_its_settings(turnlab, store, fits):

@@ -41,7 +41,7 @@ def test_a_new_store_is_one_folder_whatever_its_name(turnlab, tmp_path, monkeypa
     )
     assert {path.name for path in Path("mlruns").glob("*.db")} == {"mlflow.db", "optuna.db"}
     assert turnlab("predict", "models:/acts/1", save("raw.jsonl", helpdesk()[:1])).status == 0
-    assert turnlab("report").status == 0
+    assert turnlab("report").status == turnlab("export", "models:/acts/1", "out").status == 0
 
 
 def test_reading_creates_no_store(turnlab):

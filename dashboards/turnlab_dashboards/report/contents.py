@@ -71,7 +71,14 @@ def of_runs(store: Store, parent_ids: Sequence[str]) -> list[Section]:
 
 
 def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
-    systems = [[own for parent in s.parents for own in parent.systems] for s in sections]
+    systems = [
+        [
+            system
+            for parent in s.parents
+            for system in (*parent.systems, *parent.chosen_in_each_fold())
+        ]
+        for s in sections
+    ]
     require_baseline([system for own in systems for system in own], baseline)
     for section, own in zip(sections, systems, strict=True):
         section.boards = [(b, board_table(b, section.name)) for b in leaderboards(own, baseline)]

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from turnlab.errors import unknown
-from turnlab.metrics.scorer import Scorer, loss
+from turnlab.metrics.scorer import Scorer, as_loss
 from turnlab.metrics.significance import Bootstrap, Estimate, Sample, holm
 from turnlab.tasks import Task
 from turnlab_dashboards.report.systems import System
@@ -55,11 +55,13 @@ class Board:
 
     @property
     def by_dev(self) -> list[Row]:
-        return sorted(self.rows, key=lambda row: loss(self.score, self.dev(row) or 0))
+        return sorted(self.rows, key=lambda row: as_loss(self.score, self.dev(row) or 0))
 
     @property
     def best_on_dev(self) -> Row | None:
-        """Only where all had the same dev dialogues."""
+        """Only where all had the same dev dialogues, which with folds are test dialogues too."""
+        if any(row.system.summary.folds > 1 for row in self.rows):
+            return None
         signatures = {row.system.signature("dev", self.task) for row in self.rows}
         return self.by_dev[0] if len(signatures) == 1 and len(self.rows) > 1 else None
 
@@ -71,7 +73,7 @@ class Board:
             return "baseline"
         if row.p >= _LEVEL:
             return "unclear"
-        return "better" if loss(self.score, row.difference.value) < 0 else "worse"
+        return "better" if as_loss(self.score, row.difference.value) < 0 else "worse"
 
     def add(self, system: System, seeds: Sequence[Mapping[Hashable, Mapping[str, int]]]) -> None:
         if not self.rows:
@@ -88,7 +90,7 @@ class Board:
         differences = [self._bootstrap.difference(row.sample, base.sample) for row in others]
         for row, own, p in zip(others, differences, holm([d.p for d in differences]), strict=True):
             row.difference, row.p = own, p
-        self.rows.sort(key=lambda row: loss(self.score, row.interval.value))
+        self.rows.sort(key=lambda row: as_loss(self.score, row.interval.value))
 
 
 def require_baseline(systems: Sequence[System], name: str | None) -> None:

@@ -13,8 +13,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.metrics.counts import add_up
-from turnlab.metrics.scorer import Scorer, loss
+from turnlab.metrics.summary import JobResult, Summary, chosen_in_each_fold
 from turnlab.tasks import Task
 from turnlab.tracking.claims import COMMAND_TAG
 from turnlab.tracking.references import read_references
@@ -43,6 +42,23 @@ class Parent:
         content = read_artifact(self.store, run or self.run, file)
         return None if content is None else json.loads(content)
 
+    def result(self, job: StoredRun) -> JobResult:
+        if (fields := self.read_json(OUTCOME_FILE, job)) is None:
+            raise UserError(f"{self.title} lacks files. Restore its artifacts, or delete it.")
+        return JobResult(**fields, run_id=job.info.run_id)
+
+    def chosen_in_each_fold(self) -> Iterator["System"]:
+        """For each score that several variants compete on in folds, the winners of the folds."""
+        jobs = {run.info.run_id: run for run in self.children}
+        scored = [system for system in self.systems if system.runs]
+        for select in dict.fromkeys(system.select for system in scored):
+            rivals = [system for system in scored if system.select == select]
+            if len(rivals) > 1 and rivals[0].summary.folds > 1:
+                fair = chosen_in_each_fold([rival.summary for rival in rivals], select)
+                runs = {s: [jobs[job.run_id] for job in folds] for s, folds in fair.results.items()}
+                tasks = tuple(task for task in Task if all(task in r.tasks for r in rivals))
+                yield System(self, fair.name, {}, select, tasks, runs, [], [], self.title)
+
 
 @dataclass(eq=False)
 class System:
@@ -64,39 +80,23 @@ class System:
     def label(self) -> str:
         return f"{self.name} ({self.detail})" if self.detail else self.name
 
-    @cached_property
-    def _outcomes(self) -> dict[int, list[dict[str, Any]]]:
-        read = self.parent.read_json
-        found = {seed: [read(OUTCOME_FILE, r) for r in own] for seed, own in self.runs.items()}
-        if not all(map(all, found.values())):
-            raise UserError(
-                f"{self.parent.title} lacks files. Restore its artifacts, or delete it."
-            )
-        return found
-
     @property
     def given_segments(self) -> bool:
         return bool(self.parent.run.data.params.get("data.given_segments") == "true")
 
     @cached_property
-    def by_seed(self) -> dict[int, dict[str, float]]:
-        """Scores such as `test/cer`, with the folds pooled."""
-        scorer = Scorer(self.tasks, self.given_segments)
-        scores: dict[int, dict[str, float]] = {seed: {} for seed in self.runs}
-        for seed, folds in self._outcomes.items():
-            for part in {part for fold in folds for part in fold["totals"]}:
-                pooled = scorer.scores(add_up(fold["totals"].get(part, {}) for fold in folds))
-                scores[seed] |= {f"{part}/{name}": score for name, score in pooled.items()}
-        return scores
+    def summary(self) -> Summary:
+        results = {seed: list(map(self.parent.result, runs)) for seed, runs in self.runs.items()}
+        return Summary(self.name, self.select, self.given_segments, results)
 
-    @property
-    def best_seed(self) -> int:
-        return min(
-            self.runs, key=lambda s: loss(self.select, self.by_seed[s][f"dev/{self.select}"])
-        )
+    @cached_property
+    def best_runs(self) -> list[StoredRun]:
+        """In each fold, the run of the seed that is best on that fold's dev part."""
+        best = self.summary.best_of_each_fold
+        return [self.runs[result.seed][fold] for fold, result in enumerate(best)]
 
     def values(self, metric: str) -> list[float]:
-        return [scores[metric] for scores in self.by_seed.values() if metric in scores]
+        return self.summary.values(metric)
 
     def mean(self, metric: str) -> float | None:
         return fmean(values) if (values := self.values(metric)) else None
@@ -107,23 +107,23 @@ class System:
 
     def counts(self, seed: int, part: str) -> dict[Hashable, dict[str, int]]:
         """By dialogue."""
-        rows = map(json.loads, self._lines(seed, f"counts/{part}.jsonl"))
+        rows = map(json.loads, self._lines(self.runs[seed], f"counts/{part}.jsonl"))
         return {(row["id"], row["split"]): row["counts"] for row in rows}
 
     def predictions(self, part: str) -> Iterator[Dialogue]:
         """Of the seed that is best on dev. Empty, if the store got no transcripts."""
-        lines = self._lines(self.best_seed, f"predictions/{part}.jsonl")
+        lines = self._lines(self.best_runs, f"predictions/{part}.jsonl")
         return map(Dialogue.model_validate_json, lines)
 
     def references(self, part: str, task: Task) -> list[Dialogue]:
         found: list[Dialogue] = []
-        for run in self.runs[self.best_seed]:
+        for run in self.best_runs:
             if signature := run.data.tags.get(f"signature.{part}.{task}"):
                 found += read_references(self.parent.store, run.info.experiment_id, signature) or []
         return list(filter(task.is_labelled, found))
 
-    def _lines(self, seed: int, file: str) -> Iterator[bytes]:
-        for run in self.runs[seed]:
+    def _lines(self, runs: list[StoredRun], file: str) -> Iterator[bytes]:
+        for run in runs:
             yield from (read_artifact(self.parent.store, run, file) or b"").splitlines()
 
 

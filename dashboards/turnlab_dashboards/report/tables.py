@@ -37,7 +37,7 @@ def board_table(board: Board, corpus: str) -> Table:
         return [
             *(system.label, seeds_of(system), figure(board.dev(row))),
             *(with_spread(system.values(board.metric)), span(row.interval)),
-            figure(system.by_seed[system.best_seed][board.metric]),
+            figure(system.summary.best_seed_scores[board.metric]),
             *(with_spread(system.values(metric)) for metric in others),
             f"{difference.value:+z.1f} ({span(difference, '+')})" if difference else "",
             ("<0.001" if row.p < 0.001 else f"{row.p:.3f}") if difference else "",
@@ -90,7 +90,7 @@ def _paper_table(parent: Parent, paper: PublishedTable, systems: list[System]) -
             if paper.figure == "mean" or not system.runs:
                 yield with_spread(system.values(metric))
             else:
-                yield figure(system.by_seed[system.best_seed].get(metric))
+                yield figure(system.summary.best_seed_scores.get(metric))
             yield "" if theirs is None else figure(theirs) + mark
 
     header = ["system", "seeds"]

@@ -18,7 +18,7 @@ _Lines = dict[str, dict[float, list[float]]]
 def learning_curves(parent: Parent) -> Iterator[Chart]:
     traces: dict[str, list[Trace]] = defaultdict(list)
     client = parent.store.client
-    best = [(own, own.runs[own.best_seed][0]) for own in parent.systems if own.runs]
+    best = [(own, own.best_runs[0]) for own in parent.systems if own.runs]
     trained = [(own, run) for own, run in best if any("train/" in key for key in run.data.metrics)]
     for number, (system, run) in enumerate(trained[:_MOST_LINES]):
         for name in (key.removeprefix("train/") for key in run.data.metrics if "train/" in key):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from turnlab.metrics.scorer import loss
+from turnlab.metrics.scorer import as_loss
 
 _SCORES = {"seger": "SegER", "segdaer": "SegDAER", "accuracy": "accuracy"}
 SPREAD = "± is the sample standard deviation over seeds"
@@ -19,7 +19,7 @@ def metric_name(metric: str) -> str:
 
 
 def better(score: str) -> str:
-    return "lower is better" if loss(score, 1) > 0 else "higher is better"
+    return "lower is better" if as_loss(score, 1) > 0 else "higher is better"
 
 
 def figure(value: float | None) -> str:

@@ -113,9 +113,6 @@ class HmmAnnotator(DialogueModel):
         total = act_hmms.held_out_log_likelihood(trained, self.lexicon, self.smoothing, acts)
         self._log_per_token("dev/log_likelihood", total, acts)
 
-    def configure_optimizers(self) -> None:
-        return None
-
     def export(self) -> Learned:
         arrays = act_hmms.gather(self.hmms, self.training_batches)._asdict()
         arrays |= {"ngrams": self.ngrams, "log_another": self.log_another}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from turnlab.dialogue import Dialogue
-from turnlab.model import Learned
+from turnlab.model import DialogueModel, Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab.tokens import Tokeniser
@@ -17,10 +17,9 @@ from turnlab_modules.acts.act_ngram import MAX_ORDER, build_automaton, count_ngr
 from turnlab_modules.acts.backoff import Backoff
 from turnlab_modules.acts.lexicon import Lexicon, build_lexicon, labelled_segments
 from turnlab_modules.acts.transducer import NO_ACT, Search, Tables
-from turnlab_modules.one_step import OneStepModel
 
 
-class NgramTransducer(OneStepModel):
+class NgramTransducer(DialogueModel):
     """A trigram of words, in which each segment's last word carries its act."""
 
     tasks = (Task.ACTS,)
@@ -59,7 +58,7 @@ class NgramTransducer(OneStepModel):
         self.smoothing, self.beam = smoothing, beam
         self.tokeniser = Tokeniser(lower_case, categories=categories)
 
-    def learn(self, dialogues: Sequence[Dialogue]) -> None:
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         histories = [list(labelled_segments(dialogue, self.tokeniser)) for dialogue in dialogues]
         segments = [segment for history in histories for segment in history if segment]
         lexicon = self.lexicon = build_lexicon(segments, words_by_role=False, acts_by_role=True)
@@ -71,11 +70,11 @@ class NgramTransducer(OneStepModel):
         tags[ends - 1] = lexicon.act_history(segments)
         opens_turn[ends - lengths] = [segment.opens_turn for segment in segments]
         roles = np.repeat([lexicon.role_number(segment.role) for segment in segments], lengths)
-        self.tables = transducer.count_tables(words, tags, opens_turn, roles)
+        self.counts = transducer.count_tables(words, tags, opens_turn, roles)
 
     def export(self) -> Learned:
         arrays = {"ngrams": self.ngrams}
-        for kind, table in self.tables._asdict().items():
+        for kind, table in self.counts._asdict().items():
             arrays |= {f"{kind}.{name}": array for name, array in table._asdict().items()}
         return Learned(asdict(self.lexicon), {k: torch.tensor(v) for k, v in arrays.items()})
 

@@ -11,7 +11,6 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, default_collate
 
 from turnlab.dialogue import Dialogue, Segment
-from turnlab.model import Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.acts import tag_decoding
@@ -56,7 +55,7 @@ class Tagger(AdamWModel):
             encoder_rate: The same for a pretrained encoder.
             batch_size: In windows of 128 tokens. A small corpus comes in smaller batches.
             recognised_share: Of the training windows, in lower case and without punctuation.
-            weight_decay: AdamW's.
+            weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
             cut_threshold: A segment ends where that is likelier than this. Lower cuts more.
         """
         super().__init__(learning_rate, batch_size, weight_decay)
@@ -71,7 +70,6 @@ class Tagger(AdamWModel):
         self.source, self.shape = encoder, (size, layers, dropout)
         self.encoder_rate, self.recognised_share = encoder_rate, recognised_share
         self.cut_threshold = cut_threshold
-        self.calibration: list[float] = []
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         if self.source:
@@ -80,7 +78,24 @@ class Tagger(AdamWModel):
             encoder = SmallEncoder.learn(
                 Counter(f for d in dialogues for f in token_stream(d).forms)
             )
-        self._build({"encoder": encoder, "labels": vars(Labels.learn(dialogues))}, self.source)
+        self.tables = {
+            "encoder": encoder,
+            "labels": vars(Labels.learn(dialogues)),
+            "calibration": [],
+        }
+        self.build_layers(self.source)
+
+    def build_layers(self, pretrained: str | None = None) -> None:
+        """Only `prepare` names `pretrained` weights. A stored model has its own."""
+        self.labels, tables = Labels(**self.tables["labels"]), self.tables["encoder"]
+        encoder = (
+            PretrainedEncoder(tables, pretrained)
+            if self.source
+            else SmallEncoder(tables, self.shape[0])
+        )
+        self.network = TaggerNetwork(
+            encoder, self.labels.speakers, len(self.labels.acts), *self.shape
+        )
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
         views = [
@@ -92,7 +107,7 @@ class Tagger(AdamWModel):
             return windows.shuffled(self.batch_size)
         return DataLoader(windows, _WINDOWS_AT_ONCE)
 
-    def cost(self, batch: Encoded) -> tuple[Tensor, int]:
+    def loss(self, batch: Encoded) -> tuple[Tensor, int]:
         """Each token also learns its segment's act, which spreads that knowledge along it."""
         tags, acts = self.network(batch)
         tagging = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
@@ -121,32 +136,20 @@ class Tagger(AdamWModel):
                     }
                     evidence.append(own)
                     is_right.append((segment.start, segment.end, segment.act) in wanted)
-        self.calibration = tag_decoding.calibrate(np.array(evidence), is_right)
+        calibration = tag_decoding.calibrate(np.array(evidence), is_right)
+        self.tables = self.tables | {"calibration": calibration}
 
-    def export(self) -> Learned:
-        return Learned(self.tables | {"calibration": self.calibration}, self.network.state_dict())
+    @property
+    def stored_layers(self) -> torch.nn.Module:
+        return self.network
 
-    def restore(self, learned: Learned) -> None:
-        self._build(learned.tables, None)
-        self.network.load_state_dict(learned.weights)
-        self.calibration = learned.tables["calibration"]
-
+    @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         return [self._annotate(dialogue) for dialogue in dialogues]
 
     def training_text(self) -> str:
         return "weights learned from the training text" + (
             "" if self.source else ", and each word that it has more than once"
-        )
-
-    def _build(self, tables: dict[str, Any], source: str | None) -> None:
-        self.tables, self.labels = tables, Labels(**tables["labels"])
-        own = tables["encoder"]
-        encoder = (
-            PretrainedEncoder(own, source) if self.source else SmallEncoder(own, self.shape[0])
-        )
-        self.network = TaggerNetwork(
-            encoder, self.labels.speakers, len(self.labels.acts), *self.shape
         )
 
     def _encode(self, stream: Stream) -> Encoded:
@@ -174,7 +177,9 @@ class Tagger(AdamWModel):
 
     def _segments(self, stream: Stream, found: Found) -> list[tuple[int, Segment]]:
         """Each with its turn's position."""
-        sureness = tag_decoding.confidences(found.evidence, self.calibration).round(3).tolist()
+        sureness = (
+            tag_decoding.confidences(found.evidence, self.tables["calibration"]).round(3).tolist()
+        )
         segments = []
         for first, last, act, confidence in zip(
             found.firsts, found.lasts, found.acts, sureness, strict=True

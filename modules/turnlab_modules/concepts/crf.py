@@ -9,15 +9,14 @@ import pycrfsuite
 import torch
 
 from turnlab.dialogue import Dialogue
-from turnlab.model import Learned
+from turnlab.model import DialogueModel, Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.concepts.tagging import Spanner, TagReader
-from turnlab_modules.one_step import OneStepModel
 from turnlab_modules.user_turns import TOKENISER, user_turns, with_answers
 
 
-class Crf(OneStepModel):
+class Crf(DialogueModel):
     """A linear-chain CRF over the words in [-1, +1] and the previous tag."""
 
     tasks = (Task.CONCEPTS,)
@@ -33,7 +32,7 @@ class Crf(OneStepModel):
         require(l2=(l2 >= 0, "0 or more"), iterations=(iterations >= 1, "1 or more"))
         self._parameters_of_crfsuite = {"c2": l2, "max_iterations": iterations}
 
-    def learn(self, dialogues: Sequence[Dialogue]) -> None:
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         turns = [turn for turn in user_turns(dialogues) if turn.concepts is not None]
         spanner = Spanner(turns)
         self.reader = TagReader.learn(turns, spanner)

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from turnlab.dialogue import NULL_CONCEPT, Concept, Dialogue, Turn
-from turnlab.model import Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules import heard
@@ -52,7 +51,7 @@ class NBest(AdamWModel):
             ngram_dropout: The share of a turn's n-grams that a training step doesn't see.
             learning_rate: AdamW's peak. It rises at first, and falls to 0 at the last epoch.
             batch_size: In user turns.
-            weight_decay: AdamW's.
+            weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
             hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
             system_turns: Read what the system said. Without it, only the user's turns are read.
         """
@@ -70,7 +69,8 @@ class NBest(AdamWModel):
         pairs = {pair for turn in user_turns(dialogues) for pair in _pairs(turn)}
         views = map(self._restricted, heard.both_views(dialogues))
         bags = (bag for dialogue in views for bag in evidence.bags(dialogue))
-        self._build({"ngrams": heard.common(bags, least=6), "concepts": sorted(pairs, key=str)})
+        self.tables = {"ngrams": heard.common(bags, least=6), "concepts": sorted(pairs, key=str)}
+        self.build_layers()
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
         views = heard.both_views(dialogues)
@@ -84,7 +84,7 @@ class NBest(AdamWModel):
         examples *= -(-_LEAST_STEPS * self.batch_size // len(examples))
         return DataLoader(examples, self.batch_size, shuffle=True, collate_fn=list)
 
-    def cost(self, batch: list[Example]) -> tuple[Tensor, int]:
+    def loss(self, batch: list[Example]) -> tuple[Tensor, int]:
         scores = self._scores(batch)
         wanted = torch.zeros_like(scores)
         present = [(row, n) for row, example in enumerate(batch) for n in example.concepts]
@@ -95,16 +95,10 @@ class NBest(AdamWModel):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        """Batches are lists of examples. `cost` makes its tensors on the model's device."""
+        """Batches are lists of examples. `loss` makes its tensors on the model's device."""
         return batch
 
-    def export(self) -> Learned:
-        return Learned(self.tables, self.state_dict())
-
-    def restore(self, learned: Learned) -> None:
-        self._build(learned.tables)
-        self.load_state_dict(learned.weights)
-
+    @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         examples = list(self._examples(dialogues))
         concepts = [Concept(name=name, value=value) for name, value in self.tables["concepts"]]
@@ -120,13 +114,16 @@ class NBest(AdamWModel):
             "the concepts' values, and each run of up to three words that training has repeatedly"
         )
 
-    def _build(self, tables: dict[str, Any]) -> None:
-        self.tables, pairs = tables, [tuple(pair) for pair in tables["concepts"]]
+    def build_layers(self) -> None:
+        pairs = [tuple(pair) for pair in self.tables["concepts"]]
         self._numbers = {pair: number for number, pair in enumerate(pairs)}
         self._values = evidence.Values([value for _, value in pairs])
         names = list(dict.fromkeys(name for name, _ in pairs))
         self._names = [names.index(name) for name, _ in pairs]
-        self.bags, drop = heard.BagEmbedding(tables["ngrams"], self.size), nn.Dropout(self.dropout)
+        self.bags, drop = (
+            heard.BagEmbedding(self.tables["ngrams"], self.size),
+            nn.Dropout(self.dropout),
+        )
         self.hidden = nn.Sequential(
             nn.Tanh(), drop, nn.Linear(self.size, 2 * self.size), nn.ReLU(), drop
         )

@@ -17,7 +17,7 @@ class Decoder(nn.Module):
         self.embedding = nn.Sequential(nn.Embedding(words + starts, size), self.dropout)
         self.softmax = nn.Linear(size, words)
 
-    def cost(
+    def loss(
         self,
         cell: nn.LSTMCell,
         state: State,

@@ -34,7 +34,6 @@ class _FirstStage(NamedTuple):
     """A plain tuple keeps the encoder out of this model's parameters, and so frozen."""
 
     spec: ModelSpec
-    learned: Learned
     encoder: TurnEmbeddings
 
 
@@ -61,7 +60,7 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
             dropout: Before and after the LSTM.
             learning_rate: AdaGrad's, at the start.
             batch_size: In dialogues.
-            patience: Stop after this many epochs without a new lowest dev cost.
+            patience: Stop after this many epochs without a new lowest dev loss.
             beam: The width of the search for a response; 1 is greedy.
             recognised: Train on the recogniser's 1-best as well as on the transcripts.
         """
@@ -79,15 +78,17 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
             raise UserError(
                 f"the first stage must be a turn-embeddings model, not {spec.class_path}"
             )
-        self.first = _FirstStage(spec, learned, encoder)
+        self.first = _FirstStage(spec, encoder)
         self.tasks = (*[Task.CONCEPTS] * encoder.slu, Task.RESPONSE)
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         responses = [near[1] for d in dialogues for _, near in with_context(d, [1]) if near]
         counts = Counter(word for response in responses for word in response)
-        self._build(
-            {"words": Vocabulary.of(counts).words, "longest_response": max(map(len, responses))}
-        )
+        self.tables = {
+            "words": Vocabulary.of(counts).words,
+            "longest_response": max(map(len, responses)),
+        }
+        self.build_layers()
         self._words_a_dialogue = (counts.total() + len(responses)) / len(dialogues)
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
@@ -104,16 +105,17 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
         size = self.batch_size if training else _DIALOGUES_AT_ONCE
         return DataLoader(examples, size, shuffle=training, collate_fn=list)
 
-    def cost(self, batch: list[Example]) -> Tensor:
+    def loss(self, batch: list[Example]) -> Tensor:
         states = self._dialogue_states([example.embeddings for example in batch])
         responses = [response for example in batch for response in example.responses]
         rows = [row for row, response in enumerate(responses) if response is not None]
         targets = [response for response in responses if response is not None]
-        summed = self.decoder.cost(self.cell, states.rows(rows), [0] * len(rows), targets)
+        summed = self.decoder.loss(self.cell, states.rows(rows), [0] * len(rows), targets)
         return summed / (self._words_a_dialogue * len(batch))
 
     def export(self) -> Learned:
-        spec, learned, _ = self.first
+        spec, encoder = self.first
+        learned = encoder.export()
         first = {"model": vars(spec), "tables": learned.tables}
         weights = {_FIRST + name: tensor for name, tensor in learned.weights.items()}
         return Learned({**self.tables, "first_stage": first}, self.state_dict() | weights)
@@ -122,9 +124,11 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
         first, weights = learned.tables["first_stage"], learned.weights.items()
         first_weights = {k.removeprefix(_FIRST): v for k, v in weights if k.startswith(_FIRST)}
         self.build_on(ModelSpec(**first["model"]), Learned(first["tables"], first_weights))
-        self._build(learned.tables)
-        self.load_state_dict({k: v for k, v in weights if not k.startswith(_FIRST)})
+        super().restore(
+            Learned(learned.tables, {k: v for k, v in weights if not k.startswith(_FIRST)})
+        )
 
+    @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         if not user_turns(dialogues):
             return list(dialogues)
@@ -137,13 +141,13 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         with torch.no_grad():
-            return self.first.encoder.embed(texts)
+            return self.first.encoder.to(self.device).embed(texts)
 
     def training_text(self) -> str:
         return self.first.encoder.training_text()
 
-    def _build(self, tables: dict[str, Any]) -> None:
-        self.tables, self.words = tables, Vocabulary(tables["words"])
+    def build_layers(self) -> None:
+        self.words = Vocabulary(self.tables["words"])
         self.projection = nn.Linear(2 * self.first.encoder.size, self.size)
         self.cell = nn.LSTMCell(self.size, self.size)
         self.decoder = Decoder(len(self.words), 1, self.size, self.dropout.p)

@@ -9,10 +9,9 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 
 from turnlab.dialogue import Dialogue
-from turnlab.model import Learned
+from turnlab.model import DialogueModel, Learned
 from turnlab.tasks import Task
 from turnlab.tokens import reply_text
-from turnlab_modules.one_step import OneStepModel
 from turnlab_modules.user_turns import TOKENISER, with_answers, with_context
 
 _TIE = 1e-6
@@ -21,7 +20,7 @@ _QUERIES_AT_ONCE = 256
 Query = tuple[str, ...]
 
 
-class NearestTurn(OneStepModel):
+class NearestTurn(DialogueModel):
     """Answers as the system answered the training turn that is nearest by cosine.
 
     Of the answers to equally near turns the commonest wins, and of those the first in training.
@@ -37,7 +36,7 @@ class NearestTurn(OneStepModel):
     def vectorise(self, queries: Sequence[Query]) -> Any:
         """A dense or sparse matrix with a row a query."""
 
-    def learn(self, dialogues: Sequence[Dialogue]) -> None:
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         self.pairs = [
             (query, answer) for query, answer in self._pairs(dialogues) if answer is not None
         ]

@@ -56,7 +56,7 @@ class Ranker(AdagradModel):
             dropout: Of the n-grams, and around the LSTM.
             learning_rate: AdaGrad's, at the start.
             batch_size: In dialogues.
-            patience: Stop after this many epochs without a new lowest dev cost.
+            patience: Stop after this many epochs without a new lowest dev loss.
             consensus: Answer with the template nearest to all likely ones, not the likeliest.
             hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
             system_turns: Read what the system said. Without it, only the user's turns are read.
@@ -74,7 +74,8 @@ class Ranker(AdagradModel):
         answers = Counter(_answer(d, p) for d in dialogues for p in Task.RESPONSE.targets(d))
         templates = [template for template, _ in answers.most_common(_MOST_TEMPLATES)]
         known = heard.common(bag for d in heard.both_views(dialogues) for bag in self._bags(d))
-        self._build({"ngrams": known, "templates": templates})
+        self.tables = {"ngrams": known, "templates": templates}
+        self.build_layers()
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
         numbers = {template: number for number, template in enumerate(self.tables["templates"])}
@@ -87,24 +88,21 @@ class Ranker(AdagradModel):
         size = self.batch_size if training else _DIALOGUES_AT_ONCE
         return DataLoader(examples, size, shuffle=training, collate_fn=list)
 
-    def cost(self, batch: list[Example]) -> Tensor:
+    def loss(self, batch: list[Example]) -> Tensor:
         wanted = torch.tensor([n for example in batch for n in example.answers], device=self.device)
         scores = self._scores([example.bags for example in batch])
         summed = nn.functional.cross_entropy(scores, wanted, reduction="sum")
         return summed / (wanted != _NO_ANSWER).sum().clamp(min=1)
 
-    def export(self) -> Learned:
-        return Learned(self.tables, self.state_dict())
-
     def restore(self, learned: Learned) -> None:
-        self._build(learned.tables)
-        self.load_state_dict(learned.weights)
+        super().restore(learned)
         self._likeness = likeness(self.tables["templates"]) if self.consensus else None
 
+    @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         if not user_turns(dialogues):
             return list(dialogues)
-        merits = self._scores(list(map(self._numbered, dialogues))).softmax(dim=1)
+        merits = self._scores(list(map(self._numbered, dialogues))).softmax(dim=1).cpu()
         if self._likeness is not None:
             merits = merits @ self._likeness.T
         best = (self.tables["templates"][number] for number in merits.argmax(dim=1).tolist())
@@ -113,8 +111,8 @@ class Ranker(AdagradModel):
     def training_text(self) -> str:
         return "the system's turns, whole, and the users' repeated phrases of up to three words"
 
-    def _build(self, tables: dict[str, Any]) -> None:
-        self.tables = tables
+    def build_layers(self) -> None:
+        tables = self.tables
         self.bags, self.cell = (
             heard.BagEmbedding(tables["ngrams"], self.size),
             nn.LSTMCell(self.size, self.size),

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 
 from turnlab.dialogue import Dialogue
-from turnlab.model import Learned, TurnEncoder
+from turnlab.model import TurnEncoder
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.adagrad_training import AdagradModel
@@ -64,7 +64,7 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
             dropout: Before and after each LSTM.
             learning_rate: AdaGrad's, at the start.
             batch_size: In user turns.
-            patience: Stop after this many epochs without a new lowest dev cost.
+            patience: Stop after this many epochs without a new lowest dev loss.
             beam: The width of the search for a response; 1 is greedy.
             recognised: Train on the recogniser's 1-best as well as on the transcripts.
         """
@@ -91,16 +91,15 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
         ]
         user_counts = Counter(word for turn in turns for word in TOKENISER.forms(turn.text))
         self.spanner = Spanner(labelled, self.recognised)
-        self._build(
-            {
-                "user_words": Vocabulary.of(user_counts).words,
-                "system_words": Vocabulary.of(Counter(w for turn in system for w in turn)).words,
-                "longest_response": max(map(len, system), default=0),
-                "concepts": asdict(TagReader.learn(labelled, self.spanner)),
-            }
-        )
+        self.tables = {
+            "user_words": Vocabulary.of(user_counts).words,
+            "system_words": Vocabulary.of(Counter(w for turn in system for w in turn)).words,
+            "longest_response": max(map(len, system), default=0),
+            "concepts": asdict(TagReader.learn(labelled, self.spanner)),
+        }
+        self.build_layers()
         self._first_rare = len(self.user_words) - sum(n == 1 for n in user_counts.values())
-        # Each decoder and the tagger weigh alike: their costs are per word, on average.
+        # Each decoder and the tagger weigh alike: their losses are per word, on average.
         self._user_length = max(user_counts.total() / len(turns), 1)
         self._system_length = 1 + sum(map(len, system)) / max(len(system), 1)
 
@@ -109,28 +108,26 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
         size = self.batch_size if training else _TURNS_AT_ONCE
         return DataLoader(examples, size, shuffle=training, collate_fn=list)
 
-    def cost(self, batch: list[Example]) -> Tensor:
+    def loss(self, batch: list[Example]) -> Tensor:
         encoded = self._encode([example.words for example in batch])
-        cost = torch.zeros((), device=self.device)
+        loss = torch.zeros((), device=self.device)
         if self.slu:
             tags = end_to_end([example.tags for example in batch], self.device)
             summed = cross_entropy(self.network.tag_scores(encoded), tags, reduction="sum")
-            cost = cost + summed / self._user_length
+            loss = loss + summed / self._user_length
         wanted = [(row, *item) for row, e in enumerate(batch) for item in e.system_turns.items()]
         if wanted:
             rows, starts, targets = zip(*wanted, strict=True)
             state = encoded.last.rows(list(rows))
-            summed = self.network.decoder.cost(self.network.cell, state, starts, targets)
-            cost = cost + summed / self._system_length
-        return cost / len(batch)
+            summed = self.network.decoder.loss(self.network.cell, state, starts, targets)
+            loss = loss + summed / self._system_length
+        return loss / len(batch)
 
-    def export(self) -> Learned:
-        return Learned(self.tables, self.network.state_dict())
+    @property
+    def stored_layers(self) -> torch.nn.Module:
+        return self.network
 
-    def restore(self, learned: Learned) -> None:
-        self._build(learned.tables)
-        self.network.load_state_dict(learned.weights)
-
+    @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         texts = [turn.text for turn in user_turns(dialogues)]
         annotated = self.with_concepts(dialogues)
@@ -169,8 +166,9 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
             "and weights that can recite system turns"
         )
 
-    def _build(self, tables: dict[str, Any]) -> None:
-        self.tables, self.reader = tables, TagReader(**tables["concepts"])
+    def build_layers(self) -> None:
+        tables = self.tables
+        self.reader = TagReader(**tables["concepts"])
         self.user_words = Vocabulary(tables["user_words"])
         self.system_words = Vocabulary(tables["system_words"])
         self.network = TurnNetwork(

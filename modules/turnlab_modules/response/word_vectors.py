@@ -32,8 +32,8 @@ class WordVectors(NearestTurn):
         super().__init__(context)
         self.file = vectors
 
-    def learn(self, dialogues: Sequence[Dialogue]) -> None:
-        super().learn(dialogues)
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        super().prepare(dialogues)
         found = _read(Path(self.file)) if self.file else _skip_gram(dialogues)
         needed = {word for query, _ in self.pairs for word in query}
         # Files list the commonest words first, so the commonest spelling of a word wins.

@@ -4,9 +4,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from turnlab.cli import model_options
 from turnlab.cli.arguments import Commands, Parser
+
+if TYPE_CHECKING:
+    from turnlab.shipping.conversation import Conversation
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -21,15 +25,18 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
-    from turnlab.cli.terminal import console, plain, show_turn
-    from turnlab.shipping.conversation import Conversation, import_fill
-    from turnlab.tracking.registry import open_model
-    from turnlab.tracking.store import Store
+    model = model_options.open_model(options)
 
-    fill = import_fill(options.fill) if options.fill else None
-    conversation = Conversation(
-        open_model(options.model, Store.locate(options.store), options.trust_code), fill
-    )
+    from turnlab.shipping.conversation import Conversation, import_fill
+    from turnlab.tracking.user_code import importable
+
+    with importable():
+        _chat(Conversation(model.annotator, import_fill(options.fill) if options.fill else None))
+
+
+def _chat(conversation: "Conversation") -> None:
+    from turnlab.cli.terminal import console, plain, show_turn
+
     print(
         "You are the caller. /new starts another call, and /quit or Ctrl-D ends.", file=sys.stderr
     )

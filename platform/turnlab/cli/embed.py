@@ -43,14 +43,13 @@ def execute(options: Namespace) -> None:
     if not rows:
         raise UserError(f"{options.inputs[0]} holds no user turns")
 
+    model = model_options.open_model(options).annotator
+
     import numpy as np
     import torch
 
     from turnlab.model import TurnEncoder
-    from turnlab.tracking.registry import open_model
-    from turnlab.tracking.store import Store
 
-    model = open_model(options.model, Store.locate(options.store), options.trust_code)
     if not isinstance(model, TurnEncoder):
         raise UserError(
             f"{options.model} has no turn embeddings. Train `turn-embeddings` for them."
@@ -58,6 +57,10 @@ def execute(options: Namespace) -> None:
     ids, positions, texts, labels = zip(*rows, strict=True)
     with torch.inference_mode(), staged(options.output, options.overwrite) as draft:
         np.savez(
-            draft, embeddings=model.embed(texts).numpy(), dialogue=ids, turn=positions, label=labels
+            draft,
+            embeddings=model.embed(texts).cpu().numpy(),
+            dialogue=ids,
+            turn=positions,
+            label=labels,
         )
     log.info("Turn embeddings written to %s: %d", options.output, len(rows))

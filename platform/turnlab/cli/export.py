@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from turnlab.cli import model_options
+from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
@@ -13,7 +13,11 @@ log = logging.getLogger(__name__)
 
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("export", help="copy a model to a folder, for a colleague")
-    model_options.add_model(parser)
+    parser.add_argument(
+        "model", metavar="MODEL", help="models:/NAME/VERSION, models:/NAME@ALIAS or a folder"
+    )
+    model_options.add_trust_code(parser)
+    arguments.add_store(parser)
     parser.add_argument("folder", metavar="FOLDER", type=Path, help="a new or empty folder")
     parser.set_defaults(execute=execute)
 
@@ -26,17 +30,17 @@ def execute(options: Namespace) -> None:
     from turnlab.atomic import staged
     from turnlab.data import profile
     from turnlab.temporary import temporary_folder
-    from turnlab.tracking.model_folder import code_files, copy_without_paths, load_model
+    from turnlab.tracking.fetching import fetch_model
     from turnlab.tracking.pyfunc import save_pyfunc
-    from turnlab.tracking.registry import fetch_model
     from turnlab.tracking.store import Store
+    from turnlab.tracking.stored_model import StoredModel
 
     with temporary_folder() as scratch, staged(folder, overwrite=False) as draft:
-        store, copy = Store.locate(options.store), scratch / "model"
+        store, copy = Store.locate(options.store), StoredModel(scratch / "model")
         fetched = fetch_model(options.model, store, scratch / "fetched", options.trust_code)
-        for setting in copy_without_paths(fetched, copy):
+        for setting in fetched.copy_without_paths(copy.folder):
             log.info("model.%s named a path on this machine. Only its last part is kept.", setting)
-        holds, code = load_model(copy).training_text(), code_files(copy)
+        holds, code = copy.load().training_text(), copy.code
         save_pyfunc(copy, draft)
     log.info("Exported %s to %s. It holds %s; and %s.", options.model, folder, holds, profile.HOLDS)
     if code:

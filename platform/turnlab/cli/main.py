@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import traceback
-from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from turnlab import __version__
@@ -15,6 +14,7 @@ from turnlab.cli import (
     copy_store,
     corpus,
     embed,
+    evaluate,
     export,
     models,
     predict,
@@ -29,11 +29,11 @@ from turnlab.cli import (
 from turnlab.cli.arguments import Parser
 from turnlab.errors import NO_ROOM, FilesSkipped, Terminated, UserError, WorkFailed, interruption
 
-_COMMANDS = [run, tune, predict, embed, score, corpus, report, ui]
+_COMMANDS = [run, tune, predict, embed, evaluate, score, corpus, report, ui]
 _COMMANDS += [models, promote, export, serve, chat, copy_store]
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> Parser:
     parser = Parser(
         prog="turnlab", description="Train, compare and ship models of spoken dialogue."
     )
@@ -41,15 +41,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_command(commands)
-    return dispatch(parser, arguments)
+    return parser
 
 
-def dispatch(parser: ArgumentParser, arguments: Sequence[str] | None) -> int:
+def main(arguments: Sequence[str] | None = None, parser: Parser | None = None) -> int:
     """Carry out a command line, and turn how it ended into an exit status."""
     _log_to_stderr()
     on_terminate = signal.signal(signal.SIGTERM, _terminate)
     try:
-        options = parser.parse_args(arguments)
+        options = (parser or make_parser()).parse_args(arguments)
         from turnlab.temporary import clear_abandoned  # After `--help`, which needn't wait for it.
 
         clear_abandoned()
@@ -92,7 +92,14 @@ def _terminate(number: int, frame: object) -> None:
     raise Terminated
 
 
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), sys.stderr)
+
+
 def _log_to_stderr() -> None:
     log = logging.getLogger("turnlab")
-    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)

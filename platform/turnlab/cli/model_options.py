@@ -1,15 +1,23 @@
 """The options of the commands that open a model."""
 
-from argparse import ArgumentParser
+import os
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from turnlab.cli import arguments
+
+if TYPE_CHECKING:
+    from turnlab.shipping.loading import Model
 
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "model", metavar="MODEL", help="models:/NAME/VERSION, models:/NAME@ALIAS or a folder"
+        "model",
+        metavar="MODEL",
+        help="models:/NAME/VERSION, models:/NAME@ALIAS, a folder or MODULE.CLASS; A+B chains them",
     )
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: cuda if there is one)")
     add_trust_code(parser)
     arguments.add_store(parser)
 
@@ -29,3 +37,12 @@ def add_trust_code(parser: ArgumentParser) -> None:
         action="store_true",
         help="run the code that comes with a model from a folder or a remote store",
     )
+
+
+def open_model(options: Namespace) -> "Model":
+    """The model that the options of `add_model` name."""
+    # As in a job. Threads that spin on busy cores make the tagger many times slower.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    from turnlab.api import load
+
+    return load(options.model, options.store, trust_code=options.trust_code, device=options.device)

@@ -1,6 +1,5 @@
 """`turnlab predict`: draft annotations for new transcripts."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_command(commands: "Commands[Parser]") -> None:
-    parser = commands.add_parser("predict", help="draft annotations with a trained model")
+    parser = commands.add_parser("predict", help="draft annotations with a model")
     model_options.add_model_and_inputs(parser)
     parser.add_argument(
         "-o", "--output", type=Path, help=f"{arguments.OUTPUTS} (default: standard output)"
@@ -37,8 +36,6 @@ def add_command(commands: "Commands[Parser]") -> None:
 def execute(options: Namespace) -> None:
     from turnlab.cli import transfer
 
-    # As in a job. Threads that spin on busy cores make the tagger many times slower.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Mistakes in the files show before the slow imports.
     output = transfer.named_output(options)
     reading = arguments.reading(options, given_segments=options.given_segments)
@@ -47,17 +44,15 @@ def execute(options: Namespace) -> None:
 
 
 def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> None:
+    model = model_options.open_model(options)
+    profile = model.profile
+
     from turnlab.cli import transfer
     from turnlab.cli.account import Account
     from turnlab.data.prediction import predict
     from turnlab.data.views import reopened
     from turnlab.tasks import Task
-    from turnlab.tracking.registry import open_with_profile
-    from turnlab.tracking.store import Store
 
-    model, profile = open_with_profile(
-        options.model, Store.locate(options.store), options.trust_code
-    )
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
         raise UserError(
             f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."
@@ -67,7 +62,7 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
         how = model.tasks, options.ignore_labels, options.given_segments
         dialogues = (reopened(dialogue, *how) for dialogue in batch)
     account = Account(model.tasks, profile, options.asr)
-    drafts = predict(model, map(account.note, dialogues), options.asr)
+    drafts = predict(model.annotator, map(account.note, dialogues), options.asr)
     acts = profile.acts if profile else {}
     if output:
         transfer.write(drafts, batch, output, acts)

@@ -15,16 +15,16 @@ from turnlab.tasks import Task
 
 
 def as_json(result: Result, failed: list[str]) -> dict[str, Any]:
-    optional = {"model": result.model_uri, "failed": failed}
+    optional = {"model": result.model, "failed": failed}
     given = {key: value for key, value in optional.items() if value}
-    return {"run_id": result.run_id, "metrics": result.summary.metrics, **given}
+    return {"run_id": result.run_id, "metrics": result.metrics, **given}
 
 
 def show_result(
     result: Result, recipe: Recipe, store: str | None, more_steps: dict[str, str] | None = None
 ) -> None:
     print()
-    show_table(result.title, result.table.header, result.table.rows)
+    show_table(result.table.title, result.table.header, result.table.rows)
     console().print(f"{result.table.caption} {recipe.description}".strip())
     if example := result.example:
         print(f"\nA turn of dev dialogue '{example.id}', as the model annotates it:")
@@ -36,9 +36,9 @@ def show_result(
         "Browse the runs": f"ui{where}",
     }
     steps |= {purpose: command + where for purpose, command in (more_steps or {}).items()}
-    if result.model_uri:
-        kind = "xlsx" if result.summary.best.outcomes[0].tasks == (Task.ACTS,) else "jsonl"
-        model = shlex.quote(result.model_uri)
+    if result.model:
+        kind = "xlsx" if result.tasks == (Task.ACTS,) else "jsonl"
+        model = shlex.quote(result.model)
         steps["Annotate new transcripts"] = f"predict {model} calls/ -o drafts.{kind}{where}"
     print("\nNext:")
     for purpose, command in (steps | recipe.next_steps).items():

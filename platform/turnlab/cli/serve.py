@@ -18,7 +18,8 @@ def execute(options: Namespace) -> None:
 
     require_free(options.port)
 
-    from turnlab.shipping.server import serve
-    from turnlab.tracking.store import Store
+    model = model_options.open_model(options)
 
-    serve(options.model, Store.locate(options.store), options.port, options.trust_code)
+    from turnlab.shipping.server import serve
+
+    serve(model.annotator, options.model, options.port)

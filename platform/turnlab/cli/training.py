@@ -2,22 +2,23 @@
 
 from argparse import REMAINDER, ArgumentTypeError, Namespace
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
 
 if TYPE_CHECKING:
-    from turnlab.experiments.setting import Request
+    from turnlab.experiments.context import RunOptions
 
 
 def add_command(
-    commands: "Commands[Parser]", name: str, help: str, execute: Callable[[str, list[str]], None]
+    commands: "Commands[Parser]", name: str, help: str, execute: Callable[[Namespace], None]
 ) -> None:
-    # This parser takes no options, and hands all words on.
+    """The command gets all its words unparsed, as `words`."""
     parser = commands.add_parser(name, help=help, add_help=False, prefix_chars="\0")
     parser.add_argument("words", nargs=REMAINDER)
-    parser.set_defaults(execute=lambda options: execute(parser.prog, options.words))
+    parser.set_defaults(execute=execute, is_lightning=False)
 
 
 def add_options(parser: Parser) -> None:
@@ -43,21 +44,15 @@ def add_options(parser: Parser) -> None:
     arguments.add_json(parser)
 
 
-def request(options: Namespace, again: bool = False) -> "Request":
-    from turnlab.executors.choice import Placement
-    from turnlab.experiments.setting import Request
+def run_options(options: Namespace) -> "RunOptions":
+    from turnlab.experiments.context import RunOptions
     from turnlab.tracking.store import Store
 
-    store, placement = Store.locate(options.store), Placement(options.workers, options.ray)
-    return Request(
-        store,
-        placement,
-        options.register,
-        options.upload_text,
-        again,
-        options.upload_code,
-        options.trust_code,
-    )
+    given: dict[str, Any] = {
+        field.name: getattr(options, field.name, False) for field in fields(RunOptions)
+    }
+    given["store"] = Store.locate(options.store)
+    return RunOptions(**given)
 
 
 def attach_report(options: Namespace, *parent_ids: str) -> None:

@@ -20,15 +20,15 @@ def add_command(commands: "Commands[Parser]") -> None:
     training.add_command(commands, "tune", "search a recipe's settings with Optuna", execute)
 
 
-def execute(prog: str, words: list[str]) -> None:
+def execute(command: Namespace) -> None:
     from turnlab.cli.overrides import parse_with_overrides
     from turnlab.experiments.conf_files import shipped
     from turnlab.experiments.recipe import Recipe
     from turnlab.studies.study_file import Study, load_study
 
-    parser = _make_parser(prog)
+    parser = _make_parser()
     options, overrides = parse_with_overrides(
-        parser, words, Study.model_fields | Recipe.model_fields
+        parser, command.words, Study.model_fields | Recipe.model_fields
     )
     if options.study is None:
         names = ", ".join(shipped("study"))
@@ -45,9 +45,9 @@ def execute(prog: str, words: list[str]) -> None:
         _tune(study, recipe, options)
 
 
-def _make_parser(prog: str) -> Parser:
+def _make_parser() -> Parser:
     parser = Parser(
-        prog=prog,
+        prog="turnlab tune",
         usage="%(prog)s STUDY [--section.key VALUE ...] [options]",
         description="Search a recipe's settings on dev, then train and test the best. Any key of "
         "the study or its recipe can be set, as in --data.corpus calls.csv "
@@ -63,14 +63,14 @@ def _make_parser(prog: str) -> Parser:
 
 
 def _tune(study: "Study", recipe: "Recipe", options: Namespace) -> None:
-    from turnlab.studies.storage import StudyStorage
     from turnlab.studies.tuner import Tuned, tune
+    from turnlab.tracking.study_storage import StudyStorage
 
-    request = training.request(options)
-    storage = StudyStorage.locate(options.storage, request.store)
+    run_options = training.run_options(options)
+    storage = StudyStorage.locate(options.storage, run_options.store)
     try:
         with redirect_stdout(sys.stderr):
-            tuned = tune(study, recipe, request, storage)
+            tuned = tune(study, recipe, run_options, storage)
     except WorkFailed as failed:
         if isinstance(failed.result, Tuned):
             _conclude(failed.result, options, failed.names)
@@ -81,25 +81,31 @@ def _tune(study: "Study", recipe: "Recipe", options: Namespace) -> None:
 def _conclude(tuned: "Tuned", options: Namespace, failed: list[str]) -> None:
     _show(tuned, options, failed)
     sys.stdout.flush()
-    training.attach_report(options, tuned.found.run.id, tuned.final.run_id)
+    training.attach_report(options, tuned.study.run_id, tuned.final.run_id)
 
 
 def _show(tuned: "Tuned", options: Namespace, failed: list[str]) -> None:
     from turnlab.cli.run_output import as_json, show_result
     from turnlab.cli.terminal import console, show_table
 
-    found, final = tuned.found, tuned.final
+    found, final = tuned.study, tuned.final
     if options.json:
-        own = {"best_params": found.best_params, "best_value": found.best_value}
-        own |= {"trials": found.states.total(), "study": found.name, "study_run_id": found.run.id}
-        print(json.dumps(own | {"recipe": str(found.recipe_file)} | as_json(final, failed)))
+        study = {
+            "best_params": found.best_params,
+            "best_value": found.best_value,
+            "trials": found.trials.total(),
+            "study": found.name,
+            "study_run_id": found.run_id,
+            "recipe": str(found.recipe_file),
+        }
+        print(json.dumps(study | as_json(final, failed)))
         return
     rows = [
         [k, f"{v:.4g}" if isinstance(v, float) else str(v)] for k, v in found.best_params.items()
     ]
     print()
     show_table(f"Study {found.name}", ["setting", "best"], rows)
-    states = ", ".join(f"{count} {state}" for state, count in sorted(found.states.items()))
+    states = ", ".join(f"{count} {state}" for state, count in sorted(found.trials.items()))
     console().print(f"{found.objective} {found.best_value:.2f} with 1 seed. Trials: {states}.")
     console().print(f"The best settings, as a recipe: {found.recipe_file}", soft_wrap=True)
     show_result(final, found.recipe, options.store, {"Look at the trials": "ui --studies"})

@@ -18,8 +18,8 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
-    from turnlab.studies.storage import StudyStorage
     from turnlab.tracking.store import Store
+    from turnlab.tracking.study_storage import StudyStorage
     from turnlab_dashboards import mlflow_ui, optuna_ui
 
     store = Store.locate(options.store)

@@ -1,13 +1,15 @@
 """The DataModule that serves every model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, cast
+from copy import copy
+from typing import Any, Self, cast
 
 import torch
-from lightning import LightningDataModule
+from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from turnlab.corpora import load_corpus
+from turnlab.data.evaluation import EvalSet
 from turnlab.data.levels import cut_levels
 from turnlab.data.splits import Partition, divide, limit_training
 from turnlab.data.views import accept_drafts, training_view
@@ -15,7 +17,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.fingerprints import corpus_fingerprint
 from turnlab.formats.reading import DEFAULT_ENCODING, ReadOptions
-from turnlab.model import DialogueModel
+from turnlab.model import Annotator, DialogueModel
 from turnlab.tasks import Task
 
 MOST_LABELS = 1000
@@ -39,8 +41,9 @@ class DialogueDataModule(LightningDataModule):
         columns: dict[str, str] | None = None,
         roles: dict[str, str] | None = None,
         format: str | None = None,
+        test_fold: int | None = None,
     ) -> None:
-        """Describe the data. Nothing is read before `load`.
+        """Describe the data. Nothing is read before `load` or a Trainer asks for it.
 
         Args:
             corpus: A corpus's name, or the path of a file or folder.
@@ -55,6 +58,7 @@ class DialogueDataModule(LightningDataModule):
             columns: A table's own names for dialogue, speaker, text, act, role and split.
             roles: By speaker's name, such as user or system. `*` stands for all others.
             format: Read a file as this whatever its ending, and of a folder only such files.
+            test_fold: With folds, train and test only the one with this number.
         """
         super().__init__()
         if corpus is None:
@@ -72,11 +76,12 @@ class DialogueDataModule(LightningDataModule):
         )
         self._folds, self._group, self._levels, self._drafts = folds, group, levels, drafts
         self.given_segments, self._train_dialogues = given_segments, train_dialogues
-        self._readied: DialogueModel | None = None
-        self.serve: Callable[[Iterable[Any]], Iterable[Any]] | None = None
-        """If set after `ready`, the training batches pass through it."""
-        self.partition: Partition | None = None
-        """What the Trainer is served. `load` sets the first of `division.partitions`."""
+        self._test_fold, self._is_loaded = test_fold, False
+        self._prepared: Annotator | None = None
+        self._finishes_model = False
+        self._eval_sets: dict[str, EvalSet] = {}
+        self._tuning_sets: dict[str | None, dict[str, EvalSet]] = {}
+        self.wrap_train_loader: Callable[[Iterable[Any], Trainer], Iterable[Any]] | None = None
 
     def load(self, tasks: Sequence[Task]) -> None:
         """Read the corpus, and divide the dialogues that have labels for the tasks."""
@@ -91,41 +96,101 @@ class DialogueDataModule(LightningDataModule):
             self._require_few_labels(task, dialogues)
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in tasks)]
         self.fingerprint = corpus_fingerprint(labelled)
-        self.division = divide(labelled, self._folds, self._group, self.corpus.public)
+        self.division = divide(
+            labelled, self._folds, self._group, self.corpus.public, self._test_fold
+        )
         if self._train_dialogues:
             limit_training(self.division, self._train_dialogues)
         if not self.corpus.public:
             self.division.notes += _remarks(dialogues, len(labelled), tasks)
-        self.partition = self.division.partitions[0]
+        self.partition: Partition = self.division.partitions[0]
+        self._is_loaded = True
 
-    def ready(self, model: DialogueModel) -> None:
-        """Prepare a model on the training dialogues, before a Trainer copies it to processes."""
-        if self.partition is None:
+    def describe(self) -> str:
+        """The corpus's title and sizes, and then a line for each note on how it was divided."""
+        train, dev, test = map(len, vars(self.partition).values())
+        sizes = f"{self.corpus.title}: {train} train, {dev} dev and {test} test dialogues"
+        if (folds := len(self.division.scored)) > 1:
+            sizes += f" in the first of {folds} folds"
+        return "\n".join([sizes, *self.division.notes])
+
+    def for_fold(self, fold: str | None) -> Self:
+        """A DataModule that shares the loaded corpus, and serves one of `division.by_fold`."""
+        module = copy(self)
+        module.partition = self.division.by_fold[fold]
+        # Trials share their eval sets, as building them costs half as much as an HMM's decoding.
+        is_shared = fold in self.division.tuning
+        module._eval_sets = self._tuning_sets.setdefault(fold, {}) if is_shared else {}
+        return module
+
+    def eval_sets(self, tasks: Sequence[Task]) -> dict[str, EvalSet]:
+        """`dev` and `test` and, where they have recogniser output, `dev_asr` and `test_asr`."""
+        parts = {"dev": self.partition.dev, "test": self.partition.test}
+        if all(task.is_scored_on_asr for task in tasks):
+            for name, dialogues in list(parts.items()):
+                parts[f"{name}_asr"] = [
+                    d for d in dialogues if any(t.asr is not None for t in d.turns)
+                ]
+        return {
+            name: self._eval_sets.setdefault(
+                name, EvalSet(dialogues, self.given_segments, name.endswith("_asr"))
+            )
+            for name, dialogues in parts.items()
+            if dialogues
+        }
+
+    def prepare_model(self, model: Annotator) -> None:
+        """Let a model `prepare` on the training dialogues. A plain Trainer does this in `setup`."""
+        if not self._is_loaded:
             self.load(model.tasks)
-        assert self.partition is not None
         self._train = [training_view(dialogue) for dialogue in self.partition.train]
-        self._dev = [training_view(dialogue) for dialogue in self.partition.dev]
         for task in model.tasks:
             if not any(map(task.is_labelled, self._train)):
                 raise UserError(f"the training dialogues have no {task}: {task.needs}")
         model.prepare(self._train)
-        self._readied, self.serve = model, None
+        self._prepared = model
 
-    def conclude(self, model: DialogueModel) -> None:
+    def conclude(self, model: Annotator) -> None:
+        """Let a trained model `conclude` on dev. After a plain Trainer, `teardown` does this."""
+        if isinstance(model, torch.nn.Module):
+            model.eval()
         with torch.inference_mode():
-            model.eval().conclude(self._dev)
-        model.train()
+            model.conclude(self._dev)
 
     def setup(self, stage: str) -> None:
-        if self._readied is not self._model:
-            self.ready(self._model)
+        model = self._model
+        if not self._is_loaded:
+            self.load(model.tasks)
+        if stage == "fit":
+            if self._prepared is not model:
+                self.prepare_model(model)
+                self._finishes_model = True
+            model.train()
+
+    def teardown(self, stage: str) -> None:
+        """Leave the model ready to annotate, just as its stored form would be."""
+        if stage == "fit" and self._finishes_model:
+            self.conclude(model := self._model)
+            model.restore(model.export())
+            model.eval()
 
     def train_dataloader(self) -> Iterable[Any]:
         batches = _as_loader(self._model.batches(self._train, training=True))
-        return self.serve(batches) if self.serve else batches
+        assert self.trainer is not None
+        return self.wrap_train_loader(batches, self.trainer) if self.wrap_train_loader else batches
 
     def val_dataloader(self) -> Iterable[Any]:
         return _as_loader(self._model.batches(self._dev, training=False))
+
+    def test_dataloader(self) -> Iterable[EvalSet]:
+        return _as_loader([self.eval_sets(self._model.tasks)["test"]])
+
+    def predict_dataloader(self) -> Iterable[EvalSet]:
+        return self.test_dataloader()
+
+    @property
+    def _dev(self) -> list[Dialogue]:
+        return [training_view(dialogue) for dialogue in self.partition.dev]
 
     @property
     def _model(self) -> DialogueModel:
@@ -165,7 +230,7 @@ class DialogueDataModule(LightningDataModule):
 def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]) -> Iterator[str]:
     """What became of a user's corpus, and what they could do to get more out of it."""
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
-    for task in (own for own in tasks if own is not Task.RESPONSE):
+    for task in (task for task in tasks if task is not Task.RESPONSE):
         asked = [turn for turn in turns if task.is_asked(turn)]
         answered = [turn for turn in asked if task.is_answered(turn)]
         drafts = sum(turn.is_draft(task.field) for turn in answered)

@@ -8,13 +8,13 @@ import torch
 from turnlab.data.answer_checks import checked_answers
 from turnlab.data.views import as_recognised, input_view, with_drafts
 from turnlab.dialogue import Dialogue
-from turnlab.model import DialogueModel
+from turnlab.model import Annotator
 
 _DIALOGUES_AT_ONCE = 32
 
 
 def predict(
-    model: DialogueModel, dialogues: Iterable[Dialogue], asr: bool = False
+    model: Annotator, dialogues: Iterable[Dialogue], asr: bool = False
 ) -> Iterator[Dialogue]:
     """Fill in what each dialogue lacks, and keep the labels that it has.
 
@@ -26,9 +26,10 @@ def predict(
         yield with_drafts(dialogue, answered, model.tasks)
 
 
-def answers(model: DialogueModel, views: Iterable[Dialogue]) -> Iterator[Dialogue]:
-    """The model's own output for dialogues that have been through `input_view`."""
-    model.eval()
+def answers(model: Annotator, views: Iterable[Dialogue]) -> Iterator[Dialogue]:
+    """The model's checked answers to dialogues that have been through `input_view`."""
+    if isinstance(model, torch.nn.Module):
+        model.eval()
     remaining = iter(views)
     while batch := list(islice(remaining, _DIALOGUES_AT_ONCE)):
         with torch.inference_mode():

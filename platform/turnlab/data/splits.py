@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
 from turnlab.dialogue import SPLITS, Dialogue, Split
@@ -26,24 +26,31 @@ class Partition:
 
 @dataclass
 class Division:
-    partitions: list[Partition]
-    """One for fixed splits, or one a fold."""
+    """All the ways in which a corpus's dialogues are divided."""
+
+    scored: dict[str | None, Partition]
+    """What a run tests on: under None for fixed splits, or else under "1", "2" and so on."""
     final: Partition | None = None
     """With folds, what a model to register is fitted on: all but a dev part."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how their dialogues were used."""
+    tuning: dict[str, Partition] = field(default_factory=dict)
+    """What a study's trials use. None has a test dialogue of the first scored partition."""
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return list(self.scored.values())
 
     @property
     def by_fold(self) -> dict[str | None, Partition]:
-        """Under None for fixed splits; else under "1", "2" and so on, and `FINAL`."""
-        if self.final is None:
-            return {None: self.partitions[0]}
-        numbered = enumerate(self.partitions, start=1)
-        return {**{str(number): partition for number, partition in numbered}, FINAL: self.final}
+        """Every partition, under the name by which a job asks for it."""
+        others = self.tuning | ({FINAL: self.final} if self.final else {})
+        return self.scored | {name: partition for name, partition in others.items()}  # noqa: C416
 
-    @property
-    def scored(self) -> dict[str | None, Partition]:
-        return {fold: partition for fold, partition in self.by_fold.items() if fold != FINAL}
+    def tune_on_dev_alone(self) -> None:
+        """Give a study only the train and dev parts of the partition that will test its result."""
+        tested = self.partitions[0]
+        self.tuning = {"tuning": Partition(tested.train, tested.dev, [])}
 
 
 def divide(
@@ -51,13 +58,31 @@ def divide(
     folds: int | None = None,
     group: str | None = None,
     published: bool = False,
+    test_fold: int | None = None,
 ) -> Division:
-    """`published` splits are a benchmark's, and are used exactly as they are."""
+    """Divide by the corpus's own splits, or else by hashes.
+
+    `published` splits are a benchmark's, and are used exactly as they are. With `test_fold`, only
+    that fold is scored.
+    """
     division = _divide(dialogues, folds, group, published)
+    tested = str(test_fold or 1)
+    if test_fold is not None and tested not in division.scored:
+        raise UserError(f"data.test_fold: the corpus has no fold {test_fold}. Set data.folds.")
+    # A study cross-validates over the other folds, each of which is a dev part in turn.
+    others = {fold: p.test for fold, p in division.scored.items() if fold not in (None, tested)}
+    for fold, dev in others.items() if len(others) > 1 else ():
+        train = [d for other, test in others.items() if other != fold for d in test]
+        division.tuning[f"tuning-{fold}"] = Partition(train, dev, division.scored[tested].test)
+    if test_fold is not None:
+        division.scored = {tested: division.scored[tested]}
     if not published:
         _leave_out_copies(division, dialogues)
     if not all(partition.train for partition in division.partitions):
         raise UserError("no labelled dialogue is left to train on, outside of dev and test")
+    division.tuning = {name: replace(p, test=[]) for name, p in division.tuning.items()}
+    if not division.tuning:
+        division.tune_on_dev_alone()
     return division
 
 
@@ -110,10 +135,10 @@ def _cross_validate(by_key: dict[str, list[Dialogue]], folds: int) -> Division:
         )
     edges = [len(groups) * fold // folds for fold in range(folds + 1)]
     # Each dev part follows its own test part, so the folds have different ones.
-    partitions = [
-        _hold_out(groups[stop:] + groups[:start], groups[start:stop])
-        for start, stop in pairwise(edges)
-    ]
+    partitions: dict[str | None, Partition] = {
+        str(number): _hold_out(groups[stop:] + groups[:start], groups[start:stop])
+        for number, (start, stop) in enumerate(pairwise(edges), start=1)
+    }
     return Division(partitions, final=_hold_out(groups, []))
 
 
@@ -127,7 +152,9 @@ def _as_marked(dialogues: Sequence[Dialogue], group: str | None, published: bool
     notes = []
     if group is not None:
         groups_by_key = _groups(dialogues, group)
-        if torn := sum(len({d.split for d in own} - {None}) > 1 for own in groups_by_key.values()):
+        if torn := sum(
+            len({d.split for d in members} - {None}) > 1 for members in groups_by_key.values()
+        ):
             raise UserError(
                 f"data.group: the corpus's own splits part {torn} of the groups. "
                 "Remove the splits, or set data.folds."
@@ -150,13 +177,13 @@ def _as_marked(dialogues: Sequence[Dialogue], group: str | None, published: bool
 
 
 def _fixed(parts: _Parts, notes: list[str]) -> Division:
-    return Division([Partition(parts["train"], parts["dev"], parts["test"])], notes=notes)
+    return Division({None: Partition(parts["train"], parts["dev"], parts["test"])}, notes=notes)
 
 
 def _leave_out_copies(division: Division, dialogues: Sequence[Dialogue]) -> None:
     words = {id(dialogue): words_fingerprint(dialogue) for dialogue in dialogues}
     copies = set()
-    for partition in filter(None, [*division.partitions, division.final]):
+    for partition in division.by_fold.values():
         held_out = {words[id(dialogue)] for dialogue in partition.dev + partition.test}
         copies |= {id(d) for d in partition.train if words[id(d)] in held_out}
         partition.train[:] = [d for d in partition.train if words[id(d)] not in held_out]

@@ -1,6 +1,6 @@
 """What a model may see of a dialogue, and how its answers return to the user's dialogue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from turnlab.dialogue import Dialogue, Segment, Turn
@@ -9,24 +9,34 @@ from turnlab.tasks import Task
 _UNANSWERED = {**{task.field: None for task in Task}, "draft": False, "drafted": None}
 
 
+def draft_tasks(turn: Turn) -> set[Task]:
+    """The tasks whose answers on this turn are a model's drafts."""
+    return {task for task in Task if task.is_answered(turn) and turn.is_draft(task.field)}
+
+
+def with_draft_tasks(turn: Turn, drafts: Collection[Task]) -> Turn:
+    """Mark exactly these answers as drafts."""
+    answered = [task for task in Task if task.is_answered(turn)]
+    fields = [task.field for task in answered if task in drafts]
+    # Without `drafted`, all of a draft turn's answers are drafts.
+    is_mixed = 0 < len(fields) < len(answered)
+    return turn.replace(draft=bool(fields), drafted=fields if is_mixed else None)
+
+
 def reopened(
     dialogue: Dialogue, tasks: Sequence[Task], labels_too: bool, keep_boundaries: bool
 ) -> Dialogue:
     """Without these tasks' drafts, unless partly checked, and perhaps without their labels."""
 
+    def is_cleared(turn: Turn, task: Task) -> bool:
+        is_begun = task is Task.ACTS and turn.is_partly_checked
+        return labels_too or (turn.is_draft(task.field) and not is_begun)
+
     def clear(turn: Turn) -> Turn:
-        changes: dict[str, Any] = {
-            task.field: None
-            for task in tasks
-            if labels_too
-            or (turn.is_draft(task.field) and not (task is Task.ACTS and turn.is_partly_checked))
-        }
+        changes: dict[str, Any] = {task.field: None for task in tasks if is_cleared(turn, task)}
         if keep_boundaries and turn.segments and "segments" in changes:
             changes["segments"] = _boundaries(turn.segments)
-        left = [t.field for t in Task if t.field not in changes and t.is_answered(turn)]
-        drafts = [field for field in left if turn.is_draft(field)]
-        drafted = drafts if drafts and drafts != left else None
-        return turn.replace(**changes, draft=bool(drafts), drafted=drafted) if changes else turn
+        return with_draft_tasks(turn.replace(**changes), draft_tasks(turn)) if changes else turn
 
     return dialogue.replace(turns=list(map(clear, dialogue.turns)))
 
@@ -78,7 +88,8 @@ def with_drafts(dialogue: Dialogue, annotated: Dialogue, tasks: Sequence[Task]) 
 
 
 def accept_drafts(dialogue: Dialogue) -> Dialogue:
-    turns = [t.replace(draft=False, drafted=None) if t.draft else t for t in dialogue.turns]
+    """With all drafts counted as labels."""
+    turns = [with_draft_tasks(turn, ()) if turn.draft else turn for turn in dialogue.turns]
     return dialogue.replace(turns=turns)
 
 
@@ -87,17 +98,11 @@ def _boundaries(segments: Sequence[Segment]) -> list[Segment]:
 
 
 def _fill(turn: Turn, answered: Turn, tasks: Sequence[Task]) -> Turn:
-    answers = {
-        task.field: getattr(answered, task.field)
-        for task in tasks
-        if not task.is_answered(turn) and task.is_answered(answered)
-    }
-    if not answers:
+    new = {task for task in tasks if task.is_answered(answered) and not task.is_answered(turn)}
+    if not new:
         return turn
-    checked = [t.field for t in Task if t.is_answered(turn) and not turn.is_draft(t.field)]
-    drafts = [t.field for t in Task if t.field in answers or t.is_answered(turn)]
-    drafted = [field for field in drafts if field not in checked] if checked else None
-    return turn.replace(**answers, draft=True, drafted=drafted)
+    filled = turn.replace(**{task.field: getattr(answered, task.field) for task in new})
+    return with_draft_tasks(filled, draft_tasks(turn) | new)
 
 
 def _without_drafts(turn: Turn) -> dict[str, Any]:

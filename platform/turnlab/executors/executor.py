@@ -1,81 +1,88 @@
-"""What the executors have in common: work is started, and comes back as it ends."""
+"""What turnlab adds to `concurrent.futures.Executor`, and what a worker keeps between jobs."""
 
-import logging
-from abc import ABC, abstractmethod
-from collections import Counter
+import concurrent.futures
+import gc
+import pickle
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from typing import Any, Self
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 
-from turnlab.errors import Terminated
-from turnlab.executors.work import Failure, Work
+import torch
+from threadpoolctl import ThreadpoolController
 
-log = logging.getLogger(__name__)
+from turnlab.data.datamodule import DialogueDataModule
+from turnlab.memory import no_collection
+from turnlab.tracking.user_code import Code
+from turnlab.tracking.work_files import WorkFiles
 
-_MOST_DEATHS = 3
 
+class Executor(concurrent.futures.Executor):
+    """Runs functions with a `Worker` at hand. `shutdown` ends them rather than waits for them."""
 
-class Executor(ABC):
-    deaths: tuple[type[BaseException], ...] = ()
-    """The errors which say that a worker is gone."""
+    slots = 1
+    """How many jobs may run at once."""
+    worker_deaths: tuple[type[BaseException], ...] = ()
+    """The errors with which a future says that its worker is gone."""
 
-    def __init__(self) -> None:
-        self._running: dict[Future[Any], Work] = {}
-        self._deaths: Counter[str] = Counter()
-        self.suspects: set[str] = set()
-        """The names of work that may have killed earlier commands. It gets a process of its own."""
-
-    @property
-    @abstractmethod
-    def slots(self) -> int:
-        """How many pieces of work may run at once."""
-
-    @property
-    def running(self) -> int:
-        return len(self._running)
-
-    def start(self, work: Work) -> None:
-        self._running[self._submit(work)] = work
-
-    def next_ended(self) -> tuple[Any, Any]:
-        """A piece of work, and its result or its `Failure`."""
-        future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()
-        work = self._running.pop(future)
-        try:
-            return work, future.result()
-        except self.deaths:
-            reason = "its worker died each time, perhaps for lack of memory"
-            return work, Failure(work.name, reason, worker_died=True)
-
-    def deserves_retry(self, result: object) -> bool:
-        """A worker's death may be no fault of the work, so that is tried again."""
-        if not isinstance(result, Failure) or not result.worker_died:
-            return False
-        self._deaths[result.name] += 1
-        if self._deaths[result.name] % _MOST_DEATHS == 0:
-            return False
-        log.info("%s lost its worker, and goes on with another", result.name)
-        return True
-
-    @contextmanager
-    def stopped_on_error(self) -> Iterator[Self]:
-        """So that no worker still writes to a run while the command closes it."""
-        try:
-            yield self
-        except BaseException as error:
-            self.stop(patiently=isinstance(error, Terminated))
-            raise
-
-    @abstractmethod
-    def stop(self, patiently: bool = False) -> None:
-        """End all work. With patience, fits may first save their checkpoints."""
-
-    @abstractmethod
-    def _submit(self, work: Work) -> Future[Any]: ...
-
-    def __enter__(self) -> Self:
+    def isolated(self) -> "Executor":
+        """An executor for a job that may crash its process, which must not be the command's."""
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self.stop()
+    def terminate(self) -> None:
+        """Pass SIGTERM on, and give the fits some time to save their checkpoints."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What each job of a command is given."""
+
+    threads: int
+    gpus: float | None
+    """GPUs for each job. None means one GPU if the machine has any, else the CPU."""
+    code_by_class: dict[str, Code]
+    """The user's source as it was when the command began. They may edit it meanwhile."""
+
+    @property
+    def code(self) -> Code:
+        return {name: file for code in self.code_by_class.values() for name, file in code.items()}
+
+
+@dataclass
+class Worker:
+    """What a process keeps between jobs, so that the corpus is sent to it only once."""
+
+    data: DialogueDataModule
+    files: WorkFiles
+    resources: Resources
+
+    @classmethod
+    def receive(cls, pickled_data: bytes, files: WorkFiles, resources: Resources) -> "Worker":
+        """In a new process, with the corpus that the command sent."""
+        with no_collection():
+            data = pickle.loads(pickled_data)
+            gc.freeze()  # Or every collection would walk the whole corpus again.
+        return cls(data, files, resources)
+
+    @contextmanager
+    def limited_threads(self) -> Iterator[None]:
+        """Within the block, all numeric libraries keep to the job's number of threads."""
+        usual = torch.get_num_threads()
+        try:
+            with self._thread_pools.limit(limits=self.resources.threads):
+                torch.set_num_threads(self.resources.threads)
+                yield
+        finally:
+            torch.set_num_threads(usual)
+
+    @cached_property
+    def _thread_pools(self) -> ThreadpoolController:
+        for class_path in self.resources.code_by_class:  # A pool can be limited only once loaded.
+            import_module(class_path.rpartition(".")[0])
+        return ThreadpoolController()
+
+
+current_worker: ContextVar[Worker] = ContextVar("current_worker")
+"""Set by an executor while it runs a function."""

@@ -1,4 +1,4 @@
-"""Runs work in this process, or in worker processes that are kept between pieces of it."""
+"""Runs jobs in this process, or in worker processes that are kept between jobs."""
 
 import multiprocessing
 import os
@@ -7,90 +7,95 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from copy import copy
+from functools import cached_property
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import torch
 
-from turnlab.data.datamodule import DialogueDataModule
-from turnlab.executors.executor import Executor
-from turnlab.executors.shelf import Shelf
-from turnlab.executors.work import Bench, Failure, Needs, Work
-from turnlab.tracking.own_code import read_code
+from turnlab.errors import UserError
+from turnlab.executors.executor import Executor, Worker, current_worker
+from turnlab.tracking.user_code import read_code
 
 _GRACE_SECONDS = 25
 """Slurm kills 30 seconds after SIGTERM."""
 
-_bench: Bench | None = None
-"""In a worker."""
 
+class InProcessExecutor(Executor):
+    """Runs each job within `submit`, so that Ctrl-C and a debugger reach it."""
 
-class ThisProcess(Executor):
-    slots = 1
-    deaths = (BrokenProcessPool,)
+    worker_deaths = (BrokenProcessPool,)
 
-    def __init__(self, data: DialogueDataModule, shelf: Shelf, needs: Needs) -> None:
-        super().__init__()
-        self._bench, self._given = Bench(data, shelf, needs), (copy(data), shelf, needs)
-        self._apart: LocalWorkers | None = None
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._pool = worker, WorkerPool(worker, slots=1)
 
-    def stop(self, patiently: bool = False) -> None:
-        if self._apart:
-            self._apart.stop(patiently)
-
-    def _submit(self, work: Work) -> Future[Any]:
-        if work.name in self.suspects:
-            self._apart = self._apart or LocalWorkers(*self._given, workers=1)
-            return self._apart._submit(work)
-        ended: Future[Any] = Future()
-        ended.set_result(self._bench.carry_out(work))
-        return ended
-
-
-class LocalWorkers(Executor):
-    """Each worker is a pool of its own, because one death ends all the work of a pool."""
-
-    deaths = (BrokenProcessPool,)
-
-    def __init__(self, data: DialogueDataModule, shelf: Shelf, needs: Needs, workers: int) -> None:
-        super().__init__()
-        self._given, self._slots = (pickle.dumps(data), shelf, needs), workers
-        self._pools: dict[int, ProcessPoolExecutor] = {}
-        self._latest: dict[int, Future[Any]] = {}
-
-    @property
-    def slots(self) -> int:
-        return self._slots
-
-    def stop(self, patiently: bool = False) -> None:
-        workers = [w for pool in self._pools.values() for w in (pool._processes or {}).values()]
-        deadline = time.monotonic() + _GRACE_SECONDS * patiently
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        token = current_worker.set(self._worker)
         try:
-            for worker in workers if patiently else []:
-                worker.terminate()
-            for worker in workers:
-                worker.join(max(0, deadline - time.monotonic()))
+            future.set_result(fn(*args, **kwargs))
         finally:
-            for worker in workers:
-                worker.kill()
-            while self._pools:
-                self._pools.popitem()[1].shutdown()
+            current_worker.reset(token)
+        return future
 
-    def _submit(self, work: Work) -> Future[Any]:
-        slot = next(n for n in range(self.slots) if self._latest.get(n) not in self._running)
+    def isolated(self) -> Executor:
+        return self._pool
+
+    def terminate(self) -> None:
+        self._pool.terminate()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._pool.shutdown()
+
+
+class WorkerPool(Executor):
+    """Each worker is a process pool of one, because a death ends all the jobs of its pool."""
+
+    worker_deaths = (BrokenProcessPool,)
+
+    def __init__(self, worker: Worker, slots: int) -> None:
+        self._worker, self.slots = worker, slots
+        self._pools: dict[int, ProcessPoolExecutor] = {}
+        self._futures: dict[int, Future[Any]] = {}
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        busy = {slot for slot, future in self._futures.items() if not future.done()}
+        slot = min(set(range(self.slots)) - busy, default=0)
         try:
-            self._latest[slot] = self._pools[slot].submit(_carry_out, work)
+            self._futures[slot] = self._pools[slot].submit(_call, fn, *args, **kwargs)
         except (KeyError, BrokenProcessPool):
-            context = multiprocessing.get_context("spawn")
-            pool = self._pools[slot] = ProcessPoolExecutor(1, context, _become_worker, (slot,))
-            pool.submit(_receive, *self._given)
-            self._latest[slot] = pool.submit(_carry_out, work)
-        return self._latest[slot]
+            spawn, worker = multiprocessing.get_context("spawn"), self._worker
+            pool = self._pools[slot] = ProcessPoolExecutor(1, spawn, _start_worker, (slot,))
+            pool.submit(_receive, self._pickled_data, worker.files, worker.resources)
+            self._futures[slot] = pool.submit(_call, fn, *args, **kwargs)
+        return self._futures[slot]
+
+    def terminate(self) -> None:
+        deadline, processes = time.monotonic() + _GRACE_SECONDS, self._processes()
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.join(max(0, deadline - time.monotonic()))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for process in self._processes():
+            process.kill()
+        while self._pools:
+            self._pools.popitem()[1].shutdown()
+
+    @cached_property
+    def _pickled_data(self) -> bytes:
+        return pickle.dumps(self._worker.data)
+
+    def _processes(self) -> list[BaseProcess]:
+        # ProcessPoolExecutor has a public way to end its processes only from Python 3.14.
+        return [p for pool in self._pools.values() for p in (pool._processes or {}).values()]
 
 
-def _become_worker(slot: int) -> None:
+def _start_worker(slot: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command answers Ctrl-C, by ending workers.
     os.dup2(sys.stderr.fileno(), 1)  # Standard output is for the command's result.
     threading.Thread(target=_end_with_command, daemon=True).start()
@@ -106,13 +111,13 @@ def _end_with_command() -> None:
         os._exit(1)
 
 
-def _receive(data: bytes, shelf: Shelf, needs: Needs) -> None:
-    global _bench
-    if read_code(needs.code_by_class) == needs.code:
-        _bench = Bench.receive(data, shelf, needs)
+def _receive(*sent: Any) -> None:
+    worker = Worker.receive(*sent)
+    if read_code(worker.resources.code_by_class) == worker.resources.code:
+        current_worker.set(worker)
 
 
-def _carry_out(work: Work) -> Any:
-    if _bench is None:
-        return Failure(work.name, "your model's code has changed since the command began", "", True)
-    return _bench.carry_out(work)
+def _call(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if current_worker.get(None) is None:
+        raise UserError("your model's code has changed since the command began")
+    return fn(*args, **kwargs)

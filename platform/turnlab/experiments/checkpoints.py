@@ -1,4 +1,4 @@
-"""Saves a fit between two batches, and continues it exactly as if it had not been stopped."""
+"""Saves a fit between two batches, so that it goes on exactly as if it had not been stopped."""
 
 import logging
 import random
@@ -12,147 +12,186 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning import Callback, LightningModule, Trainer
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from turnlab import tensor_json
-from turnlab.executors.shelf import Shelf
 from turnlab.tracking.logger import CurveLogger
+from turnlab.tracking.work_files import WorkFiles
+from turnlab.weights import load_nested, save_nested
 
 log = logging.getLogger(__name__)
 
-_ON_SHELF = "turnlab-checkpoint"
+CHECKPOINT_PATH = "turnlab-resume"
+"""The path that `WorkFilesIO` takes for the job's checkpoint."""
 _SAVE_EVERY_SECONDS = 600
 
 
-class Checkpoints(Callback):
-    """Saves at the start of each epoch, every ten minutes within one, and on SIGTERM."""
+class WorkFilesIO(TorchCheckpointIO):
+    """Keeps the job's checkpoint as safetensors. Other paths are written as Lightning does."""
 
-    def __init__(self, shelf: Shelf, name: str, curves: CurveLogger) -> None:
-        self._io, self._curves = _ShelfIO(shelf, name), curves
-        self._resumed: dict[str, Any] | None = None
-        self._epoch_random: dict[str, Any] | None = None
-        self._on_terminate: Any = None
-        self._asked_to_stop = False
+    def __init__(self, files: WorkFiles, name: str) -> None:
+        self._files, self._name, self._has_warned = files, name, False
 
-    def attach(self, trainer: Trainer) -> str | None:
-        """Returns the `ckpt_path` to fit from."""
-        self._trainer = trainer
-        trainer.strategy.checkpoint_io = self._io
-        trainer.callbacks.insert(0, self)  # type: ignore[attr-defined]
-        return _ON_SHELF if self._io.shelf.has(self._io.name) else None
-
-    def resumable(self, batches: Iterable[Any]) -> Iterable[Any]:
-        """Other batches are saved only between epochs: Lightning reads ahead or divides them."""
-        is_plain = isinstance(batches, Sized) and self._trainer.world_size == 1
-        return _Served(batches, self) if is_plain else batches
-
-    def epoch_of(self, batches: Iterable[Any]) -> Iterator[Any]:
-        """After a restart: the same order as before, without the batches that were learned."""
-        if self._resumed:
-            _set_random_state(self._resumed["epoch_random"])
-        self._epoch_random, remaining = _random_state(), iter(batches)
-        deque(islice(remaining, self._resumed["batch"] if self._resumed else 0), maxlen=0)
-        yield from remaining
-
-    def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
-        self._saved_at = time.monotonic()
-        self._saves_within_epochs = isinstance(trainer.train_dataloader, _Served)
-        if self._saves_within_epochs and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, self._ask_to_stop)
-
-    def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
-        self._on_terminate = signal.getsignal(signal.SIGTERM)  # Before Lightning adds its own.
-
-    def on_train_batch_start(
-        self, trainer: Trainer, model: LightningModule, batch: Any, batch_idx: int
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
-        self._batch = batch_idx
-        if self._resumed:
-            return self._go_on(trainer, self._resumed)
-        if batch_idx % trainer.accumulate_grad_batches:
-            return None
-        is_due = time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS or self._asked_to_stop
-        if (is_due and self._saves_within_epochs) or (batch_idx == 0 and trainer.current_epoch):
-            trainer.save_checkpoint(_ON_SHELF, weights_only=False)
-            self._saved_at = time.monotonic()
-        return self._stop_if_asked()
+        if path != CHECKPOINT_PATH:
+            return super().save_checkpoint(checkpoint, path, storage_options)
+        settings = ("hyper_parameters", "datamodule_hyper_parameters")
+        try:
+            with self._files.writing(self._name) as file:
+                save_nested({k: v for k, v in checkpoint.items() if k not in settings}, file)
+        except TypeError as error:
+            if not self._has_warned:
+                log.warning("This fit has no checkpoints, as they would need pickle: %s", error)
+            self._has_warned = True
+        return None
 
-    def on_train_end(self, trainer: Trainer, model: LightningModule) -> None:
-        self._stop_if_asked()
-
-    def state_dict(self) -> dict[str, Any]:
-        by_process: list[Any] = [_random_state()]
-        if (size := self._trainer.world_size) > 1:
-            torch.distributed.all_gather_object(by_process := [None] * size, _random_state())
-        return {
-            "batch": self._batch,
-            "logged_step": self._trainer.fit_loop.epoch_loop._batches_that_stepped,
-            "random": by_process,
-            "epoch_random": self._epoch_random,
-            "curves": self._curves.history,
-        }
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._resumed = state_dict
-
-    def _go_on(self, trainer: Trainer, saved: dict[str, Any]) -> None:
-        self._resumed = None
-        _set_random_state(saved["random"][trainer.global_rank])
-        # Lightning takes a checkpoint to follow its batch, and so counts one step too many. And
-        # while it thinks that it restarts, it leaves out the epoch's update of schedulers.
-        trainer.fit_loop.epoch_loop._batches_that_stepped = saved["logged_step"]
-        trainer.fit_loop.restarting = False
-        self._curves.continue_from(saved["curves"], trainer.global_step)
-
-    def _ask_to_stop(self, number: int, frame: object) -> None:
-        self._asked_to_stop = True
-
-    def _stop_if_asked(self) -> None:
-        if self._asked_to_stop:
-            signal.signal(signal.SIGTERM, self._on_terminate)
-            signal.raise_signal(signal.SIGTERM)
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        if path != CHECKPOINT_PATH:
+            return super().load_checkpoint(path, *args, **kwargs)
+        with self._files.reading(self._name) as file:
+            return dict(load_nested(file))
 
 
-class _Served:
-    def __init__(self, batches: Any, checkpoints: Checkpoints) -> None:
-        self._batches, self._checkpoints = batches, checkpoints
+class ResumableLoader:
+    """A stateful loader: after a restart it draws the same batches, and skips those it served."""
+
+    def __init__(self, batches: Any) -> None:
+        self._batches, self._served = batches, 0
+        self._epoch_random: dict[str, Any] | None = None
+        self._resumed: dict[str, Any] | None = None
         # Lightning tells these of each new epoch.
         self.sampler = getattr(batches, "sampler", None)
         self.batch_sampler = getattr(batches, "batch_sampler", None)
+
+    @classmethod
+    def wrap(cls, batches: Iterable[Any], trainer: Trainer) -> Iterable[Any]:
+        """Lightning reads ahead in batches of unknown number, and divides them among devices."""
+        return cls(batches) if isinstance(batches, Sized) and trainer.world_size == 1 else batches
 
     def __len__(self) -> int:
         return len(self._batches)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._checkpoints.epoch_of(self._batches)
+        resumed, self._resumed = self._resumed, None
+        if resumed:
+            _set_random_state(resumed["epoch_random"])
+        self._epoch_random, self._served = _random_state(), resumed["served"] if resumed else 0
+        remaining = iter(self._batches)
+        if resumed:
+            deque(islice(remaining, self._served), maxlen=0)
+            _set_random_state(resumed["random"])
+        for batch in remaining:
+            self._served += 1
+            yield batch
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "served": self._served,
+            "epoch_random": self._epoch_random,
+            "random": _random_state(),
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._resumed = state_dict
 
 
-class _ShelfIO(TorchCheckpointIO):
-    """Lightning's own files, such as those that hand weights back from DDP, stay its affair."""
+class ResumeCheckpoint(ModelCheckpoint):
+    """Saves after each epoch, every ten minutes within one, and on SIGTERM.
 
-    def __init__(self, shelf: Shelf, name: str) -> None:
-        self.shelf, self.name, self._warned = shelf, name, False
+    Lightning resumes neither the random generators nor a logger, so it saves those too.
+    """
 
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    def __init__(self, curves: CurveLogger) -> None:
+        super().__init__(save_top_k=0)  # The hooks below choose the moments.
+        self._curves, self._is_terminated = curves, False
+        self._resumed: dict[str, Any] | None = None
+
+    def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
+        self._trainer = trainer
+        self._usual_handler = signal.getsignal(signal.SIGTERM)  # Before Lightning adds its own.
+
+    def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
+        self._due_at, self._is_between_epochs = time.monotonic() + _SAVE_EVERY_SECONDS, False
+        self._saves_within_epochs = isinstance(trainer.train_dataloader, ResumableLoader)
+        if self._saves_within_epochs and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_is_terminated", True))
+        if self._resumed:
+            self._curves.continue_from(self._resumed["curves"], trainer.global_step)
+            if self._resumed["is_between_epochs"]:
+                self._finish_resumed_epoch(trainer, self._resumed)
+            elif isinstance(loader := trainer.train_dataloader, ResumableLoader):
+                # Lightning leaves this out for a model that has asked for its number of steps.
+                loader.load_state_dict(self._resumed["loader"])
+
+    def on_train_batch_end(
+        self, trainer: Trainer, model: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        if path != _ON_SHELF:
-            return super().save_checkpoint(checkpoint, path, storage_options)
-        settings = ("hyper_parameters", "datamodule_hyper_parameters")
-        try:
-            content = tensor_json.encode({k: v for k, v in checkpoint.items() if k not in settings})
-        except TypeError as error:
-            if not self._warned:
-                log.warning("This fit has no checkpoints, as they would need pickle: %s", error)
-            self._warned = True
-            return None
-        return self.shelf.put(self.name, content)
+        # While Lightning thinks that it restarts, it leaves out the epoch's update of schedulers.
+        trainer.fit_loop.restarting = False
+        done = batch_idx + 1
+        # A resumed fit would lack the gradients so far, or skip the validation that is due.
+        is_safe = (
+            done % trainer.accumulate_grad_batches == 0 and done < trainer.num_training_batches
+        )
+        is_safe &= bool(trainer.val_check_batch and done % trainer.val_check_batch)
+        is_due = self._is_terminated or time.monotonic() > self._due_at
+        if self._saves_within_epochs and is_safe and is_due:
+            self._save(trainer, is_between_epochs=False)
 
-    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        if path != _ON_SHELF:
-            return super().load_checkpoint(path, *args, **kwargs)
-        return dict(tensor_json.decode(self.shelf.get(self.name)))
+    def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
+        if trainer.max_steps == -1:
+            self._save(trainer, is_between_epochs=True)
+        else:  # Lightning would then resume with an empty epoch, so the next batch is saved.
+            self._due_at = 0
+
+    def on_validation_end(self, trainer: Trainer, model: LightningModule) -> None:
+        """Saves nothing."""
+
+    def on_train_end(self, trainer: Trainer, model: LightningModule) -> None:
+        self._pass_on_sigterm()
+
+    def state_dict(self) -> dict[str, Any]:
+        loader = self._trainer.train_dataloader
+        by_process: list[Any] = [_random_state()]
+        if (size := self._trainer.world_size) > 1:
+            torch.distributed.all_gather_object(by_process := [None] * size, _random_state())
+        return {
+            "is_between_epochs": self._is_between_epochs,
+            "random": by_process,
+            "loader": loader.state_dict() if isinstance(loader, ResumableLoader) else None,
+            "curves": self._curves.history,
+            "metrics": {k: float(v) for k, v in self._trainer.callback_metrics.items()},
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._resumed = state_dict
+
+    def _save(self, trainer: Trainer, is_between_epochs: bool) -> None:
+        # Lightning would forget that the fit was about to stop early.
+        if not trainer.should_stop and trainer.global_step != trainer.max_steps:
+            self._is_between_epochs = is_between_epochs
+            trainer.save_checkpoint(CHECKPOINT_PATH, weights_only=False)
+            self._due_at = time.monotonic() + _SAVE_EVERY_SECONDS
+        self._pass_on_sigterm()
+
+    def _finish_resumed_epoch(self, trainer: Trainer, saved: dict[str, Any]) -> None:
+        """Do what Lightning does after `on_train_epoch_end`, and leaves out when it resumes."""
+        for config in trainer.lr_scheduler_configs:
+            is_due = config.interval == "epoch" and trainer.current_epoch % config.frequency == 0
+            if config.reduce_on_plateau and is_due and config.monitor in saved["metrics"]:
+                config.scheduler.step(saved["metrics"][config.monitor])
+        self._curves.log_missing(saved["metrics"], trainer.global_step - 1)
+        _set_random_state(saved["random"][trainer.global_rank])
+        if not self._saves_within_epochs:  # Its iterator is made already, which draws a number.
+            iter(trainer.train_dataloader or ())
+
+    def _pass_on_sigterm(self) -> None:
+        if self._is_terminated:
+            signal.signal(signal.SIGTERM, self._usual_handler)
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _random_state() -> dict[str, Any]:

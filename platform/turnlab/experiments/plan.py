@@ -8,14 +8,14 @@ from typing import Any
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.errors import UserError, unknown
-from turnlab.experiments.fitting import checked_trainer
-from turnlab.experiments.recipe import Recipe, first_stage_recipe
-from turnlab.fingerprints import fingerprint
+from turnlab.experiments.recipe import Recipe
+from turnlab.experiments.trainer import checked_trainer
+from turnlab.fingerprints import fingerprint, named_files_fingerprints
 from turnlab.metrics.scorer import Scorer
 from turnlab.model import ModelSpec, SecondStage
 from turnlab.settings import complete
 from turnlab.tasks import Task
-from turnlab.tracking.own_code import class_paths_in
+from turnlab.tracking.user_code import class_paths_in
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Plan:
+    """A recipe with all its settings checked and written out."""
+
     recipe: Recipe
     data: dict[str, Any]
     variants: list[Variant]
@@ -62,15 +64,21 @@ class Plan:
     """Dialogues with labels for any of these take part, in all variants and stages alike."""
 
     @property
-    def has_second_stages(self) -> bool:
-        return any(variant.first_stage is not None for variant in self.variants)
-
-    @property
     def class_paths(self) -> set[str]:
         return set(class_paths_in([[vars(v.model), v.trainer] for v in self.variants]))
 
-    def scorer(self, tasks: tuple[Task, ...], part: str = "dev") -> Scorer:
-        return Scorer(tasks, self.data["given_segments"], recognised=part.endswith("_asr"))
+    def variant(self, name: str) -> Variant:
+        return next(variant for variant in self.variants if variant.name == name)
+
+    def fingerprint(self) -> str:
+        """A hash of its settings but the seeds, and of the files that they name."""
+        variants = [
+            [v.name, vars(v.model), v.trainer, v.select, v.choices, v.first_stage]
+            for v in self.variants
+        ]
+        files = named_files_fingerprints([[v.model.init_args, v.choices] for v in self.variants])
+        recipe = self.recipe
+        return fingerprint([variants, files, self.data, recipe.name, recipe.select, recipe.threads])
 
     def fits(self) -> list[list[Variant]]:
         """The variants, grouped by the fit that they share."""
@@ -81,26 +89,16 @@ class Plan:
 
 
 def make_plan(recipe: Recipe) -> Plan:
+    """Expand a recipe. A user's classes must be `importable`."""
     data = complete(DialogueDataModule, "data", recipe.data)
     variants = [
-        _variant(own, ({"variant": name} if name else {}) | cell, data["given_segments"])
-        for name, own in recipe.named_variants().items()
-        for cell in _cells(own.grid)
+        _variant(named, ({"variant": name} if name else {}) | cell, data["given_segments"])
+        for name, named in recipe.named_variants().items()
+        for cell in _cells(named.grid)
     ]
     if len({variant.name for variant in variants}) < len(variants):
         raise UserError("grid: a value is listed twice")
     return Plan(recipe, data, variants, Task.union(variant.tasks for variant in variants))
-
-
-def first_stage_plan(plan: Plan) -> Plan | None:
-    """None where no first stage is to be trained."""
-    needed = {v.first_stage for v in plan.variants if v.first_stage is not None}
-    if not needed or plan.recipe.first_stage is None or plan.recipe.first_stage.source:
-        return None
-    first = make_plan(first_stage_recipe(plan.recipe, needed))
-    if first.has_second_stages:
-        raise UserError("a first stage can't have a first stage of its own")
-    return first
 
 
 def _cells(sweep: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -121,6 +119,8 @@ def _variant(recipe: Recipe, cell: dict[str, Any], given_segments: bool) -> Vari
     spec = ModelSpec(recipe.model.class_path, recipe.model.init_args)
     spec = spec.with_settings(_section(cell, "model"))
     model = spec.build()
+    if not getattr(model, "tasks", None) or not all(isinstance(t, Task) for t in model.tasks):
+        raise UserError(f"{spec.class_path} must say what it answers, as in `tasks = (Task.ACTS,)`")
     given = recipe.trainer | _section(cell, "trainer")
     given |= {"accelerator": "cpu"} if recipe.gpus == 0 else {}
     trainer = checked_trainer(given, model)
@@ -139,9 +139,9 @@ def _select(wanted: list[str], scorer: Scorer) -> str:
     for name in wanted:
         if name not in every:
             raise UserError(f"select names a dev score: {unknown('score', name, every)}")
-    own = [f"dev/{name}" for name in scorer.names]
-    if not (found := [name for name in wanted if name in own]):
-        raise UserError(f"select: the model has no {wanted[0]}, but {', '.join(own)}")
+    offered = [f"dev/{name}" for name in scorer.names]
+    if not (found := [name for name in wanted if name in offered]):
+        raise UserError(f"select: the model has no {wanted[0]}, but {', '.join(offered)}")
     return found[0].removeprefix("dev/")
 
 

@@ -1,7 +1,6 @@
 """Reads a recipe and applies the command line to it. Light, so that a typo is answered at once."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -66,7 +65,11 @@ class Recipe(BaseModel):
     data: dict[str, Any] = {}
     trainer: dict[str, Any] = {}
     seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field(default=[0], min_length=1)
-    select: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+    select: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = [
+        "dev/segdaer",
+        "dev/cver",
+        "dev/bleu",
+    ]
     variants: dict[str, dict[str, Any]] = {}
     only: Annotated[list[str], BeforeValidator(_listed)] = []
     first_stage: FirstStageSection | None = None
@@ -103,16 +106,23 @@ class Recipe(BaseModel):
         return _validate(fields, "")
 
     def importing_from(self, *folders: Path) -> "Recipe":
-        """Makes the user's own classes importable: from those folders, and the current one."""
-        own = [*self.import_from, *(str(folder.resolve()) for folder in folders)]
-        sys.path += [folder for folder in [*own, str(Path.cwd())] if folder not in sys.path]
-        return self.model_copy(update={"import_from": list(dict.fromkeys(own))})
+        """A copy that also looks for the user's classes in these folders."""
+        every = [*self.import_from, *(str(folder.resolve()) for folder in folders)]
+        return self.model_copy(update={"import_from": list(dict.fromkeys(every))})
+
+    def all_import_folders(self) -> list[str]:
+        """Those of this recipe, and of a first stage's."""
+        stage = self.first_stage
+        is_trained = stage is not None and stage.recipe and not stage.source
+        return self.import_from + (
+            load_recipe(str(stage and stage.recipe)).import_from if is_trained else []
+        )
 
     def to_yaml(self, folder: Path | None = None) -> str:
         """For a file in `folder`, if that is known. No absolute path is written."""
         fields = self.model_dump(exclude_defaults=True, exclude={"import_from"})
         if folder and self.import_from:
-            fields["import_from"] = [os.path.relpath(own, folder) for own in self.import_from]
+            fields["import_from"] = [os.path.relpath(path, folder) for path in self.import_from]
         return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)
 
 
@@ -131,32 +141,8 @@ def load_recipe(source: str, overrides: Mapping[str, Any] | None = None) -> Reci
             variant.pop(short_key(key), None)
     recipe = _validate(fields, "")
     beside = [] if path.is_relative_to(conf_files.SHIPPED) else [path.parent]
-    folders = [*(path.parent / Path(own).expanduser() for own in recipe.import_from), *beside]
+    folders = [*(path.parent / Path(folder).expanduser() for folder in recipe.import_from), *beside]
     return recipe.model_copy(update={"import_from": []}).importing_from(*folders)
-
-
-def first_stage_recipe(recipe: Recipe, variants: set[str]) -> Recipe:
-    """The first stage's recipe, with the second's data, seeds and trainer, for those variants."""
-    stage = recipe.first_stage
-    if stage is None or stage.recipe is None:
-        raise UserError("name a first_stage.recipe to train, or a first_stage.source")
-    shared = {"seeds": stage.seeds or recipe.seeds, "threads": recipe.threads}
-    own = load_recipe(
-        stage.recipe, {"model": stage.model, "trainer": recipe.trainer | stage.trainer, **shared}
-    )
-    only = (
-        []
-        if "" in variants
-        else sorted(variants, key=lambda name: [*own.variants, name].index(name))
-    )
-    return own.model_copy(
-        update={
-            "data": recipe.data,
-            "experiment": recipe.experiment,
-            "gpus": recipe.gpus,
-            "only": only,
-        }
-    )
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from turnlab.experiments.plan import Plan
-from turnlab.experiments.summary import Summary, VariantSummary
+from turnlab.metrics.scorer import Scorer
+from turnlab.metrics.summary import Summary, chosen_in_each_fold
 from turnlab.tasks import Task
 
 
 @dataclass(frozen=True)
 class ResultsTable:
+    title: str
     header: list[str]
     rows: list[list[str]]
     caption: str
+    metrics: list[str]
+    """The ones that matter most, such as `test/segdaer`."""
 
     def to_markdown(self) -> str:
         """As a code block, since the MLflow UI runs the columns of a Markdown table together."""
@@ -22,63 +26,70 @@ class ResultsTable:
         return f"{block}\n{self.caption}\n"
 
 
-def headline(plan: Plan, summary: Summary) -> list[str]:
-    """The scores that a row of results shows."""
-    rows = summary.variants
-    tasks = Task.union(row.outcomes[0].tasks for row in rows)
-    names = plan.scorer(tasks).headline_names
-    wanted = [f"dev/{row.variant.select}" for row in rows]
-    wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
-    return [name for name in dict.fromkeys(wanted) if any(name in row.means for row in rows)]
-
-
-def results_table(plan: Plan, summary: Summary, failed: Sequence[str]) -> ResultsTable:
-    seeds, best = len(plan.recipe.seeds), summary.best
-    folds = len(best.outcomes) // len(best.by_seed)
+def results_table(
+    title: str, plan: Plan, summaries: list[Summary], best: Summary, failed: Sequence[str]
+) -> ResultsTable:
+    """A row for each variant or, where there is only one, for each score."""
+    seeds = len(plan.recipe.seeds)
     count = f"{'at most ' * bool(failed)}{seeds} seeds"
     caption = f"Mean ± standard deviation over {count}" if seeds > 1 else "1 seed"
-    caption += f", {folds} folds pooled." if folds > 1 else "."
+    caption += f", {best.folds} folds pooled." if best.folds > 1 else "."
     caption += f" Failed, and left out with their seeds: {'; '.join(failed)}." if failed else ""
-    if len(plan.variants) > 1:
-        return _row_per_variant(plan, summary, f"{caption} The best on dev is marked.")
-    for name in best.chosen:
-        caption += f" Chosen on dev: {name} {_chosen(best, name)}."
-    parts, names = (list(dict.fromkeys(n.split("/")[side] for n in best.means)) for side in (0, 1))
-    rows = [[name, *(_score(best, f"{part}/{name}") for part in parts)] for name in names]
-    return ResultsTable(["score", *parts], rows, caption)
+    names = Scorer(tuple(Task), best.given_segments).headline_names
+    wanted = [f"dev/{summary.select}" for summary in summaries]
+    wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
+    metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
 
+    if len(plan.variants) == 1:
+        for name in best.chosen:
+            caption += f" Chosen on dev: {name} {_chosen(best, name)}."
+        every = [metric.split("/") for metric in best.by_seed[best.best_seed]]
+        parts, scores = (list(dict.fromkeys(side)) for side in zip(*every, strict=True))
+        rows = [[score, *(_score(best, f"{part}/{score}") for part in parts)] for score in scores]
+        return ResultsTable(title, ["score", *parts], rows, caption, metrics)
 
-def _row_per_variant(plan: Plan, summary: Summary, caption: str) -> ResultsTable:
-    scores = headline(plan, summary)
-    keys = list(dict.fromkeys(key for row in summary.variants for key in row.variant.cell))
-    chosen = list(dict.fromkeys(name for row in summary.variants for name in row.chosen))
+    keys = list(dict.fromkeys(key for variant in plan.variants for key in variant.cell))
+    chosen = list(dict.fromkeys(name for summary in summaries for name in summary.chosen))
+    blanks = [""] * (len(keys) + len(chosen) - 1)
 
-    def lines(row: VariantSummary) -> Iterator[list[str]]:
-        labels = [str(row.variant.cell.get(key, "")) for key in keys]
-        labels[0] = ("→ " if row is summary.best else "  ") + labels[0]
-        yield [*labels, *(_chosen(row, n) for n in chosen), *(_score(row, n) for n in scores)]
-        if any(row.spreads.get(f"{name}_std") for name in scores):
-            own = row.by_seed[row.best_seed]
-            blanks = [""] * (len(keys) + len(chosen) - 1)
-            yield ["    best seed", *blanks, *(f"{own[n]:.1f}" if n in own else "" for n in scores)]
+    def lines(summary: Summary) -> Iterator[list[str]]:
+        labels = [str(plan.variant(summary.name).cell.get(key, "")) for key in keys]
+        labels[0] = ("→ " if summary.name == best.name else "  ") + labels[0]
+        settings = [_chosen(summary, name) for name in chosen]
+        yield [*labels, *settings, *(_score(summary, metric) for metric in metrics)]
+        if any(summary.metrics.get(f"{metric}_std") for metric in metrics):
+            scores = summary.best_seed_scores
+            yield [
+                "    best seed",
+                *blanks,
+                *(f"{scores[m]:.1f}" if m in scores else "" for m in metrics),
+            ]
 
+    rows = [line for summary in summaries for line in lines(summary)]
+    caption += " The best on dev is marked."
+    if best.folds > 1:
+        fair = chosen_in_each_fold(summaries, best.select)
+        rows.append(
+            [fair.name, *blanks, *(_score(fair, m) * m.startswith("test") for m in metrics)]
+        )
+        caption += " The last row is the figure to report: each fold chose on its own dev part."
     header = [
         *(k.rpartition(".")[2] for k in keys),
         *chosen,
-        *(n.replace("/", " ") for n in scores),
+        *(m.replace("/", " ") for m in metrics),
     ]
-    return ResultsTable(header, [line for row in summary.variants for line in lines(row)], caption)
+    return ResultsTable(title, header, rows, caption, metrics)
 
 
-def _chosen(row: VariantSummary, name: str) -> str:
-    values = row.chosen.get(name, [])
+def _chosen(summary: Summary, name: str) -> str:
+    values = summary.chosen.get(name, [])
     if len(values) > 1 and all(isinstance(value, int | float) for value in values):
         return f"{min(values):g}–{max(values):g}"
     return ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
 
 
-def _score(row: VariantSummary, name: str) -> str:
-    if name not in row.means:
+def _score(summary: Summary, metric: str) -> str:
+    if metric not in summary.metrics:
         return ""
-    spread = row.spreads.get(f"{name}_std")
-    return f"{row.means[name]:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+    spread = summary.metrics.get(f"{metric}_std")
+    return f"{summary.metrics[metric]:.1f}" + ("" if spread is None else f" ± {spread:.1f}")

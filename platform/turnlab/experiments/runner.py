@@ -1,168 +1,225 @@
 """Carries out a recipe, or what is left of it: any first stage, its own jobs, and registration."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-
-from mlflow.entities import Run as StoredRun
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 from turnlab.data import profile
 from turnlab.dialogue import Dialogue
-from turnlab.experiments.failures import raise_failures
+from turnlab.experiments import records
+from turnlab.experiments.context import RunContext, RunOptions, open_context
 from turnlab.experiments.first_stage import FirstStages
-from turnlab.experiments.parent_run import log_start, log_summary, log_table, log_turn_map
 from turnlab.experiments.plan import Plan
 from turnlab.experiments.recipe import Recipe
-from turnlab.experiments.records import Records
 from turnlab.experiments.results_table import ResultsTable, results_table
-from turnlab.experiments.setting import Request, Setting, prepared
-from turnlab.experiments.stage import Stage
-from turnlab.experiments.summary import Summary
+from turnlab.experiments.scheduling import raise_failures, run_jobs
+from turnlab.experiments.stage import Fit, Stage
 from turnlab.fingerprints import fingerprint
+from turnlab.metrics.summary import headline_metrics
+from turnlab.model import TurnEncoder
+from turnlab.progress import tracking
+from turnlab.tasks import Task
+from turnlab.tracking import registry
 from turnlab.tracking.claims import Claim, claim
-from turnlab.tracking.model_folder import load_model
-from turnlab.tracking.registry import add_version, has_model, store_model, version_of
 from turnlab.tracking.runs import Run
 
 log = logging.getLogger(__name__)
 
-_FIRST, _MAIN = "first", "main"
 _BUILT_ON = "first_stage.run"
 
 
 @dataclass(frozen=True)
 class Result:
+    """What a recipe came to. `run_id`, `metrics` and `model` are those of `turnlab run --json`."""
+
     run_id: str
-    title: str
-    summary: Summary
-    table: ResultsTable
-    example: Dialogue | None = None
-    model_uri: str | None = None
-    tables: tuple[str, ...] = ()
+    metrics: dict[str, float]
+    tasks: tuple[Task, ...]
+    table: ResultsTable = field(repr=False)
+    model: str | None = None
+    """The address of the registered version."""
+    example: Dialogue | None = field(default=None, repr=False)
+    """With `show_example`, a dev dialogue as the winner annotates it."""
+    compared_runs: tuple[str, ...] = field(default=(), repr=False)
     """The command's parent runs that have several variants."""
 
 
-def run_recipe(recipe: Recipe, request: Request, tags: Mapping[str, str] | None = None) -> Result:
-    with prepared(recipe, request) as setting:
-        first_seeds = setting.first.recipe.seeds if isinstance(setting.first, Plan) else None
-        kept = [
-            recipe.keep_models,
-            request.register is not None,
-            setting.keep_text,
-            setting.keep_code,
-        ]
-        key = fingerprint([setting.fingerprint(), recipe.seeds, first_seeds, kept])
-        with claim(setting.store, setting.experiment_id, key) as own:
-            result = _Command(setting, own, request, dict(tags or {})).carry_out()
-            own.remove_files()
+def run_recipe(
+    recipe: Recipe, options: RunOptions, tags: Mapping[str, str] | None = None
+) -> Result:
+    """Train and test a recipe's variants over its seeds and folds. `tags` go on its parent run."""
+    with open_context(recipe, options) as context, _claim(context) as command:
+        if not options.again and (finished := _finished_stage(context, command)):
+            hint = "" if tags else " --again trains anew."
+            log.info("Run %s has done this already.%s", finished.parent.id, hint)
+            return _registered(finished, _result(finished))
+
+        first_stages, built_on = context.first_stages, dict[str, str]()
+        for plan in context.plans:
+            is_last = plan is context.plans[-1]
+            stage_tags = built_on | dict(tags or {}) if is_last else {}
+            with _open_stage(context, command, plan, first_stages, stage_tags) as stage:
+                with _queued(stage, stage.scored_fits()):
+                    run_jobs(context.executor, stage)
+                result = _log_summary(stage)
+
+                shipped = [stage.winner()] if is_last else stage.summaries()
+                if options.register is not None and (fits := stage.final_fits(shipped)):
+                    log.info("Fitting again on all but a dev part")
+                    with _queued(stage, fits):
+                        run_jobs(context.executor, stage)
+                    raise_failures(stage.failures, partly_done=False)
+                if plan.recipe.keep_models or not is_last:
+                    first_stages, built_on = stage.keep_best_models(), {_BUILT_ON: stage.parent.id}
+                if is_last:
+                    result = _registered(stage, result)
+                else:
+                    log.info("Second stage, on the models of runs:/%s", stage.parent.id)
+        return result
+
+
+@contextmanager
+def _claim(context: RunContext) -> Iterator[Claim]:
+    """The right to this command's runs. Its work files are removed once it has succeeded."""
+    seeds, recipe = [plan.recipe.seeds for plan in context.plans], context.plans[-1].recipe
+    kept = [
+        recipe.keep_models,
+        context.options.register is not None,
+        context.keep_text,
+        context.keep_code,
+    ]
+    key = fingerprint([context.fingerprint(), seeds, kept])
+    with claim(context.store, context.experiment_id, key) as command:
+        yield command
+        command.remove_files()
+
+
+def _finished_stage(context: RunContext, command: Claim) -> Stage | None:
+    """The same command's earlier run, unless the user has deleted some of its children since."""
+    if (earlier := command.latest("main")) is None or earlier.info.status != "FINISHED":
+        return None
+    parent = Run(context.store, earlier.info.run_id)
+    stage = Stage(
+        context, context.plans[-1], parent, command.place(parent.id), FirstStages(), False
+    )
+    if stage.unfinished(stage.scored_fits()):
+        return None
+    is_registered = context.options.register is not None
+    return None if is_registered and stage.shipped_result(stage.winner()) is None else stage
+
+
+@contextmanager
+def _open_stage(
+    context: RunContext, command: Claim, plan: Plan, first_stages: FirstStages, tags: dict[str, str]
+) -> Iterator[Stage]:
+    """A stage under the parent run that an earlier attempt left, or else under a new one."""
+    name = "main" if plan is context.plans[-1] else "first"
+    keeps_models = (
+        name == "first" or plan.recipe.keep_models or context.options.register is not None
+    )
+    if name == "first":
+        log.info("First stage: %s", plan.recipe.name)
+    earlier = command.latest(name)
+    if earlier and (
+        (context.options.again and earlier.info.status == "FINISHED" and name == "main")
+        or earlier.data.tags.get(_BUILT_ON) != tags.get(_BUILT_ON)
+        or (keeps_models and not command.has_files(earlier.info.run_id))
+    ):
+        earlier = None
+    with command.parent(name, plan.recipe.name, context.tags(plan) | tags, earlier) as parent:
+        records.log_plan(parent, plan, context.data)
+        yield Stage(context, plan, parent, command.place(parent.id), first_stages, keeps_models)
+
+
+@contextmanager
+def _queued(stage: Stage, fits: list[Fit]) -> Iterator[None]:
+    done = len(fits) - len(stage.unfinished(fits))
+    with tracking(stage.plan.recipe.name, len(fits), "jobs", done) as advance:
+        stage.queue(fits, advance)
+        yield
+
+
+def _result(stage: Stage) -> Result:
+    context, plan, summaries, best = stage.context, stage.plan, stage.summaries(), stage.winner()
+    title, first_job = (
+        f"{plan.recipe.name} on {context.data.corpus.title}",
+        best.best_of_each_fold[0],
+    )
+    example = None
+    if plan.recipe.show_example and context.keep_text:
+        lines = Run(context.store, first_job.run_id).read_text("predictions/dev.jsonl")
+        example = Dialogue.model_validate_json(lines.partition("\n")[0])
+    compared = [stage.parent.id] * (len(plan.variants) > 1)
+    if plan is not context.plans[0] and len(context.plans[0].variants) > 1:
+        compared.append(context.store.client.get_run(stage.parent.id).data.tags[_BUILT_ON])
+    return Result(
+        run_id=stage.parent.id,
+        metrics=headline_metrics(summaries, best.select),
+        tasks=tuple(map(Task, first_job.tasks)),
+        table=results_table(title, plan, summaries, best, [f.name for f in stage.failures]),
+        example=example,
+        compared_runs=tuple(compared),
+    )
+
+
+def _log_summary(stage: Stage) -> Result:
+    """Log the results on the parent run. After failed jobs, log only the table, and raise."""
+    context, plan, parent = stage.context, stage.plan, stage.parent
+    if not (summaries := stage.summaries()):
+        raise_failures(stage.failures, partly_done=bool(stage.results))
+    result, best = _result(stage), stage.winner()
+    table = result.table.to_markdown()
+    parent.describe(
+        "\n\n".join(filter(None, [table, plan.recipe.description, *context.data.division.notes]))
+    )
+    parent.log_text("results.md", table)
+    rows = [
+        {
+            "variant": plan.variant(summary.name).cell,
+            "best": summary.name == best.name,
+            "best_seed": summary.best_seed,
+            "metrics": summary.metrics,
+            "by_seed": summary.by_seed,
+            "chosen": summary.chosen,
+            "run_ids": [job.run_id for folds in summary.results.values() for job in folds],
+        }
+        for summary in summaries
+    ]
+    parent.log_json("results.json", rows)
+    raise_failures(stage.failures, partly_done=True, result=result)
+
+    # Only now that all jobs have finished, since parameters can't change.
+    logged = context.store.client.get_run(parent.id).data.metrics
+    parent.log_metrics({k: score for k, score in result.metrics.items() if logged.get(k) != score})
+    parent.log_params(records.parameters(plan, plan.variant(best.name)))
+    parent.log_params({f"model.{k}": v[0] if len(v) == 1 else v for k, v in best.chosen.items()})
+    parent.set_tags({"variant": best.name or plan.recipe.name, "best_seed": str(best.best_seed)})
+    context.store.show_columns(context.experiment_id, result.table.metrics)
+    job = best.best_of_each_fold[0]
+    if plan.recipe.keep_models and isinstance(model := stage.model_of(job).load(), TurnEncoder):
+        from turnlab.figures.turn_map import log_turn_map  # Slow to import.
+
+        test = context.data.division.by_fold[job.fold].test
+        title = f"{result.table.title}: {best.name or plan.recipe.name} seed={job.seed}"
+        log_turn_map(parent, model, test, title, context.keep_text)
     return result
 
 
-@dataclass(frozen=True)
-class _Command:
-    setting: Setting
-    claim: Claim
-    request: Request
-    tags: dict[str, str]
-
-    def carry_out(self) -> Result:
-        plan, first, earlier = self.setting.plan, self.setting.first, self.claim.latest(_MAIN)
-        if earlier and earlier.info.status == "FINISHED":
-            if not self.request.again and (result := self._recall(earlier)):
-                return result
-            if self.request.again:
-                earlier = None
-        tags = {}
-        if isinstance(first, Plan):
-            tags[_BUILT_ON], first = self._first_stage(first)
-        keeps_models = plan.recipe.keep_models or self.request.register is not None
-        if earlier and (
-            earlier.data.tags.get(_BUILT_ON) != tags.get(_BUILT_ON)
-            or (keeps_models and not self.claim.has_files(earlier.info.run_id))
-        ):
-            earlier = None
-        tags |= self.setting.tags(plan) | self.tags
-        with self.claim.parent(_MAIN, plan.recipe.name, tags, earlier) as parent:
-            stage = self._stage(plan, parent.id, first, keeps_models)
-            result = self._conduct(stage, parent)
-            if plan.recipe.keep_models:
-                stage.keep_models(result.summary, with_final=False)
-            return self._registered(stage, result)
-
-    def _first_stage(self, plan: Plan) -> tuple[str, FirstStages]:
-        log.info("First stage: %s", plan.recipe.name)
-        earlier = self.claim.latest(_FIRST)
-        if earlier and not self.claim.has_files(earlier.info.run_id):
-            earlier = None
-        with self.claim.parent(
-            _FIRST, plan.recipe.name, self.setting.tags(plan), earlier
-        ) as parent:
-            stage = self._stage(plan, parent.id, None, keeps_models=True)
-            summary = self._conduct(stage, parent).summary
-            models = stage.keep_models(summary, with_final=self.request.register is not None)
-        log.info("Second stage, on the models of runs:/%s", parent.id)
-        return parent.id, models
-
-    def _recall(self, finished: StoredRun) -> Result | None:
-        """None if the user has deleted some of its children since."""
-        stage = self._stage(self.setting.plan, finished.info.run_id, None, keeps_models=False)
-        if (summary := stage.recall(with_final=self.request.register is not None)) is None:
-            return None
-        hint = "" if self.tags else " --again trains anew."
-        log.info("Run %s has done this already.%s", finished.info.run_id, hint)
-        return self._registered(stage, self._result(stage, summary))
-
-    def _conduct(self, stage: Stage, parent: Run) -> Result:
-        plan = stage.records.plan
-        log_start(parent, plan, self.setting.data)
-        summary = stage.run()
-        result = self._result(stage, summary) if summary else None
-        if result and stage.failures:
-            log_table(parent, plan, self.setting.data, result.summary, result.table)
-        raise_failures(stage.failures, stage.has_outcomes, result)
-        assert result is not None
-        log_summary(parent, plan, self.setting.data, result.summary, result.table)
-        if plan.recipe.keep_models:
-            best = result.summary.best
-            outcome = next(o for o in best.outcomes if o.seed == best.best_seed)
-            name = stage.records.run_name(best.variant, outcome.seed, outcome.fold)
-            test = self.setting.data.division.by_fold[outcome.fold].test
-            model = load_model(stage.fitted(outcome).folder)
-            log_turn_map(parent, model, test, f"{result.title}: {name}", self.setting.keep_text)
+def _registered(stage: Stage, result: Result) -> Result:
+    if (name := stage.context.options.register) is None:
         return result
+    job = stage.shipped_result(stage.winner())
+    assert job is not None
+    run = Run(stage.context.store, job.run_id)
+    if (address := registry.version_of(run, name)) is None:
+        if not registry.has_model(run):
+            from turnlab.tracking.pyfunc import store_model  # Slow to import.
 
-    def _stage(
-        self, plan: Plan, parent_id: str, first: FirstStages | None, keeps_models: bool
-    ) -> Stage:
-        setting = self.setting
-        parent = Run(setting.store, parent_id)
-        records = Records(
-            plan, parent, setting.experiment_id, setting.tags(plan), setting.keep_text
-        )
-        return Stage(records, setting, self.claim.place(parent_id), first, keeps_models)
-
-    def _result(self, stage: Stage, summary: Summary) -> Result:
-        records, recipe = stage.records, stage.records.plan.recipe
-        title = f"{recipe.name} on {self.setting.data.corpus.title}"
-        table = results_table(records.plan, summary, [failure.name for failure in stage.failures])
-        example = records.example(summary.best.outcomes[0]) if recipe.show_example else None
-        tables = [records.parent.id] * (len(records.plan.variants) > 1)
-        if isinstance(first := self.setting.first, Plan) and len(first.variants) > 1:
-            tags = self.setting.store.client.get_run(records.parent.id).data.tags
-            tables += [tags[_BUILT_ON]] if _BUILT_ON in tags else []
-        return Result(records.parent.id, title, summary, table, example, tables=tuple(tables))
-
-    def _registered(self, stage: Stage, result: Result) -> Result:
-        if (name := self.request.register) is None:
-            return result
-        outcome = stage.best_model(result.summary.best)
-        run = Run(self.setting.store, outcome.run_id)
-        if (uri := version_of(run, name)) is None:
-            if not has_model(run):
-                store_model(run, stage.fitted(outcome).folder)
-            uri = add_version(run, name)
-        holds = run.store.client.get_run(run.id).data.tags["training_text"]
-        log.info("Registered %s. It holds %s; and %s.", uri, holds, profile.HOLDS)
-        if code := self.setting.model_code:
-            log.info("It also holds your code: %s", ", ".join(code))
-        return replace(result, model_uri=uri)
+            store_model(run, stage.model_of(job))
+        address = registry.add_version(run, name)
+    holds = run.store.client.get_run(run.id).data.tags["training_text"]
+    log.info("Registered %s. It holds %s; and %s.", address, holds, profile.HOLDS)
+    if code := stage.context.model_code:
+        log.info("It also holds your code: %s", ", ".join(code))
+    return replace(result, model=address)

@@ -1,149 +1,188 @@
-"""One recipe's jobs under one parent run, and the models that outlast them."""
+"""One plan's jobs under one parent run: which are left, how each ended, and what they came to."""
 
+import json
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from turnlab.data.splits import FINAL
 from turnlab.errors import UserError
-from turnlab.executors.work import Failure
-from turnlab.experiments.failures import log_failure, raise_failures
-from turnlab.experiments.first_stage import KEPT_MODEL, WINNER, FirstStages
-from turnlab.experiments.jobs import Job, model_name
-from turnlab.experiments.outcome import Outcome, outcome_key
-from turnlab.experiments.plan import Variant
-from turnlab.experiments.records import Records
-from turnlab.experiments.setting import Setting
-from turnlab.experiments.summary import Summary, VariantSummary, summarise
-from turnlab.tracking.model_folder import Fitted, unpack
-from turnlab.tracking.runs import Run
+from turnlab.experiments import records
+from turnlab.experiments.context import RunContext
+from turnlab.experiments.first_stage import FOLD_WINNER, KEPT_MODEL, WINNER, FirstStages
+from turnlab.experiments.job import Failure, Job
+from turnlab.experiments.plan import Plan, Variant
+from turnlab.experiments.scheduling import record_failure
+from turnlab.fingerprints import fingerprint
+from turnlab.metrics.summary import JobResult, Summary, pool, winner
+from turnlab.tracking.runs import JOB_TAG, OUTCOME_FILE, Run, create_run
+from turnlab.tracking.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
 
-_Fit = tuple[list[Variant], int, str | None]
+Fit = tuple[list[Variant], int, str | None]
 """The variants that share a fit, its seed and its fold."""
 
 
 @dataclass
 class Stage:
-    records: Records
-    setting: Setting
+    """A `JobSource`. Most recipes have one stage, and one with a `first_stage` has two."""
+
+    context: RunContext
+    plan: Plan
+    parent: Run
     place: str
-    first_stages: FirstStages | None
+    """Its folder among the work files."""
+    first_stages: FirstStages
     keeps_models: bool
     failures: list[Failure] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        plan, self._folds = self.records.plan, list(self.setting.data.division.scored)
-        self._fits = [
-            (v, s, f) for v in plan.fits() for s in plan.recipe.seeds for f in self._folds
+        # A FINISHED run is the only record that a job is done.
+        self.results: dict[tuple[str, int, str | None], JobResult] = {}
+        for child in self.parent.children(f"status = 'FINISHED' and tags.`{JOB_TAG}` != ''"):
+            run = Run(self.parent.store, child.info.run_id)
+            result = JobResult(**json.loads(run.read_text(OUTCOME_FILE)), run_id=run.id)
+            self.results[result.variant, result.seed, result.fold] = result
+
+    def scored_fits(self) -> list[Fit]:
+        """Each fit with each seed in each fold."""
+        folds, seeds = self.context.data.division.scored, self.plan.recipe.seeds
+        return [(fit, seed, fold) for fit in self.plan.fits() for seed in seeds for fold in folds]
+
+    def final_fits(self, summaries: list[Summary]) -> list[Fit]:
+        """With folds, these variants' best seeds are fitted again, on all but a dev part."""
+        if self.context.data.division.final is None:
+            return []
+        return [([self.plan.variant(s.name)], s.best_seed, FINAL) for s in summaries]
+
+    def unfinished(self, fits: list[Fit]) -> list[Fit]:
+        lacking = [
+            ([v for v in variants if (v.name, seed, fold) not in self.results], seed, fold)
+            for variants, seed, fold in fits
         ]
-        self._outcomes = self.records.finished()
+        return [fit for fit in lacking if fit[0]]
 
-    @property
-    def has_outcomes(self) -> bool:
-        return bool(self._outcomes)
+    def queue(self, fits: list[Fit], on_job_end: Callable[[], None]) -> None:
+        """Offer those of the fits that have no result yet."""
+        self._waiting, self._total = deque(self.unfinished(fits)), len(fits)
+        self._ended, self._on_job_end = len(fits) - len(self._waiting), on_job_end
+        if self._ended:
+            log.info("Jobs that finished before: %d of %d", self._ended, self._total)
 
-    def run(self) -> Summary | None:
-        """Carry out the jobs that haven't finished. None if no seed of any variant is whole."""
-        self.setting.executor.suspects = self.records.parent.cut_off_repeatedly()
-        self._finish(self._fits)
-        return summarise(self.records.plan, self._folds, self._outcomes)
-
-    def recall(self, with_final: bool) -> Summary | None:
-        """The results, if no job is left to do."""
-        if any(map(self._lacking, self._fits)):
+    def next_job(self) -> Job | None:
+        if not self._waiting:
             return None
-        summary = summarise(self.records.plan, self._folds, self._outcomes)
-        if summary and with_final and self.setting.data.division.final:
-            best = summary.best
-            return None if self._lacking(([best.variant], best.best_seed, FINAL)) else summary
-        return summary
+        variants, seed, fold = self._waiting.popleft()
+        base = self._base_model(variants[0], fold)
+        runs = [self._start_run(variant, seed, fold, base) for variant in variants]
+        return Job(
+            name=self._run_name(variants[0], seed, fold),
+            variants=variants,
+            runs=runs,
+            seed=seed,
+            fold=fold,
+            checkpoint=f"{self.place}/{fingerprint([variants[0].fit_key, seed, fold])}.checkpoint",
+            models=[f"{self.place}/{run.id}" for run in runs if self.keeps_models],
+            base_model=self.context.files.share(base.folder, self.place) if base else None,
+            keep_text=self.context.keep_text,
+        )
 
-    def best_model(self, row: VariantSummary) -> Outcome:
-        """A variant's best seed. With folds, that is fitted again on all but a dev part."""
-        fold = None if self.setting.data.division.final is None else FINAL
-        if (key := outcome_key(row.variant, row.best_seed, fold)) not in self._outcomes:
-            log.info("Fitting again on all but a dev part")
-            self._finish([([row.variant], row.best_seed, fold)])
-            raise_failures(self.failures, partly_done=False)
-        return self._outcomes[key]
+    def job_lost(self, job: Job) -> None:
+        self._waiting.appendleft((job.variants, job.seed, job.fold))
 
-    def fitted(self, outcome: Outcome) -> Fitted:
-        folder, name = self.setting.scratch / outcome.run_id, model_name(self.place, outcome.run_id)
-        if not folder.exists():
-            if not self.setting.shelf.has(name):
-                raise UserError(
-                    f"the model of run {outcome.run_id} is gone from {self.setting.shelf.folder}. "
-                    "Delete that run, and the same command trains it again."
+    def job_ended(self, job: Job, outcome: list[JobResult] | Failure) -> None:
+        self._ended += 1
+        self._on_job_end()
+        progress = f"[{self._ended}/{self._total}]"
+        if isinstance(outcome, Failure):
+            self.failures.append(outcome)
+            record_failure(job.runs, outcome, progress)
+            return
+        base = self._base_model(job.variants[0], job.fold)
+        for variant, run, result in zip(job.variants, job.runs, outcome, strict=True):
+            records.log_result(run, self.plan, variant, result, base.source if base else None)
+            run.end("FINISHED")
+            self.results[variant.name, job.seed, job.fold] = result
+            metric, name = f"dev/{variant.select}", self._run_name(variant, job.seed, job.fold)
+            score = pool([result], self.context.data.given_segments)[metric]
+            log.info("%s %s: %s %.1f", progress, name, metric, score)
+        self.context.files.remove(job.checkpoint)
+
+    def summaries(self) -> list[Summary]:
+        """A seed counts only with all of its folds, and a variant only with some seed."""
+        data, summaries = self.context.data, []
+        for variant in self.plan.variants:
+            by_seed = {
+                seed: [self.results[variant.name, seed, fold] for fold in data.division.scored]
+                for seed in self.plan.recipe.seeds
+                if all((variant.name, seed, fold) in self.results for fold in data.division.scored)
+            }
+            if by_seed:
+                summaries.append(
+                    Summary(variant.name, variant.select, data.given_segments, by_seed)
                 )
-            unpack(self.setting.shelf.get(name), folder)
-        return Fitted(folder, f"runs:/{outcome.run_id}")
+        return summaries
 
-    def keep_models(self, summary: Summary, with_final: bool) -> FirstStages:
-        """Each variant's best seed, in every fold, for second stages to build on."""
-        models = {}
-        for row in summary.variants:
-            kept = [outcome for outcome in row.outcomes if outcome.seed == row.best_seed]
-            if with_final and self.setting.data.division.final:
-                kept.append(self.best_model(row))
-            for outcome in kept:
-                fitted = self.fitted(outcome)
-                if self.records.keep_text and self.setting.keep_code:
-                    run = Run(self.setting.store, outcome.run_id)
-                    run.log_folder(KEPT_MODEL, fitted.folder)
-                    run.set_tags({KEPT_MODEL: "true"})
-                for name in [row.variant.name, *[WINNER] * (row is summary.best)]:
-                    models[name, outcome.fold] = fitted
+    def winner(self) -> Summary:
+        """The best variant on dev, by the first of the recipe's scores that any variant has."""
+        summaries, order = self.summaries(), self.plan.recipe.select
+        return winner(
+            summaries, min((s.select for s in summaries), key=lambda s: order.index(f"dev/{s}"))
+        )
+
+    def shipped_result(self, summary: Summary) -> JobResult | None:
+        """The job whose model stands for a variant: its best seed, with folds in the final fit."""
+        fold = FINAL if self.context.data.division.final else None
+        return self.results.get((summary.name, summary.best_seed, fold))
+
+    def model_of(self, result: JobResult) -> StoredModel:
+        if not (folder := self.context.files.folder / self.place / result.run_id).exists():
+            raise UserError(
+                f"the model of run {result.run_id} is gone from {self.context.files.folder}. "
+                "Delete that run, and the same command trains it again."
+            )
+        return StoredModel(folder, f"runs:/{result.run_id}")
+
+    def keep_best_models(self) -> FirstStages:
+        """Store each variant's best seed of each fold with its run, for second stages."""
+        summaries, best = self.summaries(), self.winner()
+        models: dict[tuple[str, str | None], StoredModel] = {}
+        for summary in summaries:
+            kept = [
+                (result, winner(summaries, best.select, fold).name == summary.name)
+                for fold, result in enumerate(summary.best_of_each_fold)
+            ]
+            if (final := self.shipped_result(summary)) and final.fold == FINAL:
+                kept.append((final, summary.name == best.name))
+            for result, wins in kept:
+                model = self.model_of(result)
+                models |= {(name, result.fold): model for name in [summary.name, *[WINNER] * wins]}
+                if self.context.keep_text and self.context.keep_code:
+                    run = Run(self.parent.store, result.run_id)
+                    run.log_folder(KEPT_MODEL, model.folder)
+                    run.set_tags({KEPT_MODEL: "true", FOLD_WINNER: str(wins)})
         return FirstStages(models)
 
-    def _finish(self, fits: list[_Fit]) -> None:
-        waiting = deque(filter(self._lacking, fits))
-        if ended := len(fits) - len(waiting):
-            log.info("Jobs that finished before: %d of %d", ended, len(fits))
-        with self.setting.executor.stopped_on_error() as executor:
-            while waiting or executor.running:
-                while waiting and executor.running < executor.slots:
-                    executor.start(self._job(waiting.popleft()))
-                job, result = executor.next_ended()
-                if isinstance(result, Failure):
-                    result = self._after_failure(job, result)
-                    if executor.deserves_retry(result):
-                        waiting.appendleft((job.variants, job.seed, job.fold))
-                        continue
-                ended += 1
-                self._note(result, f"[{ended}/{len(fits)}]")
+    def _base_model(self, variant: Variant, fold: str | None) -> StoredModel | None:
+        if variant.first_stage is None:
+            return None
+        partition = self.context.data.division.by_fold[fold]
+        return self.first_stages.pick(variant.first_stage, fold, partition)
 
-    def _after_failure(self, job: Job, failure: Failure) -> Failure | list[Outcome]:
-        """A worker may have died with its runs open, or just after it had finished them."""
-        if not failure.worker_died:
-            return failure
-        keys = [outcome_key(variant, job.seed, job.fold) for variant in job.variants]
-        self.records.close_attempts(keys)
-        self._outcomes |= self.records.finished(keys)
-        if self._lacking((job.variants, job.seed, job.fold)):
-            return failure
-        return [self._outcomes[key] for key in keys]
+    def _run_name(self, variant: Variant, seed: int, fold: str | None) -> str:
+        of_fold = "" if fold is None else f" fold={fold}"
+        return f"{variant.name or self.plan.recipe.name}{of_fold} seed={seed}"
 
-    def _note(self, result: Failure | list[Outcome], progress: str) -> None:
-        if isinstance(result, Failure):
-            self.failures.append(result)
-            log_failure(progress, result)
-            return
-        for outcome in result:
-            self._outcomes[outcome.key], select = outcome, outcome.variant.select
-            name = self.records.run_name(outcome.variant, outcome.seed, outcome.fold)
-            score = outcome.scores(self.records.plan, "dev")[select]
-            log.info("%s %s: dev/%s %.1f", progress, name, select, score)
-
-    def _lacking(self, fit: _Fit) -> list[Variant]:
-        variants, seed, fold = fit
-        return [v for v in variants if outcome_key(v, seed, fold) not in self._outcomes]
-
-    def _job(self, fit: _Fit) -> Job:
-        variants, seed, fold = self._lacking(fit), fit[1], fit[2]
-        first = None
-        if self.first_stages and (name := variants[0].first_stage) is not None:
-            first = self.first_stages.pick(name, fold, self.setting.data.division.by_fold[fold])
-        code = self.setting.needs.code_by_class[variants[0].model.class_path]
-        return Job(self.records, variants, seed, fold, self.place, self.keeps_models, code, first)
+    def _start_run(
+        self, variant: Variant, seed: int, fold: str | None, base: StoredModel | None
+    ) -> Run:
+        context, name = self.context, self._run_name(variant, seed, fold)
+        tags = context.tags(self.plan) | {"variant": variant.name or self.plan.recipe.name}
+        tags[JOB_TAG] = fingerprint([variant.name, seed, fold])
+        run = create_run(context.store, context.experiment_id, name, tags, self.parent.id)
+        optional = {"fold": fold, "first_stage.source": base and base.source}
+        given = {key: value for key, value in optional.items() if value}
+        run.log_params(records.parameters(self.plan, variant) | {"seed": seed} | given)
+        return run

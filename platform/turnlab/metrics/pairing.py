@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from turnlab.dialogue import Dialogue, Split, Turn
 from turnlab.errors import UserError
+from turnlab.metrics.counts import add_up
+from turnlab.metrics.scorer import Scorer
 from turnlab.tasks import Task
 
 Pair = tuple[Dialogue, Dialogue]
@@ -65,6 +67,15 @@ def shared_tasks(pairs: Sequence[Pair]) -> tuple[Task, ...]:
             "The reference comes first, and its drafts count only with --drafts."
         )
     return tuple(tasks)
+
+
+def score_pairs(pairs: Sequence[Pair], given_segments: bool) -> tuple[Scorer, dict[str, float]]:
+    """The scores of all tasks that the hypotheses answer, and the scorer that gave them."""
+    scorer = Scorer(shared_tasks(pairs), given_segments)
+    scores = scorer.scores(add_up(scorer.count(*pair) for pair in pairs))
+    if given_segments and scores.get("dser"):
+        raise UserError("their segments differ, which --given-segments rules out")
+    return scorer, scores
 
 
 def _aligned(name: str, reference: Dialogue, hypothesis: Dialogue) -> Dialogue:

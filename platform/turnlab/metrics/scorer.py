@@ -88,6 +88,6 @@ def task_of(score: str) -> Task:
     return next(task for task in Task if score in Scorer((task,), given_segments=True).names)
 
 
-def loss(name: str, score: float) -> float:
+def as_loss(name: str, score: float) -> float:
     """A score turned so that less is better."""
     return -score if name in _HIGHER_IS_BETTER else score

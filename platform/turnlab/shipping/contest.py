@@ -8,22 +8,24 @@ from typing import Any
 from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.corpora import load_corpus
+from turnlab.data.evaluation import EvalSet
 from turnlab.data.levels import cut_levels
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.experiments.evaluation import Exam
 from turnlab.fingerprints import words_fingerprint
 from turnlab.formats import ReadOptions
-from turnlab.metrics.scorer import Scorer, loss, task_of
+from turnlab.metrics.scorer import Scorer, as_loss, task_of
 from turnlab.metrics.significance import Bootstrap, Estimate
 from turnlab.tasks import Task
 from turnlab.temporary import temporary_folder
-from turnlab.tracking.model_folder import Fitted, load_model
+from turnlab.tracking.fetching import fetch_model
 from turnlab.tracking.references import read_references
-from turnlab.tracking.registry import fetch_model, run_of
+from turnlab.tracking.registry import run_of
 from turnlab.tracking.runs import read_config
 from turnlab.tracking.store import Store
+from turnlab.tracking.stored_model import StoredModel
 from turnlab.tracking.version_files import version_tags
+from turnlab.weights import choose_device
 
 LEAST_DIALOGUES = 5
 _USUAL_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cver", Task.RESPONSE: "bleu"}
@@ -62,7 +64,7 @@ class Contest:
             return "is no better than the champion, which stays."
         if self.difference.includes_zero:
             return f"isn't clearly better than the champion, which stays. {_GET_MORE}"
-        if loss(self.score, self.difference.value) > 0:
+        if as_loss(self.score, self.difference.value) > 0:
             return "is worse than the champion, which stays."
         return None
 
@@ -82,7 +84,7 @@ class Contest:
 
 @dataclass(frozen=True)
 class _Contestant:
-    model: Fitted
+    model: StoredModel
     tags: dict[str, str]
     data: dict[str, Any]
     """The data settings of its run. Empty, once `mlflow gc` has removed that."""
@@ -98,23 +100,29 @@ def hold_contest(
     """Score both on the input that the champion is used on: `on`, or else dev dialogues."""
     with temporary_folder() as scratch:
         new, old = (_fetch(store, v, scratch, trust_code) for v in (candidate, champion))
-        if not set(old.model.tasks) <= set(new.model.tasks):
+        if not set(old.model.manifest.tasks) <= set(new.model.manifest.tasks):
             raise UserError(
                 f"{new.model.source} is for another task: it answers "
-                f"{' and '.join(new.model.tasks)}, and the champion {' and '.join(old.model.tasks)}"
+                f"{' and '.join(new.model.manifest.tasks)}, and the champion "
+                f"{' and '.join(old.model.manifest.tasks)}"
             )
         if new.tags.get("data.levels") != old.tags.get("data.levels"):
             raise UserError(
                 f"{new.model.source} is for another task: its acts have other data.levels"
             )
         given_segments = old.tags.get("data.given_segments") == "true"
-        scores = Scorer(tuple(old.model.tasks), given_segments).names
+        scores = Scorer(tuple(old.model.manifest.tasks), given_segments).names
         selected = (side.tags.get("select", "").removeprefix("dev/") for side in (new, old))
-        score = next((s for s in selected if s in scores), _USUAL_SCORES[old.model.tasks[0]])
+        score = next(
+            (s for s in selected if s in scores), _USUAL_SCORES[old.model.manifest.tasks[0]]
+        )
 
-        task, seen = task_of(score), {*new.model.training_dialogues, *old.model.training_dialogues}
+        task, seen = (
+            task_of(score),
+            {*new.model.manifest.training_dialogues, *old.model.manifest.training_dialogues},
+        )
         if on:  # No champion is chosen on test.
-            seen.update(new.model.test_dialogues, old.model.test_dialogues)
+            seen.update(new.model.manifest.test_dialogues, old.model.manifest.test_dialogues)
         offered = _read(on, new, old) if on else _dev_dialogues(store, new, old, task)
         labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
         unseen = [d for d in labelled if d.split != "test" and words_fingerprint(d) not in seen]
@@ -123,8 +131,8 @@ def hold_contest(
                 f"no dialogue is left to compare on: {len(labelled)} have {task}, and each is a "
                 f"training or test dialogue. {_GET_MORE}"
             )
-        exam = Exam(unseen, given_segments)
-        scored = [exam.evaluate(load_model(side.model.folder)) for side in (new, old)]
+        eval_set = EvalSet(unseen, given_segments)
+        scored = [eval_set.evaluate(side.model.load(choose_device())) for side in (new, old)]
     if score not in scored[0].scores:
         raise UserError(f"the dialogues to compare on have no labels to compute {score} from")
     bootstrap = Bootstrap(score, range(len(unseen)))
@@ -136,10 +144,10 @@ def hold_contest(
 
 def _fetch(store: Store, version: ModelVersion, scratch: Path, trust_code: bool) -> _Contestant:
     address, run = f"models:/{version.name}/{version.version}", run_of(store, version)
-    folder = fetch_model(address, store, scratch / str(version.version), trust_code)
+    model = fetch_model(address, store, scratch / str(version.version), trust_code)
     tags = (version_tags(run) if run else {}) | version.tags
     data = read_config(store, run).get("data", {}) if run else {}
-    return _Contestant(Fitted(folder, address), tags, data)
+    return _Contestant(model, tags, data)
 
 
 def _read(on: ContestCorpus, new: _Contestant, old: _Contestant) -> list[Dialogue]:

@@ -1,16 +1,14 @@
 """A conversation with a model, turn by turn."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import cast
 
 from turnlab.data.prediction import predict
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
-from turnlab.model import DialogueModel
+from turnlab.model import Annotator
 
 Fill = Callable[[str, Dialogue], str]
 """From a reply with placeholders and the dialogue so far, to the reply as it is shown."""
@@ -18,7 +16,7 @@ Fill = Callable[[str, Dialogue], str]
 
 @dataclass
 class Conversation:
-    model: DialogueModel
+    model: Annotator
     fill: Fill | None = None
     turns: list[Turn] = field(default_factory=list)
 
@@ -41,8 +39,7 @@ class Conversation:
 
 
 def import_fill(path: str) -> Fill:
-    """`module.function`, from the current folder or the installed packages."""
-    sys.path.append(str(Path.cwd()))
+    """`module.function`, which must be `importable`."""
     module, _, name = path.replace(":", ".").rpartition(".")
     try:
         found = getattr(import_module(module.removesuffix(".py")), name)

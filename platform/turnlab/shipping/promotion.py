@@ -9,7 +9,8 @@ from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.errors import UserError
 from turnlab.shipping.contest import ContestCorpus, hold_contest
-from turnlab.tracking.registry import check_name, find_version, open_model
+from turnlab.shipping.loading import open_model
+from turnlab.tracking.registry import check_name, find_version
 from turnlab.tracking.runs import all_pages
 from turnlab.tracking.store import Store
 

@@ -2,33 +2,30 @@
 
 import json
 import logging
-from pathlib import Path
 
 import uvicorn
-from mlflow.pyfunc import load_model, scoring_server
+from mlflow.models import Model
+from mlflow.pyfunc import PyFuncModel, scoring_server
 from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnlab.loopback import HOST, is_own_host
-from turnlab.temporary import temporary_folder
-from turnlab.tracking import model_folder
-from turnlab.tracking.pyfunc import EXAMPLE, save_pyfunc
-from turnlab.tracking.registry import fetch_model
-from turnlab.tracking.store import Store
+from turnlab.model import Annotator
+from turnlab.tracking.pyfunc import EXAMPLE, SIGNATURE, FramePredictor
 
 MOST_BYTES = 4_000_000
 _TYPES = ("application/json", "text/csv")
 
 
-def serve(address: str, store: Store, port: int, trust_code: bool) -> None:
+def serve(annotator: Annotator, address: str, port: int) -> None:
+    """Answer requests until Ctrl-C. `address` names the model in the first line printed."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    with temporary_folder() as scratch:
-        folder = fetch_model(address, store, Path(scratch, "fetched"), trust_code)
-        model_folder.load_model(folder)  # MLflow would bury the reason why it can't be loaded.
-        save_pyfunc(folder, Path(scratch, "pyfunc"))
-        app = scoring_server.init(load_model(str(Path(scratch, "pyfunc"))))
+    description = Model(
+        signature=SIGNATURE, flavors={"python_function": {"loader_module": "turnlab"}}
+    )
+    app = scoring_server.init(PyFuncModel(description, FramePredictor(annotator)))
     app.middleware("http")(_refuse_unreadable)
     example = json.dumps({"dataframe_records": [{"dialogue": EXAMPLE.to_line()}]})
     print(f"Serving {address}. Ctrl-C stops it. Try:")

@@ -1,34 +1,41 @@
 """A study's trials in Optuna's storage: which are open, what comes next, and how each ended."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import optuna
+from optuna.pruners import SuccessiveHalvingPruner
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from turnlab.errors import UserError
-from turnlab.executors.work import Failure
+from turnlab.experiments.job import Failure
 from turnlab.fingerprints import fingerprint, named_files_fingerprints
-from turnlab.studies.objective import Objective
-from turnlab.studies.storage import StudyStorage
-from turnlab.studies.study_file import Study
+from turnlab.metrics.scorer import as_loss
+from turnlab.studies.space import Space
+from turnlab.tracking.study_storage import StudyStorage
+
+_RECORD_EVERY_SECONDS = 10
 
 
 class Ledger:
-    def __init__(
-        self, storage: StudyStorage, name: str, study: Study, objective: Objective
-    ) -> None:
+    """The command asks and tells Optuna, so that a trial that was cut off keeps its number."""
+
+    def __init__(self, storage: StudyStorage, name: str, searched: Space) -> None:
         """Opens the study, or creates it. One that sought something else is refused."""
-        self.name, self._seed = name, study.sampler_seed
+        study, objective = searched.study, searched.objective
+        self.storage, self.name, self._seed = storage, name, study.sampler_seed
         self.study = optuna.create_study(
             storage=storage.open(),
             study_name=name,
-            direction=objective.direction,
+            direction="minimize" if as_loss(objective.partition("/")[2], 1) > 0 else "maximize",
             load_if_exists=True,
         )
+        self._recorded_at = time.monotonic()
+        self._began = self._recorded_at - self.study.user_attrs.get("seconds", 0)
         space = study.model_dump(mode="json")["space"] | {"per_act": study.per_act}
-        if (earlier := self._first_said("objective", str(objective))) != str(objective):
+        if (earlier := self._first_said("objective", objective)) != objective:
             raise self._refusal(f"has the objective {earlier}, not {objective}")
         if (earlier := self._first_said("space", space)) != space:
             changed = [key for key in earlier | space if earlier.get(key) != space.get(key)]
@@ -48,7 +55,7 @@ class Ledger:
     @property
     def seconds(self) -> float:
         """Spent on trials by all commands so far."""
-        return float(self.study.user_attrs.get("seconds", 0))
+        return float(time.monotonic() - self._began)
 
     @property
     def failures(self) -> list[Failure]:
@@ -76,6 +83,7 @@ class Ledger:
         return self.study.ask()
 
     def tell(self, trial: optuna.Trial, result: float | Failure | None) -> None:
+        """End a trial with its value, its failure, or None if it was pruned."""
         if isinstance(result, Failure):
             trial.set_user_attr("reason", result.reason)
             self.study.tell(trial, state=TrialState.FAIL)
@@ -84,8 +92,16 @@ class Ledger:
         else:
             self.study.tell(trial, result)
 
-    def record(self, seconds: float) -> None:
-        self.study.set_user_attr("seconds", seconds)
+        if time.monotonic() - self._recorded_at > _RECORD_EVERY_SECONDS:
+            self.record_time()
+
+    def progress(self, trial: optuna.Trial) -> dict[int, float]:
+        """What `should_prune` was told of a trial, by step."""
+        return self.storage.open().get_trial(trial._trial_id).intermediate_values
+
+    def record_time(self) -> None:
+        self._recorded_at = time.monotonic()
+        self.study.set_user_attr("seconds", self.seconds)
 
     def _seed_sampler(self, number: int) -> None:
         """By the trial's number. A seed set once would draw the first trials again on resuming."""
@@ -98,3 +114,18 @@ class Ledger:
 
     def _refusal(self, reason: str) -> UserError:
         return UserError(f"the study '{self.name}' {reason}. Start a new one with --name.")
+
+
+def should_prune(
+    storage: StudyStorage, name: str, trial_id: int, first_step: int | None, step: int, value: float
+) -> bool:
+    """Report a trial's score after an epoch or a fold, from whichever process runs it.
+
+    After `first_step` steps, and at each doubling, the better half goes on. None lets all go on.
+    """
+    pruner = SuccessiveHalvingPruner(first_step or 1, reduction_factor=2)
+    study = optuna.load_study(study_name=name, storage=storage.open(), pruner=pruner)
+    trial = optuna.Trial(study, trial_id)
+    if step not in storage.open().get_trial(trial_id).intermediate_values:  # As after a restart.
+        trial.report(value, step)
+    return first_step is not None and trial.should_prune()

@@ -1,90 +1,114 @@
-"""Runs a study's trials until its limit, beginning with those that a dead command left open."""
+"""A study as a source of jobs: each trial is a job in each fold, without a test part."""
 
+import json
 import logging
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import optuna
 
 from turnlab.errors import UserError
-from turnlab.executors.work import Failure
-from turnlab.experiments.failures import log_failure
-from turnlab.experiments.first_stage import FirstStages
-from turnlab.experiments.parent_run import pooled_signatures
-from turnlab.experiments.setting import Setting
-from turnlab.studies.ledger import Ledger
-from turnlab.studies.pruning import Referee
-from turnlab.studies.storage import StudyStorage
-from turnlab.studies.study_file import Study
-from turnlab.studies.trial import NUMBER_TAG, TrialWork
-from turnlab.studies.trial_plans import TrialPlans
-from turnlab.tracking.runs import Run
+from turnlab.experiments import records
+from turnlab.experiments.context import RunContext
+from turnlab.experiments.job import Failure, Job
+from turnlab.experiments.plan import Plan
+from turnlab.experiments.scheduling import record_failure
+from turnlab.fingerprints import fingerprint
+from turnlab.metrics.summary import JobResult, pool
+from turnlab.studies.ledger import Ledger, should_prune
+from turnlab.studies.space import Space
+from turnlab.tracking.runs import Run, create_run, points
 
 log = logging.getLogger(__name__)
 
+NUMBER_TAG, STATE_TAG = "trial.number", "trial.state"
 _MOST_FAILURES_IN_A_ROW = 5
-_RECORD_EVERY_SECONDS = 10
-_Result = float | Failure | None
-"""None is a pruned trial's."""
+
+
+@dataclass
+class _Trial:
+    drawn: optuna.Trial
+    plans: list[Plan]
+    """Each of one variant. The trial's own comes last, after that of a first stage to train."""
+    run: Run
+    results: list[JobResult] = field(default_factory=list)
+    """Of the folds so far."""
 
 
 @dataclass
 class Search:
-    study: Study
-    plans: TrialPlans
+    """A `JobSource`. It begins with the trials that a dead command left open."""
+
+    space: Space
     ledger: Ledger
-    storage: StudyStorage
-    setting: Setting
-    run: Run
+    context: RunContext
+    parent: Run
     place: str
+    """Its folder among the work files."""
+    on_trial_end: Callable[[], None]
 
     def __post_init__(self) -> None:
         self.failures: list[Failure] = []
-        self._open: dict[int, optuna.Trial] = {}
         self._failures_in_a_row = 0
-        self._recorded_at = time.monotonic()
-        self._began = self._recorded_at - self.ledger.seconds
-        self._tags = self.setting.tags(self.setting.plan) | self._signatures()
+        self._upcoming, self._ready = self._draw_trials(), deque[_Trial]()
+        self._running: dict[str, _Trial] = {}
+        self._folds = list(self.context.data.division.tuning)
+        plan = self.context.plans[-1]
+        signatures = records.pooled_signatures(plan, self.context.data, self._folds)
+        self._tags = self.context.tags(plan) | signatures
 
-    def carry_out(self) -> None:
-        upcoming = self._upcoming()
-        self.setting.executor.suspects = self.run.cut_off_repeatedly()
-        with self.setting.executor.stopped_on_error() as executor:
-            while True:
-                while executor.running < executor.slots and (work := next(upcoming, None)):
-                    executor.start(work)
-                if not executor.running:
-                    self._record_time()
-                    return
-                work, result = executor.next_ended()
-                if isinstance(result, Failure) and result.worker_died:
-                    result = self._logged(work.number, otherwise=result)
-                if executor.deserves_retry(result):
-                    executor.start(work)
-                else:
-                    self._tell(work.number, result)
+    def next_job(self) -> Job | None:
+        while not self._ready and (drawn := next(self._upcoming, None)):
+            self._start(drawn)
+        if not self._ready:
+            return None
+        trial = self._ready.popleft()
+        job = self._job(trial)
+        self._running[job.name] = trial
+        return job
 
-    def _upcoming(self) -> Iterator[TrialWork]:
-        for trial in self._trials():
-            self._open[trial.number] = trial
-            try:
-                yield self._work(trial)
-            except UserError as error:  # Values that are valid alone may not be so together.
-                self._tell(trial.number, Failure(f"trial {trial.number}", str(error), "", True))
+    def job_lost(self, job: Job) -> None:
+        self._start(self._running.pop(job.name).drawn)
 
-    def _trials(self) -> Iterator[optuna.Trial]:
-        lacking = Failure("", "")
-        for trial in self.ledger.unfinished():
-            if (result := self._logged(trial.number, otherwise=lacking)) is lacking:
-                yield trial
+    def job_ended(self, job: Job, outcome: list[JobResult] | Failure) -> None:
+        trial, files = self._running.pop(job.name), self.context.files
+        files.remove(job.checkpoint)
+        if isinstance(outcome, Failure):
+            return self._fail(trial.drawn, outcome, job.runs)
+        if not outcome:
+            return self._end(trial, {})
+        if job.variants != trial.plans[-1].variants:  # Its first stage is there now.
+            return self._ready.appendleft(trial)
+        trial.results += outcome
+        scores, objective = (
+            pool(trial.results, self.context.data.given_segments),
+            self.space.objective,
+        )
+        if objective not in scores:
+            reason = f"the dev dialogues have nothing to compute {objective} from"
+            return self._fail(trial.drawn, Failure(job.name, reason, is_mistake=True), job.runs)
+        if len(trial.results) == len(self._folds):
+            return self._end(trial, scores)
+        if self._pruner(trial)(len(trial.results), scores[objective]):
+            return self._end(trial, {})
+        with files.writing(f"{self.place}/{job.name}.json") as file:
+            file.write_text(json.dumps(list(map(vars, trial.results))))
+        return self._ready.appendleft(trial)
+
+    def _draw_trials(self) -> Iterator[optuna.Trial]:
+        for drawn in self.ledger.unfinished():
+            # A command may have died after it ended the trial's run, and before Optuna heard.
+            query = f"tags.`{NUMBER_TAG}` = '{drawn.number}' and status = 'FINISHED'"
+            if ended := self.parent.children(query):
+                self._tell(drawn, ended[0].data.metrics.get(self.space.objective))
             else:
-                self._open[trial.number] = trial
-                self._tell(trial.number, result)
-        count, limit, minutes = len(self.ledger.trials), self.study.trials, self.study.minutes
-        while limit is None or count < limit:
-            if count and minutes and time.monotonic() - self._began > 60 * minutes:
+                yield drawn
+        count, study = len(self.ledger.trials), self.space.study
+        while study.trials is None or count < study.trials:
+            if count and study.minutes and self.ledger.seconds > 60 * study.minutes:
                 return
             if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
                 log.info("The study stops, after %d failures in a row", self._failures_in_a_row)
@@ -92,63 +116,102 @@ class Search:
             yield self.ledger.ask(count)
             count += 1
 
-    def _work(self, trial: optuna.Trial) -> TrialWork:
-        plan, first_plan = self.plans.plans(self.plans.space.suggest(trial))
-        [variant], setting = plan.variants, self.setting
-        first: Any = first_plan
-        if isinstance(setting.first, FirstStages) and variant.first_stage is not None:
-            folds = setting.data.division.scored.items()
-            first = {f: setting.first.pick(variant.first_stage, f, own) for f, own in folds}
-        decoding = {f"model.{name}" for name in variant.model.model_class.decoding_settings}
-        first_step = self.study.prune_after if self.study.pruning else None
-        return TrialWork(
-            number=trial.number,
-            plan=plan,
-            first=first,
-            objective=self.plans.objective,
-            referee=Referee(self.storage, self.ledger.name, trial._trial_id, first_step),
-            study_run=self.run,
-            experiment_id=setting.experiment_id,
-            tags=self._tags,
-            place=self.place,
-            keeps_fit=bool(decoding & self.study.space.keys()),
+    def _start(self, drawn: optuna.Trial) -> None:
+        """Begin an attempt at a trial, in a new run and with the folds that are done."""
+        name, context = f"trial {drawn.number}", self.context
+        try:
+            plans = self.space.plans(self.space.suggest(drawn))
+        except UserError as error:  # Values that are valid alone may not be so together.
+            self._fail(drawn, Failure(name, str(error), is_mistake=True), [])
+            return
+        tags, plan = self._tags | {NUMBER_TAG: str(drawn.number)}, plans[-1]
+        run = create_run(context.store, context.experiment_id, name, tags, self.parent.id)
+        run.log_params(records.parameters(plan, plan.variants[0]) | {"seed": plan.recipe.seeds[0]})
+        saved = context.files.folder / self.place / f"{name}.json"
+        done = json.loads(saved.read_text()) if saved.exists() else []
+        self._ready.appendleft(_Trial(drawn, plans, run, [JobResult(**fold) for fold in done]))
+
+    def _job(self, trial: _Trial) -> Job:
+        """The trial's next: in its current fold, the first stage if that is missing, or its own."""
+        fold, files, plan, base = (
+            self._folds[len(trial.results)],
+            self.context.files,
+            trial.plans[-1],
+            None,
+        )
+        if len(trial.plans) > 1:
+            base = f"{self.place}/{fingerprint([trial.plans[0].fingerprint(), fold])}"
+        elif (name := plan.variants[0].first_stage) is not None:
+            division = self.context.data.division
+            tested_fold, tested = next(iter(division.scored.items()))
+            held_out = replace(division.tuning[fold], test=tested.test)
+            given = self.context.first_stages.pick(name, tested_fold, held_out)
+            base = files.share(given.folder, self.place)
+        is_first_stage = base is not None and not files.has(base)
+        if is_first_stage:
+            plan, model, base = trial.plans[0], str(base), None
+        else:
+            model = f"{self.place}/{fingerprint([plan.variants[0].fit_key, fold, base])}"
+        # A later trial that differs only in how it decodes takes this one's fit.
+        decoding = {
+            f"model.{name}" for name in plan.variants[0].model.model_class.decoding_settings
+        }
+        is_kept = is_first_stage or not decoding.isdisjoint(self.space.study.space)
+        prunes_epochs = len(self._folds) == 1 and not is_first_stage
+        return Job(
+            name=f"trial {trial.drawn.number}",
+            variants=plan.variants,
+            runs=[trial.run],
+            seed=plan.recipe.seeds[0],
+            fold=fold,
+            checkpoint=f"{model}-{trial.drawn.number}.checkpoint",
+            models=[model] * is_kept,
+            base_model=base,
+            objective=f"dev/{plan.variants[0].select}" if is_first_stage else self.space.objective,
+            should_prune=self._pruner(trial) if prunes_epochs else None,
         )
 
-    def _logged(self, number: int, otherwise: Failure) -> _Result:
-        """The result of an attempt that ended its run, and died before Optuna heard of it."""
-        result: _Result = otherwise
-        for stored in self.run.children(f"tags.`{NUMBER_TAG}` = '{number}'"):
-            if stored.info.status == "FINISHED":
-                result = stored.data.metrics.get(str(self.plans.objective))
-            elif stored.info.status == "RUNNING":
-                Run(self.run.store, stored.info.run_id).end("KILLED")
-        return result
+    def _pruner(self, trial: _Trial) -> Callable[[int, float], bool]:
+        study, ledger = self.space.study, self.ledger
+        first_step = study.prune_after if study.pruning else None
+        return partial(should_prune, ledger.storage, ledger.name, trial.drawn._trial_id, first_step)
 
-    def _tell(self, number: int, result: _Result) -> None:
-        trial = self._open.pop(number)
-        self.ledger.tell(trial, result)
-        if time.monotonic() - self._recorded_at > _RECORD_EVERY_SECONDS:
-            self._record_time()
-        progress = f"[{number + 1}/{self.study.trials}]" if self.study.trials else f"[{number + 1}]"
-        if isinstance(result, Failure):
-            self.failures.append(result)
-            self._failures_in_a_row += 1
-            log_failure(progress, result)
-            return
+    def _end(self, trial: _Trial, scores: dict[str, float]) -> None:
+        """End a complete trial or, without scores, a pruned one."""
+        objective, steps = self.space.objective, self.ledger.progress(trial.drawn).items()
+        curve = [p for step, value in steps for p in points({f"progress/{objective}": value}, step)]
+        trial.run.log_points(
+            curve + points(scores, 0), {STATE_TAG: "complete" if scores else "pruned"}
+        )
+        trial.run.end("FINISHED")
+        self._tell(trial.drawn, scores.get(objective))
+
+    def _tell(self, drawn: optuna.Trial, value: float | None) -> None:
+        self.ledger.tell(drawn, value)
         self._failures_in_a_row = 0
-        ending = "pruned" if result is None else f"{self.plans.objective} {result:.2f}"
-        log.info("%s trial %d: %s with %s", progress, number, ending, describe(trial.params))
+        ending = "pruned" if value is None else f"{self.space.objective} {value:.2f}"
+        log.info(
+            "%s trial %d: %s with %s",
+            self._count(drawn),
+            drawn.number,
+            ending,
+            describe(drawn.params),
+        )
 
-    def _record_time(self) -> None:
-        self._recorded_at = time.monotonic()
-        self.ledger.record(self._recorded_at - self._began)
+    def _fail(self, drawn: optuna.Trial, failure: Failure, runs: list[Run]) -> None:
+        record_failure(runs, failure, self._count(drawn))
+        self.ledger.tell(drawn, failure)
+        self.failures.append(failure)
+        self._failures_in_a_row += 1
 
-    def _signatures(self) -> dict[str, str]:
-        every = pooled_signatures(self.setting.plan, self.setting.data)
-        return {key: own for key, own in every.items() if key.startswith("signature.dev")}
+    def _count(self, drawn: optuna.Trial) -> str:
+        self.on_trial_end()
+        total = self.space.study.trials
+        return f"[{drawn.number + 1}/{total}]" if total else f"[{drawn.number + 1}]"
 
 
 def describe(params: dict[str, Any]) -> str:
+    """A trial's settings in one line."""
     return " ".join(
         f"{key.removeprefix('model.')}={f'{value:.3g}' if isinstance(value, float) else value}"
         for key, value in params.items()

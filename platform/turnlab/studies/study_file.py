@@ -77,11 +77,12 @@ class Study(BaseModel):
 
 
 def load_study(source: str, overrides: Mapping[str, Any] | None = None) -> tuple[Study, Recipe]:
+    """Read a shipped study or a file, and its recipe. Overrides have dotted keys of either."""
     path = conf_files.locate(source, "study")
     fields = {"name": path.stem, **conf_files.read(path, "study", "recipe and space")}
     in_recipe = {key: fields.pop(key) for key in list(fields) if _is_recipes(key)}
     if isinstance(fields.get("space"), dict):
-        fields["space"] = {short_key(str(key)): own for key, own in fields["space"].items()}
+        fields["space"] = {short_key(str(key)): values for key, values in fields["space"].items()}
     conf_files.validated(Study, {"trials": 1, **fields}, f"{path}: ")
     given = dict(overrides or {})
     if given.keys() & {"trials", "minutes"}:  # Either limit replaces both of the file's.
@@ -97,7 +98,7 @@ def load_study(source: str, overrides: Mapping[str, Any] | None = None) -> tuple
             raise UserError("--space takes a mapping. For one key, write --space.KEY '[1, 2]'.")
         else:
             fields[key] = value
-    fields["space"] = {key: own for key, own in fields["space"].items() if own is not None}
+    fields["space"] = {key: values for key, values in fields["space"].items() if values is not None}
     study = conf_files.validated(Study, fields, "")
     study._in_recipe = in_recipe
     beside = path.parent / study.recipe
@@ -112,7 +113,7 @@ def _is_recipes(key: str) -> bool:
 
 
 def _one_variant(recipe: Recipe, path: Path) -> Recipe:
-    own, *others = recipe.named_variants().values()
+    only, *others = recipe.named_variants().values()
     if others:
         raise UserError(f"{path}: a study tunes one variant. Name it with --only.")
-    return own.model_copy(update={"variants": {}, "only": []})
+    return only.model_copy(update={"variants": {}, "only": []})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import turnlab
 from turnlab.fingerprints import fingerprint, source_fingerprint
-from turnlab.tracking.own_code import PACKAGES, Code, package_sources
+from turnlab.tracking.user_code import PACKAGES, Code, package_sources
 
 
 def code_tags(own_code: Code) -> dict[str, str]:

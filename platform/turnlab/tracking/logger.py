@@ -1,7 +1,7 @@
 """Sends a Trainer's curves to the runs that share its fit."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from lightning.pytorch.loggers import Logger
@@ -16,16 +16,17 @@ _FLUSH_SECONDS = 5
 class CurveLogger(Logger):
     """Unlike Lightning's `MLFlowLogger`, it writes in batches and never ends a run."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], hidden: Collection[str] = ()) -> None:
+        """Metrics that are `hidden` reach callbacks, but not the runs."""
         super().__init__()
-        self._runs = runs
+        self._runs, self._hidden = runs, {"epoch", *hidden}
         self.history: list[tuple[int, dict[str, float]]] = []
         self._waiting: list[Metric] = []
         self._flushed_at = time.monotonic()
 
     @property
     def name(self) -> str:
-        return "turnlab"
+        return "lightning_logs"  # With `version`, the folder of a recipe's ModelCheckpoint.
 
     @property
     def version(self) -> str:
@@ -36,7 +37,9 @@ class CurveLogger(Logger):
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        self.history.append((step or 0, {k: float(v) for k, v in metrics.items() if k != "epoch"}))
+        self.history.append(
+            (step or 0, {k: float(v) for k, v in metrics.items() if k not in self._hidden})
+        )
         self._waiting += points(self.history[-1][1], step or 0)
         if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
             self._flush()
@@ -48,6 +51,11 @@ class CurveLogger(Logger):
             self.log_metrics(metrics, earlier)
         for run in self._runs:
             run.set_tags({"resumed_at_step": str(step)})
+
+    def log_missing(self, metrics: Mapping[str, float], step: int) -> None:
+        """Log those values that aren't the last of their curves yet."""
+        last = {name: value for _, logged in self.history for name, value in logged.items()}
+        self.log_metrics({k: value for k, value in metrics.items() if last.get(k) != value}, step)
 
     def finalize(self, status: str) -> None:
         self._flush()

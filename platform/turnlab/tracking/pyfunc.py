@@ -1,5 +1,6 @@
 """Wraps a stored model as an MLflow pyfunc, which takes and returns lines of the dialogue file."""
 
+import shutil
 import threading
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,14 @@ from turnlab.data.prediction import predict
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats.dialogue_file import parse_line
+from turnlab.model import Annotator
+from turnlab.temporary import temporary_folder
 from turnlab.tracking.code_version import dependencies
-from turnlab.tracking.model_folder import load_model
+from turnlab.tracking.registry import MODEL_TAG
+from turnlab.tracking.runs import Run
+from turnlab.tracking.stored_model import StoredModel
+from turnlab.tracking.version_files import log_model
+from turnlab.weights import choose_device
 
 _COLUMN = "dialogue"
 _ENTRY = Path(__file__).with_name("pyfunc_entry.py")
@@ -25,38 +32,68 @@ EXAMPLE = Dialogue(
 )
 
 
-class ServedModel(PythonModel):
-    def load_context(self, context: PythonModelContext) -> None:
-        self._model = load_model(Path(context.artifacts["model"]))
+_FRAME = Schema([ColSpec("string", _COLUMN)])
+SIGNATURE = ModelSignature(_FRAME, _FRAME, ParamSchema([ParamSpec("asr", "boolean", False)]))
+
+
+class FramePredictor:
+    """An annotator behind MLflow's interface."""
+
+    def __init__(self, annotator: Annotator) -> None:
+        self._annotator = annotator
         self._one_at_a_time = threading.Lock()  # A server calls from several threads.
 
-    def predict(
-        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
-    ) -> pd.DataFrame:
-        lines, asr = enumerate(model_input[_COLUMN], start=1), bool((params or {}).get("asr"))
+    def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        lines, asr = enumerate(frame[_COLUMN], start=1), bool((params or {}).get("asr"))
         try:
             dialogues = [parse_line(str(line), f"row {number}") for number, line in lines]
         except UserError as error:  # As this, a server answers 400 with the cause.
             raise MlflowException.invalid_parameter_value(str(error)) from None
         with self._one_at_a_time:
-            drafts = predict(self._model, dialogues, asr)
+            drafts = predict(self._annotator, dialogues, asr)
             return pd.DataFrame({_COLUMN: [dialogue.to_line() for dialogue in drafts]})
 
 
-def save_pyfunc(model_folder: Path, target: Path) -> None:
-    column = Schema([ColSpec("string", _COLUMN)])
-    save_model(
-        str(target),
-        python_model=str(_ENTRY),
-        artifacts={"model": str(model_folder)},
-        signature=ModelSignature(column, column, ParamSchema([ParamSpec("asr", "boolean", False)])),
-        input_example=pd.DataFrame({_COLUMN: [EXAMPLE.to_line()]}),
-        # Without turnlab, whose name on a package index could be anyone's.
-        pip_requirements=list(dependencies()),
-    )
-    # MLflow records where on this machine the files came from, and needs none of that to load them.
-    description = Model.load(target)
-    flavour = description.flavors["python_function"]
-    flavour["model_code_path"] = _ENTRY.name
-    flavour["artifacts"]["model"]["uri"] = flavour["artifacts"]["model"]["path"]
-    description.save(target / "MLmodel")
+class ServedModel(PythonModel):
+    """What MLflow loads. Whoever loads a pyfunc trusts its code, as MLflow runs its script."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        stored = StoredModel(Path(context.artifacts["model"]))
+        stored.verify(trust_code=True)
+        self._predictor = FramePredictor(stored.load(choose_device()))
+
+    def predict(
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
+        return self._predictor.predict(model_input, params)
+
+
+def store_model(run: Run, model: StoredModel) -> None:
+    """Keep a run's model in the store, apart from the run's own files."""
+    client, holds = run.store.client, model.load().training_text()
+    with temporary_folder() as scratch:
+        save_pyfunc(model, scratch / "model")
+        logged = log_model(client, client.get_run(run.id), scratch / "model")
+    run.set_tags({"training_text": holds, MODEL_TAG: logged.model_id})
+
+
+def save_pyfunc(model: StoredModel, target: Path) -> None:
+    """Write a folder that both turnlab and MLflow load."""
+    # MLflow takes paths for URIs, so it works in a folder whose name has no `?` or `#`.
+    with temporary_folder() as scratch:
+        save_model(
+            str(draft := scratch / "pyfunc"),
+            python_model=str(_ENTRY),
+            artifacts={"model": str(shutil.copytree(model.folder, scratch / "model"))},
+            signature=SIGNATURE,
+            input_example=pd.DataFrame({_COLUMN: [EXAMPLE.to_line()]}),
+            # Without turnlab, whose name on a package index could be anyone's.
+            pip_requirements=list(dependencies()),
+        )
+        # MLflow records where on this machine the files came from, and doesn't need that to load.
+        description = Model.load(draft)
+        flavour = description.flavors["python_function"]
+        flavour["model_code_path"] = _ENTRY.name
+        flavour["artifacts"]["model"]["uri"] = flavour["artifacts"]["model"]["path"]
+        description.save(draft / "MLmodel")
+        shutil.move(draft, target)

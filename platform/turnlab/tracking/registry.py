@@ -1,4 +1,4 @@
-"""Registers models, and opens the one that a user names."""
+"""Registers models, and finds their versions."""
 
 import re
 from pathlib import Path
@@ -9,23 +9,13 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from turnlab.data.profile import Profile
 from turnlab.errors import UserError, unknown
-from turnlab.model import DialogueModel
-from turnlab.temporary import temporary_folder
-from turnlab.tracking.model_folder import (
-    MANIFEST,
-    check_model,
-    code_files,
-    load_model,
-    read_profile,
-)
-from turnlab.tracking.pyfunc import save_pyfunc
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store
-from turnlab.tracking.version_files import log_model, version_tags
+from turnlab.tracking.version_files import version_tags
 
-_MODEL_TAG = "logged_model"
+MODEL_TAG = "logged_model"
+"""On a run whose model is stored: the id of that logged model."""
 _NAME = r"\w[\w .-]{0,199}"
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:/(?P<version>\d+|latest)|@(?P<alias>[\w-]+))")
 
@@ -46,16 +36,6 @@ def has_model(run: Run) -> bool:
     return _logged_model(run) is not None
 
 
-def store_model(run: Run, model_folder: Path) -> None:
-    """Keep a run's model in the store, apart from the run's own files."""
-    client = run.store.client
-    with temporary_folder() as scratch:
-        save_pyfunc(model_folder, scratch / "model")
-        logged = log_model(client, client.get_run(run.id), scratch / "model")
-    holds = load_model(model_folder).training_text()
-    run.set_tags({"training_text": holds, _MODEL_TAG: logged.model_id})
-
-
 def add_version(run: Run, name: str) -> str:
     """Make a run's stored model the next version of `name`. Returns its address."""
     client, model = run.store.client, _logged_model(run)
@@ -74,7 +54,7 @@ def add_version(run: Run, name: str) -> str:
 
 def _logged_model(run: Run) -> LoggedModel | None:
     client = run.store.client
-    if (model_id := client.get_run(run.id).data.tags.get(_MODEL_TAG)) is None:
+    if (model_id := client.get_run(run.id).data.tags.get(MODEL_TAG)) is None:
         return None
     try:
         return client.get_logged_model(model_id)
@@ -94,44 +74,8 @@ def run_of(store: Store, version: ModelVersion) -> StoredRun | None:
         return None
 
 
-def open_model(address: str, store: Store, trust_code: bool = False) -> DialogueModel:
-    """Load `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a model's folder."""
-    return open_with_profile(address, store, trust_code)[0]
-
-
-def open_with_profile(
-    address: str, store: Store, trust_code: bool
-) -> tuple[DialogueModel, Profile | None]:
-    with temporary_folder() as scratch:
-        folder = fetch_model(address, store, scratch, trust_code)
-        return load_model(folder), read_profile(folder)
-
-
-def fetch_model(address: str, store: Store, scratch: Path, trust_code: bool) -> Path:
-    """The folder of a stored model that is whole and may be loaded.
-
-    One from a remote store is downloaded below `scratch`.
-    """
-    folder = _fetch(address, store, scratch)
-    try:
-        check_model(folder)
-    except UserError as error:
-        raise UserError(f"{address}: {error}") from None
-    require_trust(address, folder, trust_code or (address.startswith("models:") and store.is_mine))
-    return folder
-
-
-def require_trust(address: str, folder: Path, is_trusted: bool) -> None:
-    if not is_trusted and (files := code_files(folder)):
-        raise UserError(
-            f"{address} comes with code, which loading it would run: {', '.join(files)}. "
-            "If you trust whoever made it, add --trust-code (in Python, trust_code=True)."
-        )
-
-
-def _fetch(address: str, store: Store, scratch: Path) -> Path:
-    if not address.startswith("models:"):
-        return _own_folder(Path(address).expanduser(), address)
+def version_folder(address: str, store: Store, scratch: Path) -> Path:
+    """The files of `models:/NAME/VERSION` or `models:/NAME@ALIAS`, downloaded if need be."""
     if not (match := _URI.fullmatch(address)):
         raise UserError(f"'{address}' should read models:/NAME/VERSION or models:/NAME@ALIAS")
     store.require()
@@ -143,7 +87,7 @@ def _fetch(address: str, store: Store, scratch: Path) -> Path:
         folder = download_artifacts(source, dst_path=target, tracking_uri=store.client.tracking_uri)
     except (MlflowException, OSError):
         raise UserError(f"the files of {address} are missing from {source}") from None
-    return _own_folder(Path(folder), address)
+    return Path(folder)
 
 
 def find_version(store: Store, name: str, number: str | None, alias: str | None) -> ModelVersion:
@@ -162,13 +106,3 @@ def find_version(store: Store, name: str, number: str | None, alias: str | None)
         return client.get_model_version(name, str(wanted))
     except MlflowException:
         raise UserError(f"'{name}' has no version {wanted}. Its newest is {latest}.") from None
-
-
-def _own_folder(folder: Path, address: str) -> Path:
-    """Takes a pyfunc folder, or the model's own folder inside it."""
-    for manifest in [folder / MANIFEST, *folder.glob(f"artifacts/*/{MANIFEST}")]:
-        if manifest.is_file():
-            return manifest.parent
-    if address.startswith("models:") or (folder / "MLmodel").is_file():
-        raise UserError(f"{address}: the model's {MANIFEST} is missing")
-    raise UserError(f"{address} is no model's folder. A registered model is models:/NAME/VERSION.")

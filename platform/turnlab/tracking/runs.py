@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,8 @@ from turnlab.tracking.store import Store
 
 OUTCOME_FILE = "outcome.json"
 """A finished job's summed counts."""
+JOB_TAG = "job.key"
+"""On the run of a job. All attempts at one job have the same value."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,14 @@ class Run:
 
     def log_metrics(self, metrics: Mapping[str, float]) -> None:
         self.log_points(points(metrics, step=0))
+
+    def log_final_metrics(self, metrics: Mapping[str, float], curves: Collection[str]) -> None:
+        """Those that are among `curves` go after the curve's end, to be the run's latest value."""
+        history = self.store.client.get_metric_history
+        steps = [
+            point.step for name in metrics if name in curves for point in history(self.id, name)
+        ]
+        self.log_points(points(metrics, step=max(steps, default=-1) + 1))
 
     def log_points(self, points: Sequence[Metric], tags: Mapping[str, str] | None = None) -> None:
         own = [RunTag(*item) for item in (tags or {}).items()]

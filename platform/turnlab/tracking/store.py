@@ -42,9 +42,9 @@ class Store:
     """MLflow's variables for a server. They travel with the store to workers."""
 
     @classmethod
-    def locate(cls, named: str | None = None) -> Self:
+    def locate(cls, named: str | os.PathLike[str] | None = None) -> Self:
         """The store at a folder or an address; else at `MLFLOW_TRACKING_URI`; else ./mlruns."""
-        place = named or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
+        place = os.fspath(named or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
         if place.startswith(SQLITE):
             database = sqlite_file(place)
         elif place.startswith("file:"):

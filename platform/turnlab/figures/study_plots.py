@@ -6,14 +6,14 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial, TrialState
 
-from turnlab.studies.objective import Objective
 from turnlab.tracking.runs import Run
 
 _COMPLETE, _PRUNED, _BEST = "#0072B2", "#BBBBBB", "#D55E00"
 _LEAST_TRIALS, _TRIALS_PER_SETTING = 10, 3
 
 
-def log_plots(run: Run, study: optuna.Study, objective: Objective) -> None:
+def log_plots(run: Run, study: optuna.Study, objective: str) -> None:
+    """Log the plots as PNG files, and study.json, from which the report draws its own."""
     trials = [t for t in study.get_trials(deepcopy=False) if t.state.is_finished()]
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     importances = _importances(study, complete)
@@ -21,12 +21,12 @@ def log_plots(run: Run, study: optuna.Study, objective: Objective) -> None:
         {"number": t.number, "state": t.state.name.lower(), "value": t.value, "params": t.params}
         for t in trials
     ]
-    best = study.best_trial
-    summary = {"objective": str(objective), "direction": objective.direction, "best": best.number}
+    best, direction = study.best_trial, study.direction.name.lower()
+    summary = {"objective": objective, "direction": direction, "best": best.number}
     run.log_json("study.json", summary | {"trials": rows, "fanova_importances": importances})
     with rc_context({"text.parse_math": False}):
         figures = {
-            "history": _history(trials, complete, objective),
+            "history": _history(trials, complete, objective, direction),
             "slice": _slices(complete, best, objective),
         }
         if importances:
@@ -48,22 +48,22 @@ def _importances(study: optuna.Study, complete: list[FrozenTrial]) -> dict[str, 
 
 
 def _history(
-    trials: list[FrozenTrial], complete: list[FrozenTrial], objective: Objective
+    trials: list[FrozenTrial], complete: list[FrozenTrial], objective: str, direction: str
 ) -> Figure:
     figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.add_subplot(xlabel="trial", ylabel=str(objective), title="History")
+    axes = figure.add_subplot(xlabel="trial", ylabel=objective, title="History")
     numbers, values = [t.number for t in complete], [t.values[0] for t in complete]
     axes.scatter(numbers, values, c=_COMPLETE, label="complete")
     if pruned := [t for t in trials if t.state == TrialState.PRUNED and t.values]:
         ends = [t.number for t in pruned], [t.values[0] for t in pruned]
         axes.scatter(*ends, c=_PRUNED, marker="x", label="pruned, at its last score")
-    better = np.minimum if objective.direction == "minimize" else np.maximum
+    better = np.minimum if direction == "minimize" else np.maximum
     axes.step(numbers, better.accumulate(values), where="post", c=_BEST, label="best so far")
     axes.legend(frameon=False)
     return figure
 
 
-def _importance(importances: dict[str, float], objective: Objective) -> Figure:
+def _importance(importances: dict[str, float], objective: str) -> Figure:
     figure = Figure(figsize=(8, 1.5 + 0.35 * len(importances)), layout="constrained")
     axes = figure.add_subplot(
         title="Importance (fANOVA)", xlabel=f"share of the variance of {objective}"
@@ -72,7 +72,7 @@ def _importance(importances: dict[str, float], objective: Objective) -> Figure:
     return figure
 
 
-def _slices(complete: list[FrozenTrial], best: FrozenTrial, objective: Objective) -> Figure:
+def _slices(complete: list[FrozenTrial], best: FrozenTrial, objective: str) -> Figure:
     columns = min(len(best.params), 4)
     rows = -(-len(best.params) // columns)
     figure = Figure(figsize=(1 + 3 * columns, 3 * rows), layout="constrained")
@@ -88,5 +88,5 @@ def _slices(complete: list[FrozenTrial], best: FrozenTrial, objective: Objective
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         axes.scatter(chosen, [trial.values[0] for trial in complete], c=colours, s=18)
-    figure.supylabel(str(objective))
+    figure.supylabel(objective)
     return figure

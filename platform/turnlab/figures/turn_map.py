@@ -13,6 +13,7 @@ from sklearn.manifold import TSNE
 from turnlab.data.views import as_recognised
 from turnlab.dialogue import Dialogue
 from turnlab.model import TurnEncoder
+from turnlab.tracking.runs import Run
 
 _MOST_TURNS = 1500
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -26,6 +27,16 @@ class Point(NamedTuple):
     text: str
 
 
+def log_turn_map(
+    run: Run, model: TurnEncoder, dialogues: Sequence[Dialogue], title: str, keep_text: bool
+) -> None:
+    """Log the map as a picture, and its points for the report."""
+    if points := turn_map(model, dialogues):
+        run.store.client.log_figure(run.id, draw(points, title), "turn-embeddings.png")
+        rows = [point._asdict() | ({} if keep_text else {"text": None}) for point in points]
+        run.log_json("turn-embeddings.json", {"title": title, "points": rows})
+
+
 def turn_map(model: TurnEncoder, dialogues: Sequence[Dialogue]) -> list[Point]:
     """Of the distinct user turns as recognised, where they were. Empty if there are too few."""
     labels: dict[str, str] = {}
@@ -37,7 +48,7 @@ def turn_map(model: TurnEncoder, dialogues: Sequence[Dialogue]) -> list[Point]:
     if len(texts) < 5:
         return []
     with torch.inference_mode():
-        embeddings = model.embed(texts).numpy()
+        embeddings = model.embed(texts).cpu().numpy()
     places = TSNE(perplexity=min(30, len(texts) / 3), random_state=0).fit_transform(embeddings)
     pairs = zip(places.tolist(), texts, strict=True)
     return [Point(round(x, 2), round(y, 2), labels[text], text) for (x, y), text in pairs]

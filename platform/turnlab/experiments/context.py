@@ -1,0 +1,201 @@
+"""Checks a recipe, loads its corpus, and opens the store and the executor for it."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import torch
+
+from turnlab.data.datamodule import DialogueDataModule
+from turnlab.errors import UserError, missing_extra
+from turnlab.executors.executor import Executor, Resources, Worker
+from turnlab.executors.local import InProcessExecutor, WorkerPool
+from turnlab.experiments.first_stage import FirstStages, fetch_first_stages, first_stage_plan
+from turnlab.experiments.plan import Plan, make_plan
+from turnlab.experiments.recipe import Recipe
+from turnlab.experiments.trainer import device_count
+from turnlab.fingerprints import fingerprint
+from turnlab.memory import frozen_heap
+from turnlab.settings import build
+from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
+from turnlab.tracking.claims import work_folder
+from turnlab.tracking.code_version import code_tags
+from turnlab.tracking.registry import check_name
+from turnlab.tracking.store import Store
+from turnlab.tracking.user_code import importable, read_code
+from turnlab.tracking.work_files import WorkFiles
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What a command asks for beside its recipe. Each field is the option of that name."""
+
+    store: Store
+    workers: int | None = None
+    ray: str | None = None
+    register: str | None = None
+    again: bool = False
+    upload_text: bool = False
+    upload_code: bool = False
+    trust_code: bool = False
+
+    def check(self) -> None:
+        """Refuse what can't work, whatever the recipe."""
+        if self.register is not None:
+            check_name(self.register)
+        if self.workers is not None and self.workers < 1:
+            raise UserError("workers must be 1 or more")
+        if self.ray is not None and not self.store.is_server:
+            raise UserError(
+                f"a cluster can't share the store at {self.store}: other machines reach neither a "
+                "local SQLite file nor its artifacts, and a network disk breaks SQLite's locks. "
+                "Start `mlflow server`, and name it with --store or MLFLOW_TRACKING_URI."
+            )
+        if self.ray is not None and find_spec("ray") is None:
+            raise missing_extra("--ray", "ray")
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What all the jobs of one command share."""
+
+    options: RunOptions
+    plans: list[Plan]
+    """The recipe's own comes last, after that of a first stage to train."""
+    first_stages: FirstStages
+    """The models that `first_stage.source` names."""
+    data: DialogueDataModule
+    experiment_id: str
+    executor: Executor
+    files: WorkFiles
+    code_tags: dict[str, str]
+    model_code: list[str]
+    """The user's files that are stored with a model."""
+    keep_text: bool
+    """Whether what holds transcripts may enter the store."""
+    keep_code: bool
+
+    @property
+    def store(self) -> Store:
+        return self.options.store
+
+    def tags(self, plan: Plan) -> dict[str, str]:
+        """The tags of all runs of a plan."""
+        corpus = {"corpus": self.data.corpus.title, "corpus.fingerprint": self.data.fingerprint}
+        return {
+            "recipe": plan.recipe.name,
+            "tasks": ", ".join(plan.tasks),
+            **corpus,
+            **self.code_tags,
+        }
+
+    def fingerprint(self) -> str:
+        """A hash of all that a result depends on but the seeds: settings, corpus, code, models."""
+        inputs = [self.data.fingerprint, self.code_tags["code.fingerprint"], self.experiment_id]
+        return fingerprint(
+            [[p.fingerprint() for p in self.plans], self.first_stages.fingerprint(), inputs]
+        )
+
+
+@contextmanager
+def open_context(
+    recipe: Recipe, options: RunOptions, other_plans: Callable[[], Iterable[Plan]] = list
+) -> Iterator[RunContext]:
+    """Nothing enters the store before the settings and the corpus are found sound.
+
+    `other_plans` gives any further plans that jobs may come from, as a study's do.
+    """
+    options.check()
+    with ExitStack() as stack:
+        stack.enter_context(importable(*recipe.all_import_folders()))
+        plan, others, scratch = (
+            make_plan(recipe),
+            list(other_plans()),
+            stack.enter_context(temporary_folder()),
+        )
+        plans = [*filter(None, [first_stage_plan(plan)]), plan]
+        given = fetch_first_stages(plan, options.store, scratch, options.trust_code)
+        # Both stages divide the same dialogues, or the first might learn the second's test.
+        tasks = Task.union([*(plan.tasks for plan in plans), given.tasks])
+        plans = [replace(plan, tasks=tasks) for plan in plans]
+        resources = _resources(recipe, [*plans, *others], options)
+        given.require_same_code(resources.code)
+
+        data = build(DialogueDataModule, "data", plan.data)
+        data.load(tasks)
+        if any(fold is not None for _, fold in given.models):
+            data.division.tune_on_dev_alone()  # Those models have learned from the other folds.
+        stack.enter_context(frozen_heap())
+        log.info("%s on %s", recipe.name, data.describe())
+
+        classes = {v.model.class_path for plan in [*plans, *others] for v in plan.variants}
+        model_code = sorted({*read_code(classes), *given.code})
+        is_public = data.corpus.public and not given.is_from_folder
+        keep_text, keep_code = _consent(options, is_public, model_code)
+        experiment_id = options.store.experiment(recipe.experiment or data.corpus.title)
+        worker = Worker(data, WorkFiles(work_folder(options.store)), resources)
+        yield RunContext(
+            options=options,
+            plans=plans,
+            first_stages=given,
+            data=data,
+            experiment_id=experiment_id,
+            executor=stack.enter_context(_executor(worker, options, experiment_id)),
+            files=worker.files,
+            code_tags=code_tags(resources.code),
+            model_code=model_code,
+            keep_text=keep_text,
+            keep_code=keep_code,
+        )
+
+
+def _resources(recipe: Recipe, plans: list[Plan], options: RunOptions) -> Resources:
+    trainers = [variant.trainer for plan in plans for variant in plan.variants]
+    if (options.ray or (options.workers or 1) > 1) and max(map(device_count, trainers)) > 1:
+        raise UserError("use either --workers and --ray, or several devices for a fit, not both")
+    gpus = 0 if all(trainer.get("accelerator") == "cpu" for trainer in trainers) else recipe.gpus
+    if gpus and options.ray is None and not torch.accelerator.is_available():
+        raise UserError("the recipe asks for gpus, and this machine has none")
+    classes = sorted({path for plan in plans for path in plan.class_paths})
+    return Resources(recipe.threads, gpus, {path: read_code([path]) for path in classes})
+
+
+def _consent(options: RunOptions, is_public: bool, model_code: list[str]) -> tuple[bool, bool]:
+    """Whether the store may have the transcripts, and the user's code."""
+    store = options.store
+    keep_text = store.is_local or is_public or options.upload_text
+    keep_code = store.is_local or not model_code or options.upload_code
+    if options.register is not None and not keep_text:
+        raise UserError(
+            f"a model holds some of its training text, and --register would send it to {store}. "
+            "Add --upload-text to allow that, or register in a local store."
+        )
+    if options.register is not None and not keep_code:
+        raise UserError(
+            f"--register would send these files of yours to {store}: {', '.join(model_code)}. "
+            "If none holds a secret, add --upload-code."
+        )
+    if not keep_text:
+        log.info("The store is remote, so it gets no transcripts unless you add --upload-text.")
+    return keep_text, keep_code
+
+
+def _executor(worker: Worker, options: RunOptions, experiment_id: str) -> Executor:
+    if options.ray is None:
+        slots = options.workers or 1
+        return WorkerPool(worker, slots) if slots > 1 else InProcessExecutor(worker)
+    location = options.store.client.get_experiment(experiment_id).artifact_location
+    if location.startswith(("/", "file:")):
+        raise UserError(
+            "this experiment keeps its artifacts in a folder, which the cluster's machines don't "
+            "share. Start `mlflow server` with --artifacts-destination, and name a new "
+            "--experiment."
+        )
+    from turnlab.executors.ray_cluster import RayExecutor
+
+    return RayExecutor(worker, options.workers, options.ray)

@@ -1,0 +1,216 @@
+"""The one job of runs and studies: fit a model, choose how it decodes on dev, and score it."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer, seed_everything
+
+from turnlab.addresses import without_passwords
+from turnlab.data.datamodule import DialogueDataModule
+from turnlab.data.evaluation import EvalSet, Evaluation
+from turnlab.data.profile import Profile
+from turnlab.errors import UserError, interruption
+from turnlab.executors.executor import Worker, current_worker
+from turnlab.experiments import records
+from turnlab.experiments.callbacks import DevScores, FitProgress, Pruned, Pruning
+from turnlab.experiments.checkpoints import (
+    CHECKPOINT_PATH,
+    ResumableLoader,
+    ResumeCheckpoint,
+    WorkFilesIO,
+)
+from turnlab.experiments.plan import Variant
+from turnlab.experiments.trainer import make_trainer, plain_errors
+from turnlab.fingerprints import words_fingerprint
+from turnlab.metrics.counts import add_up
+from turnlab.metrics.scorer import as_loss
+from turnlab.metrics.summary import JobResult
+from turnlab.model import Annotator, Learned, ModelSpec, SecondStage, needs_trainer
+from turnlab.tracking.logger import CurveLogger
+from turnlab.tracking.runs import Run
+from turnlab.tracking.stored_model import StoredModel, save_model
+from turnlab.weights import choose_device
+
+
+@dataclass(frozen=True)
+class Job:
+    """Plain data, so that it can be sent to a worker. Its file names are those of `WorkFiles`."""
+
+    name: str
+    variants: list[Variant]
+    """They differ only in how they decode, and so share the fit."""
+    runs: list[Run]
+    """One for each variant. The command opens and ends them."""
+    seed: int
+    fold: str | None
+    checkpoint: str
+    models: list[str]
+    """Where to keep each variant's model, if at all. A model that is there isn't fitted again."""
+    base_model: str | None = None
+    """What a second stage builds on."""
+    keep_text: bool = False
+    """Whether the runs may hold references and predictions."""
+    objective: str | None = None
+    """A trial's. A trial has no test part, and leaves the logging of its scores to the study."""
+    should_prune: Callable[[int, float], bool] | None = None
+    """Asked after each epoch, with the number of epochs and the objective's value."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a job has no result."""
+
+    name: str
+    reason: str
+    trace: str = ""
+    is_mistake: bool = False
+    """The settings or the data are at fault."""
+    worker_died: bool = False
+
+
+def run_job(job: Job) -> list[JobResult] | Failure:
+    """A result for each variant, or none if the job was pruned."""
+    worker = current_worker.get()
+    try:
+        with worker.limited_threads(), ExitStack() as stack:
+            data, started = worker.data.for_fold(job.fold), time.perf_counter()
+            base = None
+            if job.base_model:
+                base = StoredModel(stack.enter_context(worker.files.reading(job.base_model)))
+                stack.enter_context(base.importing())
+
+            if job.models and worker.files.has(job.models[0]):
+                with worker.files.reading(job.models[0]) as folder:
+                    learned = StoredModel(folder).read()[1]
+            else:
+                model = _prepared_model(job, data, base)
+                if needs_trainer(model):
+                    with plain_errors():
+                        trainer, checkpoint = _trainer(job, worker, data, model)
+                        trainer.fit(model, data, ckpt_path=checkpoint)  # type: ignore[arg-type]
+                data.conclude(model)
+                learned = model.export()
+            for run in job.runs if job.objective is None else []:
+                run.log_metrics({"fit_seconds": time.perf_counter() - started})
+            return [_score(job, n, learned, worker, data, base) for n in range(len(job.variants))]
+    except Pruned:
+        return []
+    except UserError as error:
+        return Failure(job.name, without_passwords(str(error)), is_mistake=True)
+    except (Exception, SystemExit) as error:
+        if interruption(error):
+            raise
+        reason = without_passwords(f"{type(error).__name__}: {error}".splitlines()[0])
+        return Failure(job.name, reason, without_passwords(traceback.format_exc()))
+
+
+def _prepared_model(job: Job, data: DialogueDataModule, base: StoredModel | None) -> Annotator:
+    seed_everything(job.seed, verbose=False)  # A model may build layers in `__init__`.
+    model = job.variants[0].model.build()
+    if base and isinstance(model, SecondStage):
+        model.build_on(*base.read())
+    seed_everything(job.seed, workers=True, verbose=False)
+    data.prepare_model(model)
+    return model
+
+
+def _trainer(
+    job: Job, worker: Worker, data: DialogueDataModule, model: Annotator
+) -> tuple[Trainer, str | None]:
+    """The job's Trainer, and the checkpoint to go on from."""
+    assert isinstance(model, LightningModule)
+    variant = job.variants[0]
+    metrics = {f"dev/{variant.select}", job.objective or f"dev/{variant.select}"}
+    # A trial's run shows the curves only of a single fit, and its scores only once it is complete.
+    is_shown = job.objective is None or job.should_prune is not None
+    curves = CurveLogger(job.runs if is_shown else [], hidden=metrics if job.objective else ())
+    callbacks: list[Callback] = [FitProgress(job.name)]
+    # Other models, such as the HMM, fit within seconds.
+    if not (model.automatic_optimization and any(True for _ in model.parameters())):
+        return make_trainer(variant.trainer, [curves], callbacks), None
+
+    eval_sets = data.eval_sets(model.tasks)
+    by_metric = {metric: eval_sets[metric.partition("/")[0]] for metric in sorted(metrics)}
+    callbacks.append(DevScores(variant.decoder(variant.choices[0]), by_metric))
+    if job.objective and job.should_prune:
+        callbacks.append(Pruning(job.objective, job.should_prune))
+    callbacks.append(ResumeCheckpoint(curves))
+    data.wrap_train_loader = ResumableLoader.wrap
+    checkpoint_io = WorkFilesIO(worker.files, job.checkpoint)
+    trainer = make_trainer(variant.trainer, [curves], callbacks, checkpoint_io)
+    return trainer, CHECKPOINT_PATH if worker.files.has(job.checkpoint) else None
+
+
+def _score(
+    job: Job,
+    index: int,
+    learned: Learned,
+    worker: Worker,
+    data: DialogueDataModule,
+    base: StoredModel | None,
+) -> JobResult:
+    variant, run = job.variants[index], job.runs[index]
+    accelerator = variant.trainer.get("accelerator")
+    device = choose_device(accelerator if accelerator in ("cpu", "mps") else None)
+    dev_set = data.eval_sets(variant.tasks)["dev"]
+    chosen, model, dev, tried = _choose(variant, learned, dev_set, device)
+    evaluations = {
+        part: dev if part == "dev" else eval_set.evaluate(model)
+        for part, eval_set in data.eval_sets(model.tasks).items()
+    }
+    if job.objective is None:
+        records.log_scores(run, tried if chosen else [], evaluations, job.keep_text)
+    if job.models and not worker.files.has(job.models[index]):
+        _keep(job.models[index], variant.decoder(chosen), learned, model, worker, data, base)
+    totals = {part: dict(add_up(evaluation.counts)) for part, evaluation in evaluations.items()}
+    return JobResult(variant.name, job.seed, job.fold, model.tasks, chosen, totals, run.id)
+
+
+def _choose(
+    variant: Variant, learned: Learned, dev: EvalSet, device: torch.device
+) -> tuple[dict[str, Any], Annotator, Evaluation, list[dict[str, Any]]]:
+    """The best decoding settings on dev, their model and its evaluation, and all dev scores."""
+    best, tried = None, []
+    for settings in variant.choices:
+        model = variant.decoder(settings).restore(learned, device)
+        evaluation = dev.evaluate(model)
+        if variant.select not in evaluation.scores:
+            raise UserError(f"the dev dialogues have no labels to compute {variant.select} from")
+        tried.append({"settings": settings, "dev": evaluation.scores})
+        loss = as_loss(variant.select, evaluation.scores[variant.select])
+        if best is None or loss < best[0]:  # Of equals, the first listed wins.
+            best = loss, settings, model, evaluation
+    assert best is not None
+    return *best[1:], tried
+
+
+def _keep(
+    name: str,
+    spec: ModelSpec,
+    learned: Learned,
+    model: Annotator,
+    worker: Worker,
+    data: DialogueDataModule,
+    base: StoredModel | None,
+) -> None:
+    train, test = data.partition.train, data.partition.test
+    with worker.files.writing(name) as folder:
+        save_model(
+            folder,
+            spec,
+            learned,
+            model.tasks,
+            code=worker.resources.code_by_class[spec.class_path] | (base.code if base else {}),
+            profile=Profile.of(train, model.tasks, data.corpus.act_names),
+            corpus=data.corpus.title,
+            training_dialogues=[
+                *map(words_fingerprint, train),
+                *(base.manifest.training_dialogues if base else []),
+            ],
+            test_dialogues=list(map(words_fingerprint, test)),
+        )

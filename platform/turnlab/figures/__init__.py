@@ -1,0 +1,1 @@
+"""The pictures that runs and studies log to the store."""

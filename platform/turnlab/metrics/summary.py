@@ -1,0 +1,138 @@
+"""Pools jobs' counts over folds and seeds, for the terminal, MLflow, studies and the report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import Any
+
+from turnlab.metrics.counts import add_up
+from turnlab.metrics.scorer import Scorer, as_loss
+from turnlab.tasks import Task
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What one variant gave with one seed in one fold. Its run stores it as `outcome.json`."""
+
+    variant: str
+    seed: int
+    fold: str | None
+    tasks: Sequence[str]
+    chosen: dict[str, Any]
+    """The decoding settings that were best on dev."""
+    totals: dict[str, dict[str, int]]
+    """The scorer's summed counts, by part such as `dev` and `test_asr`."""
+    run_id: str
+
+
+def pool(results: Sequence[JobResult], given_segments: bool) -> dict[str, float]:
+    """Scores such as `test/segdaer`, from the summed counts of several folds."""
+    tasks = tuple(task for task in Task if all(task in result.tasks for result in results))
+    pooled: dict[str, float] = {}
+    for part in dict.fromkeys(part for result in results for part in result.totals):
+        counts = add_up(result.totals.get(part, {}) for result in results)
+        scores = Scorer(tasks, given_segments, recognised=part.endswith("_asr")).scores(counts)
+        pooled |= {f"{part}/{name}": score for name, score in scores.items()}
+    return pooled
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One variant's scores over its seeds.
+
+    Each fold's dev dialogues are test dialogues of another fold. So whatever is chosen for a test
+    figure is chosen within each fold, on that fold's dev part alone.
+    """
+
+    name: str
+    select: str
+    """The dev score that makes choices, such as `segdaer`."""
+    given_segments: bool
+    results: Mapping[int, Sequence[JobResult]]
+    """By seed, a result for each fold. A seed that lacks a fold is left out."""
+
+    @cached_property
+    def by_seed(self) -> dict[int, dict[str, float]]:
+        """Each seed's scores, with the folds pooled."""
+        return {seed: pool(folds, self.given_segments) for seed, folds in self.results.items()}
+
+    @property
+    def folds(self) -> int:
+        return len(next(iter(self.results.values()), ()))
+
+    def values(self, metric: str) -> list[float]:
+        """A metric such as `test/cer` for each seed. Empty if the variant doesn't have it."""
+        return [scores[metric] for scores in self.by_seed.values() if metric in scores]
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Means over the seeds. `_std` is the deviation over seeds, `_fold_std` over folds."""
+        names = next(iter(self.by_seed.values()))
+        metrics = {name: fmean(self.values(name)) for name in names}
+        by_fold = [[pool([r], self.given_segments) for r in rs] for rs in self.results.values()]
+        for name in names:
+            if len(self.results) > 1:
+                metrics[f"{name}_std"] = stdev(self.values(name))
+            seeds = [[scores[name] for scores in folds if name in scores] for folds in by_fold]
+            if len(seeds[0]) > 1:
+                metrics[f"{name}_fold_std"] = fmean(map(stdev, seeds))
+        return metrics
+
+    @property
+    def chosen(self) -> dict[str, list[Any]]:
+        """For each setting chosen on dev, the values that any of the jobs chose."""
+        values: dict[str, dict[str, Any]] = {}
+        for result in (result for folds in self.results.values() for result in folds):
+            for name, value in result.chosen.items():
+                values.setdefault(name, {})[str(value)] = value
+        return {name: sorted(distinct.values(), key=str) for name, distinct in values.items()}
+
+    @property
+    def best_seed(self) -> int:
+        """The best on all dev dialogues: the seed to ship, not the one to report on test."""
+        return min(self.results, key=lambda seed: self.dev_loss(self.results[seed]))
+
+    @property
+    def best_of_each_fold(self) -> list[JobResult]:
+        """In each fold, the result of the seed that is best on that fold's dev part."""
+        by_fold = zip(*self.results.values(), strict=True)
+        return [min(seeds, key=lambda result: self.dev_loss([result])) for seeds in by_fold]
+
+    @property
+    def best_seed_scores(self) -> dict[str, float]:
+        return pool(self.best_of_each_fold, self.given_segments)
+
+    def dev_loss(self, folds: Sequence[JobResult]) -> float:
+        return as_loss(self.select, pool(folds, self.given_segments)[f"dev/{self.select}"])
+
+    def mean_dev_loss(self, fold: int | None = None) -> float:
+        """Over the seeds, in the fold with this index or else in all."""
+        return fmean(
+            self.dev_loss(folds if fold is None else [folds[fold]])
+            for folds in self.results.values()
+        )
+
+
+def winner(variants: Iterable[Summary], select: str, fold: int | None = None) -> Summary:
+    """The variant with the best mean dev score, among those that are selected by that score."""
+    return min((v for v in variants if v.select == select), key=lambda v: v.mean_dev_loss(fold))
+
+
+def chosen_in_each_fold(variants: Sequence[Summary], select: str) -> Summary:
+    """The results of each fold's own winner, whose test dialogues had no part in any choice."""
+    best = winner(variants, select)
+    rivals = [variant for variant in variants if variant.results.keys() >= best.results.keys()]
+    winners = [winner(rivals, select, fold) for fold in range(best.folds)]
+    results = {s: [w.results[s][fold] for fold, w in enumerate(winners)] for s in best.results}
+    return replace(best, name="chosen in each fold", results=results)
+
+
+def headline_metrics(variants: Sequence[Summary], select: str) -> dict[str, float]:
+    """What a command reports: the winner's dev scores, and test scores that no choice has seen."""
+    tested = chosen_in_each_fold(variants, select).metrics
+    return {
+        name: tested[name] if name.startswith("test") else score
+        for name, score in winner(variants, select).metrics.items()
+        if name in tested or not name.startswith("test")
+    }

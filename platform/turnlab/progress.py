@@ -1,0 +1,84 @@
+"""Shows how far long work has come: a bar on a terminal, and a line now and then in a log."""
+
+import multiprocessing
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from time import monotonic
+from typing import NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+_Item = TypeVar("_Item")
+_SECONDS_BETWEEN_LINES = 30
+
+
+class Progress(NamedTuple):
+    """What a `progress` callback is given. `total` is None where it isn't known."""
+
+    task: str
+    done: int
+    total: int | None
+    unit: str
+
+
+ProgressCallback = Callable[[Progress], object]
+_callback: ContextVar[ProgressCallback | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def reporting_to(callback: ProgressCallback | None) -> Iterator[None]:
+    """Within the block, progress goes to the callback rather than to standard error."""
+    token = _callback.set(callback)
+    try:
+        yield
+    finally:
+        _callback.reset(token)
+
+
+@contextmanager
+def tracking(
+    task: str, total: int | None, unit: str, done: int = 0
+) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each unit of the work, of which `done` were done earlier."""
+    with ExitStack() as stack:
+        # The bars of several workers would overwrite each other.
+        has_terminal = sys.stderr.isatty() and multiprocessing.parent_process() is None
+        if (show := _callback.get()) is None and has_terminal:
+            bar = tqdm(None, task, total, leave=False, unit=f" {unit}", initial=done, delay=0.5)
+            stack.enter_context(bar)
+            show = lambda progress: bar.update()  # noqa: E731
+        show = show or _lines_on_stderr(done)
+
+        def advance() -> None:
+            nonlocal done
+            done += 1
+            show(Progress(task, done, total, unit))
+
+        yield advance
+
+
+def tracked(items: Iterable[_Item], task: str, total: int | None, unit: str) -> Iterator[_Item]:
+    """The items, with each counted as done once the next is asked for."""
+    with tracking(task, total, unit) as advance:
+        for item in items:
+            yield item
+            advance()
+
+
+def _lines_on_stderr(done_earlier: int) -> ProgressCallback:
+    started = shown_at = monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal shown_at
+        if (now := monotonic()) - shown_at < _SECONDS_BETWEEN_LINES:
+            return
+        shown_at, (task, done, total, unit) = now, progress
+        if total is None:
+            tqdm.write(f"{task}: {done:,} {unit}", sys.stderr)
+            return
+        left = tqdm.format_interval((now - started) * max(total - done, 0) / (done - done_earlier))
+        tqdm.write(f"{task}: {done:,} of {total:,} {unit}, about {left} left", sys.stderr)
+
+    return show

@@ -1,0 +1,111 @@
+"""Opens the model that a user names: stored, a class that needs no training, or a chain."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import torch
+
+from turnlab.data.evaluation import EvalSet
+from turnlab.data.given import GivenDialogue, as_dialogues
+from turnlab.data.prediction import predict
+from turnlab.data.profile import Profile
+from turnlab.dialogue import Dialogue, Turn
+from turnlab.errors import UserError
+from turnlab.fingerprints import words_fingerprint
+from turnlab.model import Annotator, DialogueModel, ModelSpec
+from turnlab.progress import tracked
+from turnlab.shipping.chain import Chain
+from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
+from turnlab.tracking.fetching import fetch_model
+from turnlab.tracking.store import Store
+from turnlab.tracking.user_code import StoredCode, importable, read_code
+from turnlab.weights import choose_device
+
+log = logging.getLogger(__name__)
+
+_CLASS_PATH = re.compile(r"(?:[^\W\d]\w*\.)+[A-Z]\w*")
+
+
+class Model:
+    """An annotator that is ready for use, as `turnlab.load` returns it."""
+
+    def __init__(
+        self, annotator: Annotator, profile: Profile | None = None, seen: Collection[str] = ()
+    ) -> None:
+        """`profile` describes its training data, and `seen` has those dialogues' fingerprints."""
+        self.annotator, self.profile, self.seen = annotator, profile, seen
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """What it answers: acts, concepts or a response."""
+        return self.annotator.tasks
+
+    def __call__(self, text: str, role: str | None = "user") -> Turn:
+        """Annotate one utterance, with nothing said before it."""
+        if not isinstance(text, str):
+            raise UserError("a model is called on text. For dialogues, use its method predict.")
+        turn = {"speaker": role or "speaker", "role": role, "text": text}
+        return self.predict([{"id": "utterance", "turns": [turn]}])[0].turns[0]
+
+    def predict(self, dialogues: Iterable[GivenDialogue], asr: bool = False) -> list[Dialogue]:
+        """Return copies with drafts where labels were lacking. `asr` reads what was heard."""
+        return list(predict(self.annotator, as_dialogues(dialogues), asr))
+
+    def evaluate(
+        self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
+    ) -> dict[str, float]:
+        """Score it on the test split, or else on all labelled dialogues that it didn't train on."""
+        labelled = [d for d in dialogues if any(task.is_labelled(d) for task in self.tasks)]
+        if not labelled:
+            raise UserError(f"the corpus has no {' or '.join(self.tasks)} to score the model on")
+        test = [dialogue for dialogue in labelled if dialogue.split == "test"]
+        if not (unseen := [d for d in test or labelled if words_fingerprint(d) not in self.seen]):
+            raise UserError("the model was trained on all of these dialogues. Name others.")
+        if asr and not all(task.is_scored_on_asr for task in self.tasks):
+            raise UserError("acts are offsets in the transcript, so they have no score with --asr")
+        references = [d for d in unseen if not asr or any(t.asr is not None for t in d.turns)]
+        if not references:
+            raise UserError("the dialogues have no recogniser output, which --asr scores on")
+        log.info("Scoring on %d %s dialogues.", len(references), "test" if test else "labelled")
+        if left_out := len(test or labelled) - len(unseen):
+            log.info("Left out, as the model was trained on them: %d.", left_out)
+        progress = lambda views: tracked(views, "Scoring", len(references), "dialogues")  # noqa: E731
+        return EvalSet(references, given_segments, asr).evaluate(self.annotator, progress).scores
+
+
+def open_model(
+    address: str, store: Store, trust_code: bool = False, device: str | None = None
+) -> Model:
+    """Load a registered model, a folder or `MODULE.CLASS`, or several with `+` between."""
+    chosen = choose_device(device)
+    addresses = [address] if Path(address).exists() else address.split("+")
+    models = [_open_one(part.strip(), store, trust_code, chosen) for part in addresses]
+    if len(models) == 1:
+        return models[0]
+    # The profile of an act model also has the acts to offer for correcting.
+    profiles = [m.profile for m in sorted(models, key=lambda m: Task.ACTS not in m.tasks)]
+    seen = {dialogue for model in models for dialogue in model.seen}
+    return Model(Chain(*(model.annotator for model in models)), profiles[0], seen)
+
+
+def _open_one(address: str, store: Store, trust_code: bool, device: torch.device) -> Model:
+    if _CLASS_PATH.fullmatch(address) and not Path(address).exists():
+        return Model(_untrained(address))
+    with temporary_folder() as scratch:
+        stored = fetch_model(address, store, scratch, trust_code)
+        # A benchmark's test split may hold copies of its training dialogues, yet counts whole.
+        seen = {*stored.manifest.training_dialogues} - {*stored.manifest.test_dialogues}
+        return Model(stored.load(device), stored.profile, seen)
+
+
+def _untrained(class_path: str) -> Annotator:
+    with importable():
+        code = StoredCode(read_code([class_path]))
+    with code.active():
+        annotator = ModelSpec(class_path, {}).with_settings({}).build()
+    if isinstance(annotator, DialogueModel) or type(annotator).prepare is not Annotator.prepare:
+        raise UserError(f"{class_path} must be trained first, by `turnlab run` with --register")
+    return code.lend_to(annotator)

@@ -1,0 +1,31 @@
+"""Finds the files of the stored model that a user names."""
+
+from pathlib import Path
+
+from turnlab.errors import UserError
+from turnlab.tracking.store import Store
+from turnlab.tracking.stored_model import MANIFEST, StoredModel
+
+
+def fetch_model(address: str, store: Store, scratch: Path, trust_code: bool) -> StoredModel:
+    """The whole and trusted model at `models:/NAME/VERSION`, `models:/NAME@ALIAS` or a folder.
+
+    One from a remote store is downloaded below `scratch`.
+    """
+    folder = Path(address).expanduser()
+    if is_registered := address.startswith("models:"):
+        from turnlab.tracking.registry import version_folder  # A folder needs no MLflow.
+
+        folder = version_folder(address, store, scratch)
+    # The model's folder may be wrapped in MLflow's.
+    for manifest in [folder / MANIFEST, *folder.glob(f"artifacts/*/{MANIFEST}")]:
+        if manifest.is_file():
+            model = StoredModel(manifest.parent, address)
+            model.verify(trust_code or (is_registered and store.is_mine))
+            return model
+    if is_registered or (folder / "MLmodel").is_file():
+        raise UserError(f"{address}: the model's {MANIFEST} is missing")
+    raise UserError(
+        f"{address} is no model's folder. A registered model is models:/NAME/VERSION, and an "
+        "annotator that needs no training is MODULE.CLASS."
+    )

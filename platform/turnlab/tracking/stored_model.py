@@ -1,0 +1,179 @@
+"""A stored model: JSON and safetensors in a folder, so that loading it unpickles nothing."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+import turnlab
+from turnlab.atomic import write_files
+from turnlab.data.profile import Profile
+from turnlab.errors import UserError
+from turnlab.fingerprints import file_fingerprint
+from turnlab.model import Annotator, Learned, ModelSpec
+from turnlab.tasks import Task
+from turnlab.tracking.user_code import PACKAGES, Code, StoredCode
+from turnlab.weights import load_tensors, save_tensors
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+_TABLES = "tables.json"
+_WEIGHTS = "weights.safetensors"
+_PROFILE = "profile.json"
+_CODE = "code"
+
+
+class Manifest(BaseModel):
+    """The content of model.json."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = FORMAT_VERSION
+    turnlab_version: str = turnlab.__version__
+    class_path: str
+    init_args: dict[str, Any]
+    tasks: tuple[Task, ...]
+    sha256: dict[str, str]
+    """Of each other file, by its path in the folder."""
+    corpus: str = ""
+    training_dialogues: list[str]
+    """Hashes of their words, by which later commands avoid scoring on them."""
+    test_dialogues: list[str]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model's folder on this disk."""
+
+    folder: Path
+    source: str = "the model"
+    """What messages call it, such as `runs:/ID` or `models:/NAME/1`."""
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        try:
+            fields = json.loads((self.folder / MANIFEST).read_bytes())
+            if (version := int(fields["format_version"])) <= FORMAT_VERSION:
+                manifest = Manifest.model_validate(fields)
+        except (ValidationError, ValueError, KeyError, TypeError):
+            raise UserError(f"{self.source}: the model's {MANIFEST} is damaged") from None
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{self.source}: the model has format version {version}, and this turnlab reads "
+                f"up to {FORMAT_VERSION}. Upgrade turnlab."
+            )
+        if any(Path(name).anchor or ".." in Path(name).parts for name in manifest.sha256):
+            raise UserError(f"{self.source}: the model's {MANIFEST} names files outside its folder")
+        return manifest
+
+    @cached_property
+    def code(self) -> Code:
+        """The source of a user's class. Files that the manifest doesn't list are never run."""
+        names = [name for name in self.manifest.sha256 if name.startswith(f"{_CODE}/")]
+        return {name.partition("/")[2]: (self.folder / name).read_bytes() for name in names}
+
+    @property
+    def profile(self) -> Profile | None:
+        if _PROFILE not in self.manifest.sha256:
+            return None
+        return Profile.model_validate_json((self.folder / _PROFILE).read_bytes())
+
+    def verify(self, trust_code: bool) -> None:
+        """Refuse a damaged model, and one with code unless that is trusted. Runs none of it."""
+        for name, sha256 in ({_TABLES: "", _WEIGHTS: ""} | self.manifest.sha256).items():
+            if not (file := self.folder / name).is_file() or file_fingerprint(file) != sha256:
+                raise UserError(f"{self.source}: the model's {file.name} is missing or damaged")
+        class_path = self.manifest.class_path
+        if not trust_code and (self.code or class_path.partition(".")[0] not in PACKAGES):
+            raise UserError(
+                f"{self.source} comes with code, which loading it would run: "
+                f"{', '.join(self.code) or class_path}. If you trust whoever made it, add "
+                "--trust-code (in Python, trust_code=True)."
+            )
+
+    def importing(self) -> AbstractContextManager[None]:
+        """Within the block, the model's modules are imported from its stored code."""
+        return StoredCode(self.code).active()
+
+    def read(self) -> tuple[ModelSpec, Learned]:
+        """Its class and what it learned. For a user's class, call this within `importing`."""
+        spec = ModelSpec(self.manifest.class_path, self.manifest.init_args).with_settings({})
+        tables = json.loads((self.folder / _TABLES).read_bytes())
+        return spec, Learned(tables, load_tensors(self.folder / _WEIGHTS))
+
+    def load(self, device: torch.device | str = "cpu") -> Annotator:
+        """The annotator, ready for use. The folder may be removed afterwards."""
+        code = StoredCode(self.code)
+        with code.active():
+            spec, learned = self.read()
+            annotator = spec.restore(learned, device)
+        return code.lend_to(annotator)
+
+    def copy_without_paths(self, target: Path) -> list[str]:
+        """Copy it for others. Returns the settings whose paths were cut to their last part."""
+        for name in self.manifest.sha256:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / name, target / name)
+        settings = _without_paths(self.manifest.init_args)
+        _write_manifest(self.manifest.model_copy(update={"init_args": settings}), target)
+        return [name for name, value in self.manifest.init_args.items() if value != settings[name]]
+
+
+def save_model(
+    folder: Path,
+    spec: ModelSpec,
+    learned: Learned,
+    tasks: Sequence[Task],
+    *,
+    code: Code | None = None,
+    profile: Profile | None = None,
+    corpus: str = "",
+    training_dialogues: Sequence[str] = (),
+    test_dialogues: Sequence[str] = (),
+) -> StoredModel:
+    """Write a model's folder. The dialogues are given as `words_fingerprint`s."""
+    try:
+        files = {_TABLES: json.dumps(learned.tables).encode()}
+    except TypeError as error:
+        raise UserError(f"the tables of {spec.class_path} must be JSON values: {error}") from None
+    files |= {f"{_CODE}/{name}": content for name, content in (code or {}).items()}
+    files |= {_PROFILE: profile.model_dump_json().encode()} if profile else {}
+    write_files(files, folder)
+    save_tensors(learned.weights, folder / _WEIGHTS)
+    shutil.copymode(folder / _TABLES, folder / _WEIGHTS)  # safetensors makes its file private.
+    manifest = Manifest(
+        class_path=spec.class_path,
+        init_args=spec.init_args,
+        tasks=tuple(tasks),
+        sha256={name: file_fingerprint(folder / name) for name in [*files, _WEIGHTS]},
+        corpus=corpus,
+        training_dialogues=sorted(set(training_dialogues)),
+        test_dialogues=sorted(set(test_dialogues)),
+    )
+    _write_manifest(manifest, folder)
+    return StoredModel(folder)
+
+
+def _write_manifest(manifest: Manifest, folder: Path) -> None:
+    (folder / MANIFEST).write_text(json.dumps(manifest.model_dump(), indent=1))
+
+
+def _without_paths(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {key: _without_paths(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return list(map(_without_paths, setting))
+    if isinstance(setting, str):
+        path = Path(os.path.expanduser(setting))  # noqa: PTH111  Path's own raises on ~nobody.
+        # A pattern or a phrase may start with a slash too, but with no folder of this machine.
+        if path.is_absolute() and len(path.parts) > 1 and os.path.isdir(Path(*path.parts[:2])):  # noqa: PTH112
+            return path.name
+    return setting

@@ -1,0 +1,50 @@
+"""The checkpoints and models of unfinished commands, on the machine that gave the command."""
+
+import errno
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnlab.atomic import staged
+from turnlab.fingerprints import file_fingerprint
+from turnlab.tracking.stored_model import MANIFEST
+
+
+@dataclass(frozen=True)
+class WorkFiles:
+    """Files and folders by name. On a cluster, a subclass sends them between the machines."""
+
+    folder: Path
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Yield a path at which it can be read."""
+        yield self.folder / name
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yield a path to write a file or folder at. It is kept whole or not at all."""
+        try:
+            with staged(self.folder / name) as draft:
+                yield draft
+        except OSError as error:  # Two trials at once may have fitted the same model.
+            if error.errno != errno.ENOTEMPTY:
+                raise
+
+    def share(self, model_folder: Path, place: str) -> str:
+        """The name under which jobs can read a model. One from elsewhere is copied to `place`."""
+        if model_folder.is_relative_to(self.folder):
+            return model_folder.relative_to(self.folder).as_posix()
+        name = f"{place}/{file_fingerprint(model_folder / MANIFEST)[:16]}"
+        if not self.has(name):
+            with self.writing(name) as draft:
+                shutil.copytree(model_folder, draft, copy_function=shutil.copyfile)
+        return name
+
+    def remove(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)

@@ -1,0 +1,108 @@
+"""The public functions, against the commands."""
+
+import gc
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import turnlab as api
+from samples import dialogue, helpdesk, save
+from turnlab import progress
+from turnlab.data.views import without_answers
+
+MINE = """
+from own_models import FirstWord
+class Mine(FirstWord):
+    def _label(self, turn):
+        import late_helper
+        turn = super()._label(turn)
+        return turn.replace(segments=[turn.segments[0].replace(act=late_helper.ACT)])
+"""
+
+
+def process_state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    collector = gc.isenabled(), gc.get_freeze_count(), gc.get_threshold()
+    return handlers, sys.path.copy(), collector, torch.get_num_threads()
+
+
+def test_train_evaluate_and_score_give_what_the_commands_give(turnlab, store):
+    result = api.train("crf", "helpdesk", {"model.l2": 1}, register="m")
+    words = (
+        "run",
+        "crf",
+        "--data.corpus",
+        "helpdesk",
+        "--model.l2",
+        1,
+        "--register",
+        "m",
+        "--json",
+    )
+    assert turnlab(*words).json == {k: getattr(result, k) for k in ("run_id", "metrics", "model")}
+
+    for part, flags in (("test", ()), ("test_asr", ("--asr",))):
+        scores = api.evaluate(result.model, "helpdesk", asr=bool(flags))
+        assert scores == turnlab("evaluate", result.model, "helpdesk", *flags, "--json").json
+        assert scores["cver"] == result.metrics[f"{part}/cver"]
+    drafts = api.load(result.model).predict(map(without_answers, helpdesk("test")))
+    api.write(drafts, "drafts.jsonl")
+    assert (
+        api.score("helpdesk", "drafts.jsonl", split="test")["cver"] == result.metrics["test/cver"]
+    )
+    assert api.score(helpdesk("test"), drafts) == api.evaluate(result.model, helpdesk())
+    with pytest.raises(api.UserError, match="exists"):
+        api.write(drafts, "drafts.jsonl")
+
+
+def test_evaluate_leaves_out_what_the_model_was_trained_on(turnlab, store):
+    model = api.train("hmm", "helpdesk", {"model.states": 1, "model.weight": 1}, register="m").model
+    train, dev = ([call.replace(split=None) for call in helpdesk(s)] for s in ("train", "dev"))
+    mixed = turnlab("evaluate", model, save("mixed.jsonl", train + dev), "--json")
+    assert mixed.json == api.evaluate(model, dev)
+    assert "trained on them: 160" in mixed.err
+    assert "trained on all" in turnlab("evaluate", model, save("train.jsonl", train)).refusal
+    assert "has no acts" in turnlab("evaluate", model, save("raw.csv", [dialogue("Hi")])).refusal
+    assert (
+        "no device 'abacus'" in turnlab("evaluate", model, "helpdesk", "--device", "abacus").refusal
+    )
+
+
+def test_the_process_is_left_as_it_was_and_an_edited_class_is_read_anew(store):
+    Path("mine.py").write_text(MINE)
+    settings = {"model.class_path": "mine.Mine", "trainer.max_epochs": 1, "threads": 2}
+    before, steps = process_state(), []
+    for act in ("first", "the second"):
+        Path("late_helper.py").write_text(f"ACT = '{act}'")
+        api.train("quickstart", None, settings, register="m", progress=steps.append)
+    models = [api.load(f"models:/m/{version}") for version in (1, 2)]
+    assert [model("Hello").segments[0].act for model in models * 2] == ["first", "the second"] * 2
+    api.evaluate(models[0], "helpdesk")
+    api.tune("hmm", "helpdesk", {"trainer.max_epochs": 1}, trials=1)
+
+    assert process_state() == before
+    assert not {"mine", "late_helper"} & sys.modules.keys()
+    assert {(step.unit, step.done == step.total) for step in steps} == {
+        ("steps", False),
+        ("steps", True),
+        ("jobs", True),
+    }
+
+
+def test_a_named_corpus_is_read_with_its_options():
+    assert api.read("helpdesk") == helpdesk()
+    with pytest.raises(api.UserError, match="unknown option"):
+        api.read("helpdesk", options={"case": "lower"})
+
+
+def test_a_log_gets_a_line_now_and_then_with_the_time_left(monkeypatch, capsys):
+    clock = iter(range(0, 1000, 10))
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    assert len(list(progress.tracked(range(7), "fit", 7, "steps"))) == 7
+    assert capsys.readouterr().err.splitlines() == [
+        "fit: 3 of 7 steps, about 00:40 left",
+        "fit: 6 of 7 steps, about 00:10 left",
+    ]
