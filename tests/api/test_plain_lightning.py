@@ -80,7 +80,7 @@ def test_a_score_that_is_not_logged_is_named(turnlab, store):
 
 def test_scoring_each_epoch_changes_nothing_that_is_learned(store):
     settings = {"size": 8, "dropout": 0.3}
-    spec, learned = train("ranker", epochs=2, **settings)
+    _, learned = train("ranker", epochs=2, **settings)
     result = api.train(
         "ranker", "helpdesk", {"model": settings, "trainer.max_epochs": 2}, register="m"
     )

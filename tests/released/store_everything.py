@@ -48,11 +48,8 @@ for name in [*shipped("recipe"), "baseline"]:
     call(f"predict models:/{name}/1 raw.jsonl -o {name}-asr.jsonl --asr")
 Path("baseline.py").unlink()
 call("promote hmm")
-results["study"] = json.loads(
-    call(
-        "tune hmm --data.corpus helpdesk --experiment helpdesk --trials 3 --trainer.max_epochs 2 --json"
-    )
-)
+study = "tune hmm --data.corpus helpdesk --experiment helpdesk --trials 3 --trainer.max_epochs 2"
+results["study"] = json.loads(call(f"{study} --json"))
 results["folds"] = json.loads(call("run quickstart --data.folds 3 --experiment folds --json"))
 call("report helpdesk -o tables.md")
 for sheet, options in {
