@@ -46,11 +46,11 @@ def label(sheet, calls):
     page = (book := openpyxl.load_workbook(sheet)).active
     column = {cell.value: cell.column for cell in page[1]}
     row = 2
-    for own in (turn for call in calls for turn in call.turns):
-        for _ in own.segments[1:]:
+    for turn in (turn for call in calls for turn in call.turns):
+        for _ in turn.segments[1:]:
             page.insert_rows(row + 1)
-        for segment in own.segments:
-            page.cell(row, column["text"], own.text[segment.start : segment.end])
+        for segment in turn.segments:
+            page.cell(row, column["text"], turn.text[segment.start : segment.end])
             page.cell(row, column["act"], segment.act)
             row += 1
     book.save(sheet)
@@ -60,7 +60,7 @@ def check(sheet, call):
     """Accepts one call's drafts, in a sheet sorted by confidence."""
     page = (book := openpyxl.load_workbook(sheet)).active
     names, *values = page.values
-    rows = [dict(zip(names, own, strict=True)) for own in values]
+    rows = [dict(zip(names, cells, strict=True)) for cells in values]
     page.delete_rows(2, len(rows))
     for row in sorted(rows, key=lambda row: row["confidence"] or 1):
         page.append([*(row | ({"checked": "yes"} if row["dialogue"] == call else {})).values()])
@@ -76,9 +76,11 @@ def test_the_annotation_loop(follow):
         Path(f"calls/{number}.txt").write_text("".join(lines))
     convert, draft, again, tools = blocks("docs/annotate.md", "sh")
     in_readme = [words(line) for line in blocks("README.md", "sh")[1].splitlines()]
-    assert all(own in map(words, (convert + draft + again).splitlines()) for own in in_readme)
+    assert all(
+        command in map(words, (convert + draft + again).splitlines()) for command in in_readme
+    )
     three, fourth, rest = (
-        sum(len(c.turns) for c in own) for own in (calls[:3], calls[3:4], calls[4:])
+        sum(len(c.turns) for c in part) for part in (calls[:3], calls[3:4], calls[4:])
     )
 
     follow(convert)
@@ -122,6 +124,24 @@ def test_the_tutorial_of_concepts_and_responses(follow):
     follow(blocks("docs/understanding.md", "sh")[0])
     for name, field in {"understood.jsonl": "concepts", "answers.jsonl": "response"}.items():
         assert any(getattr(turn, field) is not None and turn.draft for turn in load(name)[0].turns)
+
+
+@pytest.mark.filterwarnings("ignore:::mlflow")
+def test_the_guide_to_comparing_and_the_example_callbacks(turnlab, follow):
+    for block in blocks("docs/compare.md", "sh"):
+        # Without workers and long fits, which other tests cover.
+        block = block.replace("--workers 2", "--model.size 8 --trainer.max_epochs 1")
+        follow(block.replace("--trials 10", "--trials 2"), training=())
+    assert Path("acts-model/MLmodel").exists()
+
+    model = "model: {class_path: own_models.FirstWord}\n"
+    Path("mine.yaml").write_text(model + blocks("docs/recipes.md", "yaml")[0])
+    assert (
+        turnlab("run", "mine.yaml", "--data.corpus", "helpdesk", "--trainer.max_epochs", 2).status
+        == 0
+    )
+    assert "dev/segdaer" in next(Path("logs").rglob("metrics.csv")).read_text()
+    assert len(list(Path("checkpoints").iterdir())) == 1
 
 
 def test_the_example_study_and_published_table(turnlab, store):

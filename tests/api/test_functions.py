@@ -1,7 +1,9 @@
 """The public functions, against the commands."""
 
 import gc
+import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -94,7 +96,7 @@ def test_the_process_is_left_as_it_was_and_an_edited_class_is_read_anew(store):
 
 def test_a_named_corpus_is_read_with_its_options():
     assert api.read("helpdesk") == helpdesk()
-    with pytest.raises(api.UserError, match="unknown option"):
+    with pytest.raises(api.UserError, match="unknown helpdesk option"):
         api.read("helpdesk", options={"case": "lower"})
 
 
@@ -106,3 +108,10 @@ def test_a_log_gets_a_line_now_and_then_with_the_time_left(monkeypatch, capsys):
         "fit: 3 of 7 steps, about 00:40 left",
         "fit: 6 of 7 steps, about 00:10 left",
     ]
+
+
+def test_importing_turnlab_turns_telemetry_off():
+    # MLflow also keeps quiet where it sees the variables of pytest or of a CI service.
+    code = "import turnlab, mlflow.telemetry.utils as utils; print(utils.is_telemetry_disabled())"
+    environment = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"True\n"

@@ -78,10 +78,10 @@ def test_a_model_is_stored_with_the_code_that_ran_and_never_replaces_newer_code(
 
 
 def test_commands_at_once_on_a_new_store_all_succeed():
-    own = ("turnlab", *QUICK, "--model.class_path", "own_models.FirstWord")
+    words = ("turnlab", *QUICK, "--model.class_path", "own_models.FirstWord")
     with (
-        started(*own, PYTHONPATH=TESTS) as one,
-        started(*own, PYTHONPATH=TESTS) as twin,
+        started(*words, PYTHONPATH=TESTS) as one,
+        started(*words, PYTHONPATH=TESTS) as twin,
         started("turnlab", "tune", "hmm", "--data.corpus", "helpdesk", "--trials", 1) as other,
     ):
         printed = [process.communicate(timeout=300)[0] for process in (one, twin, other)]
@@ -106,8 +106,11 @@ def test_a_moved_or_plainly_copied_store_keeps_its_artifacts_and_models(turnlab,
 
 def test_a_run_of_another_machine_is_closed_only_after_a_long_silence(store, monkeypatch):
     experiment = store.experiment("shared")
-    with claim(store, experiment, "a" * 16) as own, own.parent("main", "theirs", {}, None) as run:
-        own.remove_files()
+    with (
+        claim(store, experiment, "a" * 16) as command,
+        command.parent("main", "theirs", {}, None) as run,
+    ):
+        command.remove_files()
     monkeypatch.setattr(Store, "is_local", False)
     for silence, status in ((300, "RUNNING"), (700, "KILLED")):
         store.client.update_run(run.id, "RUNNING")

@@ -105,9 +105,9 @@ def test_a_registered_encoder_is_built_on_and_both_stages_are_stored(turnlab, st
 
 
 def test_with_folds_each_fold_has_its_own_first_stage(turnlab, store):
-    own = save("own.jsonl", [call.replace(split=None) for call in helpdesk()[:3]])
+    corpus = save("own.jsonl", [call.replace(split=None) for call in helpdesk()[:3]])
     result = turnlab(
-        "run", "dialogue-model", "--data.corpus", own, *TINY_STAGES, "--register", "both"
+        "run", "dialogue-model", "--data.corpus", corpus, *TINY_STAGES, "--register", "both"
     ).json
     second = children(store, result["run_id"])
     assert [run.data.params["fold"] for run in second] == ["1", "2", "3", "final"]

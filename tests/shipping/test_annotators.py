@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from urllib.request import Request, urlopen
 
+import psutil
+
 import turnlab as api
 from processes import answers, free_port, started, wait_for
 from samples import dialogue, helpdesk, marked, save
@@ -83,6 +85,8 @@ def test_nbest_and_ranker_together_in_predict_chat_and_serve(turnlab, store, mon
         ]
 
         wait_for(lambda: answers(port), process)
+        sockets = psutil.Process(process.pid).net_connections()
+        assert [s.laddr.ip for s in sockets if s.status == "LISTEN"] == ["127.0.0.1"]
         body = {
             "dataframe_records": [{"dialogue": call.to_line()} for call in calls],
             "params": {"asr": True},

@@ -74,20 +74,20 @@ def test_the_ui_serves_the_store_and_as_a_remote_store_gets_no_transcripts(turnl
         files = [path for path in Path("mlruns").rglob("*") if path.is_file()]
         return any(b"keeps freezing" in path.read_bytes() for path in files)
 
-    own = ("--data.corpus", save("own.jsonl", helpdesk()), "--store", server.uri)
+    words = ("--data.corpus", save("own.jsonl", helpdesk()), "--store", server.uri)
     for command in (QUICK, ("tune", "hmm")):
-        assert "Add --upload-text" in turnlab(*command, *own, "--register", "acts").refusal
+        assert "Add --upload-text" in turnlab(*command, *words, "--register", "acts").refusal
     assert runs_of(server) == []
-    result = turnlab(*QUICK, *own).json
+    result = turnlab(*QUICK, *words).json
     assert result["run_id"] == runs_of(server)[0].info.run_id == runs_of(store)[0].info.run_id
     assert list(store.artifacts.rglob("counts/test.jsonl"))
     table = ("--only", "[TF-IDF, SLU]", "--seeds", 0, "--trainer.max_epochs", 1)
-    assert turnlab("run", "turn-embeddings-table", *table, *own).status == 0
+    assert turnlab("run", "turn-embeddings-table", *table, *words).status == 0
     assert "Turn embeddings" in next(store.artifacts.rglob("report.html")).read_text()
     assert "no transcripts" in turnlab("report", "--store", server.uri).err
     assert not holds_phrase()
     for states in (1, 3):
-        turnlab(*QUICK, *own, "--model.states", states, "--register", "acts", "--upload-text")
+        turnlab(*QUICK, *words, "--model.states", states, "--register", "acts", "--upload-text")
         assert turnlab("promote", "acts", "--store", server.uri).status == 0
     assert turnlab("predict", "models:/acts/1", "own.jsonl", "--store", server.uri).status == 0
     assert holds_phrase()
@@ -95,13 +95,13 @@ def test_the_ui_serves_the_store_and_as_a_remote_store_gets_no_transcripts(turnl
 
 def test_code_goes_to_a_remote_store_and_comes_from_it_only_by_consent(turnlab, store, server):
     remote = ("--store", server.uri)
-    own = ("run", "quickstart", "--model.class_path", "own_models.FirstWord", *remote)
-    own += ("--trainer.max_epochs", 1)
-    assert "own_models.py. If none holds a secret" in turnlab(*own, "--register", "m").refusal
-    assert turnlab(*own, "--keep_models", "true").status == 0
+    words = ("run", "quickstart", "--model.class_path", "own_models.FirstWord", *remote)
+    words += ("--trainer.max_epochs", 1)
+    assert "own_models.py. If none holds a secret" in turnlab(*words, "--register", "m").refusal
+    assert turnlab(*words, "--keep_models", "true").status == 0
     assert not list(store.artifacts.rglob("own_models.py"))
 
-    assert "your code: own_models.py" in turnlab(*own, "--register", "m", "--upload-code").err
+    assert "your code: own_models.py" in turnlab(*words, "--register", "m", "--upload-code").err
     raw = save("raw.jsonl", helpdesk()[:1])
     for command in (("predict", "models:/m/1", raw), ("promote", "m")):
         assert "would run: own_models.py" in turnlab(*command, *remote).refusal

@@ -69,14 +69,16 @@ class Profile(BaseModel):
         for dialogue in dialogues:
             uses.update(words := counts.add(dialogue, tasks))
             spread.update(words.keys())
-        counts.unknown = sum(uses[word] for word, own in spread.items() if own <= _LEAST_DIALOGUES)
+        counts.unknown = sum(
+            uses[word] for word, count in spread.items() if count <= _LEAST_DIALOGUES
+        )
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
         checked = (t for t in turns if Task.ACTS in tasks and not t.is_draft("segments"))
         acts = sorted({s.act for turn in checked for s in turn.segments or [] if s.act})
         return cls(
             acts={act: act_names.get(act, "") for act in acts},
             roles=sorted({turn.role for turn in turns if turn.role}),
-            words=sorted(word for word, own in spread.items() if own >= _LEAST_DIALOGUES),
+            words=sorted(word for word, count in spread.items() if count >= _LEAST_DIALOGUES),
             counts=counts,
         )
 
@@ -94,30 +96,30 @@ class Comparison:
         self._has_known_role |= any(turn.role in self._profile.roles for turn in dialogue.turns)
 
     def differences(self) -> Iterator[str]:
-        own, usual = self._counts, self._profile.counts
-        if not own.words:
+        found, usual = self._counts, self._profile.counts
+        if not found.words:
             return
         # The last term keeps a few sentences from differing by chance.
-        if own.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / own.words**0.5:
+        if found.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / found.words**0.5:
             yield (
-                f"{own.share('unknown'):.0%} of its words are unknown or rare, where about "
+                f"{found.share('unknown'):.0%} of its words are unknown or rare, where about "
                 f"{usual.share('unknown'):.0%} are usual. Is it another subject or language?"
             )
-        ratio = own.share("words") / max(usual.share("words"), 1)
-        if ratio > 3 or (ratio < 1 / 3 and own.turns >= 10):
+        ratio = found.share("words") / max(usual.share("words"), 1)
+        if ratio > 3 or (ratio < 1 / 3 and found.turns >= 10):
             yield (
                 f"Its turns are much {'longer' if ratio > 1 else 'shorter'}: "
-                f"{own.share('words'):.0f} words on average, against {usual.share('words'):.0f}."
+                f"{found.share('words'):.0f} words on average, against {usual.share('words'):.0f}."
             )
-        if usual.share("punctuated") > 0.5 and own.share("punctuated") < 0.1:
+        if usual.share("punctuated") > 0.5 and found.share("punctuated") < 0.1:
             yield "It has almost no punctuation, which the training text had."
-        if usual.share("punctuated") < 0.1 and own.share("punctuated") > 0.5:
+        if usual.share("punctuated") < 0.1 and found.share("punctuated") > 0.5:
             yield "It has punctuation, which the training text lacked."
-        if usual.share("with_speakers") > 0.5 and own.share("with_speakers") < 0.5:
+        if usual.share("with_speakers") > 0.5 and found.share("with_speakers") < 0.5:
             yield "It has no speakers, or only one a dialogue, so no change of speaker shows."
         elif usual.share("with_role") > 0.5 and len(self._profile.roles) > 1:
             first, second, *_ = roles = self._profile.roles
-            if own.share("with_role") < 0.5 or not self._has_known_role:
+            if found.share("with_role") < 0.5 or not self._has_known_role:
                 yield (
                     f"It lacks the roles that the model learned ({', '.join(roles)}). "
                     f"Give them as in --roles 'Sam={first},*={second}'."

@@ -58,8 +58,8 @@ class Run:
         self.log_points(points(metrics, step=max(steps, default=-1) + 1))
 
     def log_points(self, points: Sequence[Metric], tags: Mapping[str, str] | None = None) -> None:
-        own = [RunTag(*item) for item in (tags or {}).items()]
-        self.store.client.log_batch(self.id, metrics=points, tags=own)
+        run_tags = [RunTag(*item) for item in (tags or {}).items()]
+        self.store.client.log_batch(self.id, metrics=points, tags=run_tags)
 
     def log_text(self, file: str, text: str) -> None:
         self.store.client.log_text(self.id, text, file)
@@ -128,7 +128,9 @@ def read_artifact(store: Store, run: StoredRun, file: str) -> bytes | None:
     if isinstance(repository, LocalArtifactRepository):
         path = Path(repository.artifact_dir, file)
         return path.read_bytes() if path.is_file() else None
-    if all(own.path != file for own in repository.list_artifacts(file.rpartition("/")[0] or None)):
+    if all(
+        entry.path != file for entry in repository.list_artifacts(file.rpartition("/")[0] or None)
+    ):
         return None
     with temporary_folder() as scratch:
         return Path(repository.download_artifacts(file, str(scratch))).read_bytes()

@@ -1,0 +1,59 @@
+"""Training, resuming and prediction on CUDA. Skipped without a GPU."""
+
+import pytest
+import torch
+
+import turnlab as api
+from samples import helpdesk, runs_of, save
+from turnlab.data.views import without_answers
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize(
+    ("recipe", "score", "bound"),
+    [
+        ("tagger", "segdaer", 10),
+        ("nbest", "cver", 10),
+        ("ranker", "bleu", 30),
+        ("dialogue-model", "bleu", 30),
+    ],
+)
+def test_a_model_learns_on_the_gpu_and_loads_on_either_device(
+    store, recipe, score, bound, precision
+):
+    torch.cuda.reset_peak_memory_stats()
+    result = api.train(
+        recipe, "helpdesk", {"trainer.max_epochs": 4, "trainer.precision": precision}, register="m"
+    )
+    measured = result.metrics[f"test/{score}"]
+    assert measured > bound if score == "bleu" else measured < bound
+    assert torch.cuda.max_memory_allocated() > 0
+
+    default, on_cpu = api.load(result.model), api.load(result.model, device="cpu")
+    assert [next(m.annotator.parameters()).device.type for m in (default, on_cpu)] == [
+        "cuda",
+        "cpu",
+    ]
+    assert api.evaluate(default, "helpdesk")[score] == measured
+    assert api.evaluate(on_cpu, "helpdesk")[score] == pytest.approx(measured, abs=1)
+
+
+def test_a_fit_goes_on_from_its_checkpoint_and_turns_are_embedded(turnlab, store):
+    def interrupt(progress):
+        if progress.unit == "steps" and progress.done == progress.total - 1:
+            raise KeyboardInterrupt
+
+    arguments = ("turn-embeddings", "helpdesk", {"trainer.max_epochs": 3})
+    with pytest.raises(KeyboardInterrupt):
+        api.train(*arguments, register="m", progress=interrupt)
+    assert api.train(*arguments, register="m").metrics["test/cver"] < 10
+    assert int(runs_of(store)[-1].data.tags["resumed_at_step"]) > 0
+    raw = save("raw.jsonl", map(without_answers, helpdesk("test")))
+    assert turnlab("embed", "models:/m/1", raw, "-o", "turns.npz").status == 0
+
+
+def test_workers_share_the_gpu(store):
+    settings = {"trainer.max_epochs": 2, "seeds": [0, 1]}
+    assert api.train("tagger", "helpdesk", settings, workers=2).metrics["test/segdaer"] < 10
