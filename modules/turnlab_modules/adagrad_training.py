@@ -18,7 +18,7 @@ _CLIP_NORM = 5.0
 
 
 class AdagradModel(DialogueModel):
-    """AdaGrad, with the rate halved when dev loss rises. It stops early, at its best weights."""
+    """Trains with AdaGrad and early stopping, and halves the rate whenever dev loss rises."""
 
     def __init__(self, learning_rate: float, batch_size: int, patience: int) -> None:
         super().__init__()

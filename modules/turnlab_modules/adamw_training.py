@@ -18,7 +18,7 @@ _CLIP_NORM = 1.0
 
 
 class AdamWModel(DialogueModel):
-    """The last epoch's weights are the model: the falling rate stands in for early stopping."""
+    """Trains with AdamW and keeps the last epoch: a falling rate stands in for early stopping."""
 
     def __init__(self, learning_rate: float, batch_size: int, weight_decay: float) -> None:
         super().__init__()
@@ -35,6 +35,7 @@ class AdamWModel(DialogueModel):
         """A batch's mean loss, and its number of examples."""
 
     def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's parameter groups. Override it to give some layers another rate."""
         return [{"params": list(self.parameters())}]
 
     def training_step(self, batch: Any) -> Tensor:

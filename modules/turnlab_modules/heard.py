@@ -17,15 +17,21 @@ Numbered = tuple[list[int], list[float]]
 
 
 def hypotheses(turn: Turn, temperature: float = 1.0) -> list[tuple[list[str], float]]:
-    """Each one's words and probability. Without `asr`, the text is certain."""
+    """Return each ASR hypothesis's words and probability. Without `asr`, the text is certain."""
     if not (heard := (turn.asr or [])[:MOST_HYPOTHESES]):
         return [(TOKENISER.forms(turn.text), 1.0)]
-    scores = [-rank if own.score is None else own.score for rank, own in enumerate(heard)]
+    scores = [
+        -rank if hypothesis.score is None else hypothesis.score
+        for rank, hypothesis in enumerate(heard)
+    ]
     probabilities = softmax([score / temperature for score in scores]).tolist()
-    return list(zip((TOKENISER.forms(own.text) for own in heard), probabilities, strict=True))
+    return list(
+        zip((TOKENISER.forms(hypothesis.text) for hypothesis in heard), probabilities, strict=True)
+    )
 
 
 def ngrams(words: Sequence[str], order: int) -> set[str]:
+    """The n-grams up to `order`, with an empty word marking the start and the end."""
     padded = ["", *words, ""]
     return {
         " ".join(padded[i : i + n]) for n in range(1, order + 1) for i in range(len(padded) - n + 1)
@@ -33,14 +39,15 @@ def ngrams(words: Sequence[str], order: int) -> set[str]:
 
 
 def user_bag(heard: Sequence[tuple[list[str], float]]) -> Bag:
-    """The root of each n-gram's probability, which lets the tail of the list count too."""
+    """Weight each n-gram by its probability's square root, so that unlikely ones count too."""
     mass: Counter[str] = Counter()
     for words, probability in heard:
         mass.update(dict.fromkeys(ngrams(words, 3), probability))
-    return {ngram: own**0.5 for ngram, own in sorted(mass.items())}
+    return {ngram: total**0.5 for ngram, total in sorted(mass.items())}
 
 
 def system_bag(text: str) -> Bag:
+    """The unigrams and bigrams of a system turn, marked to keep them apart from the user's."""
     return {f"system: {ngram}": 1.0 for ngram in sorted(ngrams(TOKENISER.forms(text), 2))}
 
 
@@ -55,7 +62,7 @@ def with_prompts(dialogue: Dialogue) -> Iterator[tuple[int, Turn, Turn | None]]:
 
 
 def restricted(dialogue: Dialogue, hypotheses: int, system_turns: bool) -> Dialogue:
-    """What a model reads that gets only so many hypotheses, and perhaps no system turn's words."""
+    """Cut each n-best list to `hypotheses` and, unless `system_turns`, blank the system's text."""
     if hypotheses == MOST_HYPOTHESES and system_turns:
         return dialogue
     turns = [
@@ -74,13 +81,16 @@ def both_views(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
 
 
 def common(bags: Iterable[Bag], least: float = 3) -> list[str]:
+    """The n-grams whose weights add up to `least` or more over all bags."""
     mass: Counter[str] = Counter()
     for bag in bags:
         mass.update(bag)
-    return [ngram for ngram, own in mass.items() if own >= least]
+    return [ngram for ngram, total in mass.items() if total >= least]
 
 
 class BagEmbedding(nn.Module):
+    """Embeds a bag as the weighted sum of its n-grams' vectors."""
+
     def __init__(self, known: Sequence[str], size: int) -> None:
         super().__init__()
         self._numbers = {ngram: number for number, ngram in enumerate(known)}
@@ -88,15 +98,16 @@ class BagEmbedding(nn.Module):
         nn.init.normal_(self.vectors.weight, std=0.02)
 
     def number(self, bag: Mapping[str, float]) -> Numbered:
+        """Return the numbers and the weights of a bag's known n-grams."""
         known = [ngram for ngram in bag if ngram in self._numbers]
         return [self._numbers[ngram] for ngram in known], [bag[ngram] for ngram in known]
 
     def forward(self, bags: Sequence[Numbered], dropout: float = 0.0) -> Tensor:
-        """[bag, size]. In training, each n-gram is left out with the probability `dropout`."""
+        """Return [bag, size]. In training, each n-gram is dropped with probability `dropout`."""
         device = self.vectors.weight.device
-        numbers = torch.tensor([n for own, _ in bags for n in own], dtype=torch.long, device=device)
-        weights = torch.tensor([w for _, own in bags for w in own], device=device)
-        starts = torch.tensor([0, *accumulate(len(own) for own, _ in bags[:-1])], device=device)
+        numbers = torch.tensor([n for ids, _ in bags for n in ids], dtype=torch.long, device=device)
+        weights = torch.tensor([w for _, values in bags for w in values], device=device)
+        starts = torch.tensor([0, *accumulate(len(ids) for ids, _ in bags[:-1])], device=device)
         kept = nn.functional.dropout(weights, dropout, self.training)
         summed: Tensor = self.vectors(numbers, starts, kept)
         return summed

@@ -1,4 +1,4 @@
-"""What the two ways of training share."""
+"""Gradient clipping and checks that AdaGrad and AdamW training share."""
 
 import math
 
@@ -9,7 +9,7 @@ from turnlab.errors import UserError
 
 
 def require_finite(part: str, loss: float, epoch: int) -> None:
-    """Fail a fit whose loss has run away."""
+    """Stop training with a user error if the loss is NaN or infinite."""
     if not math.isfinite(loss):
         raise UserError(
             f"the {part} loss is not finite ({loss}) in epoch {epoch + 1}. "

@@ -14,16 +14,18 @@ from torch import Tensor, nn
 
 
 class State(NamedTuple):
-    """Each [rows, size]."""
+    """An LSTM's output m and cell state c, each [rows, size]."""
 
     m: Tensor
     c: Tensor
 
     def rows(self, index: Any) -> "State":
+        """Select the same rows of m and c."""
         return State(self.m[index], self.c[index])
 
 
 def end_to_end(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """Concatenate sequences of numbers into one tensor."""
     return torch.tensor(list(chain.from_iterable(rows)), device=device)
 
 
@@ -33,6 +35,7 @@ def input_gates(cell: nn.LSTMCell, inputs: Tensor) -> Tensor:
 
 
 def word_gates(cell: nn.LSTMCell, embedding: nn.Module, words: Tensor) -> Tensor:
+    """Compute `input_gates` for words, projecting each distinct word only once."""
     distinct, places = words.unique(return_inverse=True)
     return nn.functional.embedding(places, input_gates(cell, embedding(distinct)))
 
@@ -44,7 +47,10 @@ def unroll(
     start: State | None = None,
     backward: bool = False,
 ) -> State:
-    """The state after each input. No sequence is empty, and `start` has a row for each."""
+    """Run the LSTM over the sequences, and return the state after each input.
+
+    No sequence may be empty, and `start` has a row for each.
+    """
     counts = np.array(lengths)
     longest_first = np.argsort(-counts, kind="stable")
     steps, ranks = np.nonzero(np.arange(counts.max())[:, None] < counts[longest_first])
@@ -69,7 +75,7 @@ def unroll(
 
 
 class _Recurrence(torch.autograd.Function):
-    """Its tensors hold step after step, each with `sizes[step]` rows, the longest first."""
+    """The LSTM's loop. Tensors hold step after step, each of `sizes[step]` rows, longest first."""
 
     @staticmethod
     def forward(
@@ -78,14 +84,14 @@ class _Recurrence(torch.autograd.Function):
         gates = inputs.clone()
         ms, cs, squashed = (gates.new_empty(len(gates), weight.shape[1]) for _ in range(3))
         ms_before, cs_before, transposed = [], [], weight.T
-        for own, i, f, g, o, new_m, new_c, tanh_c in _by_step(
+        for step_gates, i, f, g, o, new_m, new_c, tanh_c in _by_step(
             sizes, gates, *gates.chunk(4, dim=1), ms, cs, squashed
         ):
-            if own.shape[0] < m.shape[0]:
-                m, c = m[: own.shape[0]], c[: own.shape[0]]
+            if step_gates.shape[0] < m.shape[0]:
+                m, c = m[: step_gates.shape[0]], c[: step_gates.shape[0]]
             ms_before.append(m)
             cs_before.append(c)
-            own.addmm_(m, transposed)
+            step_gates.addmm_(m, transposed)
             c = torch.mul(f.sigmoid_(), c, out=new_c).addcmul_(i.sigmoid_(), g.tanh_())
             m = torch.mul(o.sigmoid_(), torch.tanh(c, out=tanh_c), out=new_m)
         ctx.save_for_backward(gates, weight, squashed, torch.cat(ms_before), torch.cat(cs_before))
@@ -107,13 +113,13 @@ class _Recurrence(torch.autograd.Function):
         d_ifg = d_gates.unflatten(1, (4, -1))[:, :3]
         d_m, d_c = gates.new_zeros(2, ctx.sizes[0], weight.shape[1])
         steps = _by_step(ctx.sizes, *gradients, m_to_c, f, d_gates, d_ifg, d_o)
-        for outer_m, outer_c, to_c, forget, own, own_ifg, own_o in reversed(steps):
-            own_m = d_m[: own.shape[0]].add_(outer_m)
-            own_c = d_c[: own.shape[0]].add_(outer_c).addcmul_(own_m, to_c)
-            own_ifg *= own_c.unsqueeze(1)
-            own_o *= own_m
-            torch.mm(own, weight, out=own_m)
-            own_c *= forget
+        for outer_m, outer_c, to_c, forget, step_d_gates, step_d_ifg, step_d_o in reversed(steps):
+            step_d_m = d_m[: step_d_gates.shape[0]].add_(outer_m)
+            step_d_c = d_c[: step_d_gates.shape[0]].add_(outer_c).addcmul_(step_d_m, to_c)
+            step_d_ifg *= step_d_c.unsqueeze(1)
+            step_d_o *= step_d_m
+            torch.mm(step_d_gates, weight, out=step_d_m)
+            step_d_c *= forget
         return d_gates, d_gates.T @ ms_before, d_m, d_c, None
 
 

@@ -10,6 +10,7 @@ TOKENISER = Tokeniser()
 
 
 def user_turns(dialogues: Sequence[Dialogue]) -> list[Turn]:
+    """All user turns of the dialogues, in order."""
     return [turn for dialogue in dialogues for turn in dialogue.turns if turn.is_users]
 
 
@@ -45,10 +46,12 @@ def with_answers(
 
 
 def recognised_copies(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
-    """For training: with the 1-best as each turn's text, and its concepts without their spans."""
+    """Copy dialogues for training, with the ASR 1-best as text and concepts without spans."""
 
     def heard(turn: Turn) -> Turn:
-        concepts = turn.concepts and [own.replace(start=None, end=None) for own in turn.concepts]
+        concepts = turn.concepts and [
+            concept.replace(start=None, end=None) for concept in turn.concepts
+        ]
         return turn.replace(text=turn.asr[0].text, concepts=concepts) if turn.asr else turn
 
     with_output = [dialogue for dialogue in dialogues if any(turn.asr for turn in dialogue.turns)]

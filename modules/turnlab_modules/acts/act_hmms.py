@@ -56,15 +56,17 @@ def batch_by_act(segments: Iterable[LabelledSegment], lexicon: Lexicon) -> list[
         if (act := lexicon.act_number(role, name)) is not None:
             by_act[act].append(lexicon.words(forms, role))
     batches = []
-    for act, own in sorted(by_act.items()):
-        words, symbols = np.unique(np.fromiter(chain(*own), np.int64), return_inverse=True)
-        lengths = np.fromiter(map(len, own), np.int64)
+    for act, segment_words in sorted(by_act.items()):
+        words, symbols = np.unique(
+            np.fromiter(chain(*segment_words), np.int64), return_inverse=True
+        )
+        lengths = np.fromiter(map(len, segment_words), np.int64)
         batches.append(ActBatch(act, words, Sequences.close(symbols, lengths, len(words))))
     return batches
 
 
 def gather(hmms: list[SegmentHmm], batches: list[ActBatch]) -> ActHmms:
-    """An HMM with fewer states than the others gets more, which nothing leads to."""
+    """Stack the acts' HMMs into arrays, padding the smaller ones with unreachable states."""
     states = max(len(hmm.word_counts_) for hmm in hmms)
     counts = [np.pad(h.word_counts_, ((0, states - len(h.word_counts_)), (0, 0))) for h in hmms]
     return ActHmms(
@@ -93,6 +95,7 @@ def held_out_log_likelihood(
 def build_network(
     hmms: ActHmms, lexicon: Lexicon, smoothing: float, automaton: ActAutomaton, weight: float
 ) -> Network:
+    """Lay out the smoothed HMMs and the weighted act n-gram as the decoder's log probabilities."""
     emit = np.stack(
         [
             np.log(_with_unmarked(emissions, lexicon)).astype(np.float32)
@@ -122,8 +125,8 @@ def build_network(
 def _widened(transitions: Floats, states: int) -> Floats:
     wide = np.zeros((states + 1, states + 1))
     wide[:, -1] = 1
-    own = [*range(len(transitions) - 1), states]
-    wide[np.ix_(own, own)] = transitions
+    used_states = [*range(len(transitions) - 1), states]
+    wide[np.ix_(used_states, used_states)] = transitions
     return wide
 
 

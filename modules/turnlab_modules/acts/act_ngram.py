@@ -33,7 +33,7 @@ class ActAutomaton(NamedTuple):
 
 
 def count_ngrams(dialogues: Iterable[Sequence[int]]) -> Ints:
-    """A row per n-gram of the highest order, followed by its count. Lower orders derive from it."""
+    """Count the act n-grams of the highest order, as rows of an n-gram and then its count."""
     counts: Counter[_History] = Counter()
     for acts in dialogues:
         padded = [GAP] * (MAX_ORDER - 2) + [START, *acts]
@@ -42,6 +42,7 @@ def count_ngrams(dialogues: Iterable[Sequence[int]]) -> Ints:
 
 
 def build_automaton(ngrams: Ints, act_count: int, order: int) -> ActAutomaton:
+    """Smooth the counts of `count_ngrams` into an act n-gram of the given order."""
     followers = _followers(ngrams, act_count, order)
     histories: list[_History] = [*((act,) for act in range(act_count)), (START,)]
     histories += sorted((history for history in followers if len(history) > 1), key=len)

@@ -9,10 +9,12 @@ from numba import njit
 from turnlab_modules.acts.arrays import Floats, Ints
 
 Numbers = Any
-"""A whole number in the search, and an array of them in training."""
+"""One integer during the search, or an array of integers during training."""
 
 
 class Backoff(NamedTuple):
+    """How often each event occurred in each context, as a sparse table."""
+
     contexts: Ints
     """Sorted hashes, made by `extend`."""
     starts: Ints
@@ -31,7 +33,7 @@ def extend(context: Numbers, more: Numbers) -> Numbers:
 
 
 def count(chain: Sequence[Ints], events: Ints) -> Backoff:
-    """Each event is counted in its context of every level."""
+    """Count each event in its context at every level of the back-off chain."""
     contexts, events = np.concatenate(chain), np.tile(events, len(chain))
     order = np.lexsort((events, contexts))
     contexts, events = contexts[order], events[order]
@@ -52,7 +54,7 @@ def _entries(table: Backoff, context: int) -> tuple[int, int, int]:
 
 @njit(cache=True)
 def refined(table: Backoff, context: int, event: int, coarser: float, strength: float) -> float:
-    """An event's probability in a context, given that in the next coarser one."""
+    """Smooth an event's probability in a context toward `coarser`, its back-off probability."""
     first, stop, total = _entries(table, context)
     if not total:
         return coarser
@@ -64,7 +66,7 @@ def refined(table: Backoff, context: int, event: int, coarser: float, strength: 
 
 @njit(cache=True)
 def refine_all(table: Backoff, context: int, probabilities: Floats, strength: float) -> None:
-    """`refined` for every event, in place."""
+    """Apply `refined` to the probabilities of all events, in place."""
     first, stop, total = _entries(table, context)
     if total:
         kinds = strength * (stop - first)

@@ -60,15 +60,15 @@ class HmmAnnotator(DialogueModel):
             split_punctuation: Make punctuation marks tokens of their own.
             cut_inside_words: Let a segment end between a word and the punctuation that touches
                 it, as the paper does.
-            categories: Regular expressions by name. What one matches becomes a single token.
-            states_by_act: For these acts, in place of `states`.
-            count_weight: The weight of a turn's number of segments, given its length.
+            categories: Named regular expressions. Text that one matches becomes a single token.
+            states_by_act: The number of states for particular acts, in place of `states`.
+            count_weight: The weight of the prior on how many segments a turn of its length has.
         """
         super().__init__()
         self.states_by_act = states_by_act or {}
         require(
             states_by_act=(
-                all(1 <= own <= MAX_STATES for own in self.states_by_act.values()),
+                all(1 <= count <= MAX_STATES for count in self.states_by_act.values()),
                 f"from 1 to {MAX_STATES} for each act",
             ),
             states=(1 <= states <= MAX_STATES, f"from 1 to {MAX_STATES}"),
@@ -136,6 +136,7 @@ class HmmAnnotator(DialogueModel):
         return "every word of the training text with its counts per act, and no sentence"
 
     def decode(self, dialogue: Dialogue, network: viterbi.Network, weight: float) -> Dialogue:
+        """Segment and label a dialogue with a network whose act n-gram has the given weight."""
         transcript, places = transcripts.encode(
             dialogue, self.tokeniser, self.lexicon, self.cut_inside_words
         )

@@ -15,6 +15,8 @@ from turnlab_modules.acts.arrays import Floats
 
 
 class LabelledSegment(NamedTuple):
+    """A training segment: its speaker's role, its act and its tokens."""
+
     role: str | None
     act: str
     forms: list[str]
@@ -23,8 +25,9 @@ class LabelledSegment(NamedTuple):
 
 @dataclass(frozen=True)
 class Lexicon:
-    """A word's number is `mark * len(forms) + form`, where the mark is its speaker's role.
+    """The numbering of the words, roles and acts of the training data.
 
+    A word's number is `mark * len(forms) + form`, where the mark is its speaker's role.
     Form 0 is any unseen word. The mark after the known ones is for a role that training lacked.
     """
 
@@ -44,16 +47,20 @@ class Lexicon:
         return list(dict.fromkeys(self.act_roles))
 
     def words(self, forms: Sequence[str], role: str | None) -> list[int]:
+        """Number the tokens that a speaker in this role said."""
         offset, numbers = _index(self.marks, role) * len(self.forms), self._form_numbers
         return [offset + numbers.get(form, 0) for form in forms]
 
     def role_number(self, role: str | None) -> int:
+        """Number a role. Where there are several, an unseen one comes after the known ones."""
         return _index(self.roles, role)
 
     def act_number(self, role: str | None, name: str) -> int | None:
+        """Number an act of this role, or return None if training lacked it."""
         return self._act_numbers.get((role if len(self.roles) > 1 else None, name))
 
     def act_history(self, segments: Iterable[LabelledSegment | None]) -> list[int]:
+        """Number the segments' acts, with GAP for an unlabelled turn or an unseen act."""
         numbers = (self.act_number(s.role, s.act) if s else None for s in segments)
         return [GAP if number is None else number for number in numbers]
 
@@ -86,6 +93,7 @@ def labelled_segments(dialogue: Dialogue, tokeniser: Tokeniser) -> Iterator[Labe
 def build_lexicon(
     segments: Sequence[LabelledSegment], words_by_role: bool, acts_by_role: bool
 ) -> Lexicon:
+    """Collect the words, roles and acts of the training segments."""
     roles = sorted({segment.role for segment in segments}, key=str)
     apart = acts_by_role and len(roles) > 1
     acts = sorted({(s.role if apart else None, s.act) for s in segments}, key=str)

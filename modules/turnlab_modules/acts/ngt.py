@@ -40,11 +40,12 @@ class NgramTransducer(DialogueModel):
         Args:
             order: The order of the act n-gram, from 1 to 4.
             weight: The weight of the act n-gram.
-            cue_weight: How much a segment's first words count for its act. 0 is the plain trigram.
+            cue_weight: The weight of a segment's first words as evidence for its act. 0 gives the
+                plain trigram.
             smoothing: How far each context leans toward the shorter one; 1 is Witten-Bell.
             beam: The number of hypotheses that the search keeps.
             lower_case: Ignore letter case.
-            categories: Regular expressions by name. What one matches becomes a single token.
+            categories: Named regular expressions. Text that one matches becomes a single token.
         """
         super().__init__()
         require(

@@ -13,21 +13,26 @@ from turnlab_modules.acts.lexicon import LabelledSegment
 from turnlab_modules.acts.viterbi import Network, Transcript
 
 _LONGEST = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128])
-"""Of each class of lengths in tokens, but the last."""
+"""The longest turn, in tokens, of each length class. The last class has no limit."""
 _CLASSES = len(_LONGEST) + 1
 
 
 def log_another(segments: Sequence[LabelledSegment]) -> Floats:
-    """[class]: the log probability that a turn has one more segment."""
+    """Estimate, for each length class, the log probability that a turn has one more segment."""
     turns = np.cumsum([segment.opens_turn for segment in segments]) - 1
     classes = np.searchsorted(_LONGEST, np.bincount(turns, [len(s.forms) for s in segments]))
-    lasts, every = (np.bincount(own, minlength=_CLASSES) for own in (classes, classes[turns]))
-    found: Floats = np.log((every - lasts + 0.5) / (every + 1))
-    return found
+    lasts, every = (
+        np.bincount(members, minlength=_CLASSES) for members in (classes, classes[turns])
+    )
+    log_probs: Floats = np.log((every - lasts + 0.5) / (every + 1))
+    return log_probs
 
 
 def charged(network: Network, transcript: Transcript, costs: Floats) -> tuple[Network, Transcript]:
-    """The decoder adds a role's `permit` to each segment, so each class becomes a role."""
+    """Add to each segment's score the entry of `costs` for its turn's length class.
+
+    The decoder already adds a role's `permit` to each segment, so each class becomes a role.
+    """
     classes = np.searchsorted(_LONGEST, np.diff(transcript.stretch_ends, prepend=0))
     permit = (network.permit[:, None] + costs[:, None]).reshape(-1, network.permit.shape[1])
     roles = transcript.roles * _CLASSES + classes

@@ -24,6 +24,7 @@ class Sequences(NamedTuple):
 
     @classmethod
     def close(cls, symbols: Ints, lengths: Ints, end: int) -> Self:
+        """Append the symbol `end` to each of the segments."""
         return cls(np.insert(symbols, np.cumsum(lengths), end), lengths + 1)
 
 
@@ -32,7 +33,7 @@ class SegmentHmm(CategoricalHMM):  # type: ignore[misc]
 
     @classmethod
     def flat_start(cls, states: int, sequences: Sequences) -> Self:
-        """Left to right with loops, estimated from segments cut into equal parts, one a state."""
+        """Make a left-to-right HMM, estimated by cutting each segment evenly among its states."""
         end = int(sequences.symbols[-1])
         arcs = np.eye(states + 1) + np.eye(states + 1, k=1)
         arcs[:, -1] = 1

@@ -8,7 +8,7 @@ TRANSITION_FLOOR = 1e-5
 
 
 def corpus_unigram(words: Ints, counts: Floats, word_count: int) -> Floats:
-    """[word]: Witten-Bell toward the uniform distribution, which includes the unseen word."""
+    """Estimate each word's probability, with Witten-Bell smoothing toward the uniform one."""
     totals = np.bincount(words, counts, minlength=word_count)
     kinds = np.count_nonzero(totals)
     unigram: Floats = (totals + kinds / word_count) / (totals.sum() + kinds)
@@ -18,7 +18,7 @@ def corpus_unigram(words: Ints, counts: Floats, word_count: int) -> Floats:
 def smooth_emissions(words: Ints, counts: Floats, unigram: Floats, strength: float) -> Floats:
     """[word, state]: Witten-Bell toward the unigram, from the counts [state, word] of `words`.
 
-    The counts are expectations, so a word seen less than once is that fraction of a kind.
+    The counts are expectations, so a word seen less than once counts as that fraction of a type.
     """
     kinds = strength * np.maximum(np.minimum(counts, 1).sum(axis=1), 1)
     emissions = np.outer(unigram, kinds)

@@ -1,4 +1,4 @@
-"""From the tagger's probabilities to segments, and to how sure it is of each."""
+"""Turns the tagger's probabilities into segments, with a confidence for each."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from turnlab_modules.acts.token_stream import MARK, Stream
 
 
 class Found(NamedTuple):
-    """Each array has an entry a segment."""
+    """The segments found in a token stream. Each array has one entry per segment."""
 
     firsts: Ints
     lasts: Ints
@@ -24,7 +24,10 @@ class Found(NamedTuple):
 def find_segments(
     stream: Stream, tags: Floats, acts: Floats, permit: Floats, threshold: float
 ) -> Found:
-    """From log probabilities [token, tag] and [token, act]. `permit` is [token, act]."""
+    """Cut a stream wherever an end is likelier than `threshold`, and choose each segment's act.
+
+    `tags` [token, tag] and `acts` [token, act] are log probabilities. `permit` is [token, act].
+    """
     may, must = np.array(stream.may_end), np.array(stream.must_end)
     ends = np.where(must, 1, np.where(may, -np.expm1(tags[:, 0]), 0))
     lasts = np.flatnonzero(ends > threshold)
@@ -34,10 +37,10 @@ def find_segments(
 
     def summed(values: Floats) -> Floats:
         totals = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0, dtype=float)
-        found: Floats = totals[lasts + 1] - totals[firsts]
-        return found
+        sums: Floats = totals[lasts + 1] - totals[firsts]
+        return sums
 
-    # The act that the end proposes, with the mean opinion of the segment's other tokens.
+    # Average the last token's scores for the acts with the mean scores of the whole segment.
     mean = summed(acts) / (lasts - firsts + 1)[:, None]
     joint = log_softmax((tags[lasts, 1:] + mean) / 2 + permit[lasts], axis=1)
     decided = np.log(np.where(ends > threshold, ends, 1 - ends))
@@ -46,7 +49,10 @@ def find_segments(
 
 
 def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:
-    """Logistic regression from the evidence to whether span and act are both right."""
+    """Fit a logistic regression from the evidence to whether span and act are both right.
+
+    Returns its intercept and weights, or nothing with fewer than 10 right or 10 wrong segments.
+    """
     if min(sum(is_right), len(is_right) - sum(is_right)) < 10:
         return []
     fitted = LogisticRegression().fit(_features(evidence), is_right)
@@ -54,9 +60,9 @@ def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:
 
 
 def confidences(evidence: Floats, calibration: Sequence[float]) -> Floats:
-    """Without a calibration, the network's own probability."""
-    found: Floats = np.exp(evidence.sum(axis=1))
-    return expit(calibration[0] + _features(evidence) @ calibration[1:]) if calibration else found
+    """Each segment's confidence: calibrated if possible, else the network's raw probability."""
+    raw: Floats = np.exp(evidence.sum(axis=1))
+    return expit(calibration[0] + _features(evidence) @ calibration[1:]) if calibration else raw
 
 
 def _features(evidence: Floats) -> Floats:

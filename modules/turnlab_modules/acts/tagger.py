@@ -1,4 +1,4 @@
-"""Neural segmentation and labelling in one: each token ends no segment, or one of some act."""
+"""A neural tagger that segments and labels at once, by tagging each segment's last token."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -48,15 +48,17 @@ class Tagger(AdamWModel):
 
         Args:
             encoder: A Hugging Face encoder's name or folder. Without one, word vectors are learned.
-            size: Of the word vectors, and of each direction of the LSTM.
-            layers: Of the LSTM.
-            dropout: Before and after each LSTM.
-            learning_rate: AdamW's peak. It rises at first, and falls to 0 at the last epoch.
-            encoder_rate: The same for a pretrained encoder.
-            batch_size: In windows of 128 tokens. A small corpus comes in smaller batches.
-            recognised_share: Of the training windows, in lower case and without punctuation.
+            size: The size of the word vectors and of each direction of the LSTM.
+            layers: The number of LSTM layers.
+            dropout: The dropout rate before and after each LSTM layer.
+            learning_rate: AdamW's peak learning rate. After a warm-up it falls linearly to 0.
+            encoder_rate: The peak learning rate of a pretrained encoder.
+            batch_size: Windows of 128 tokens per batch. A small corpus gets smaller batches.
+            recognised_share: The share of training windows that are put in lower case without
+                punctuation, like a speech recogniser's output.
             weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
-            cut_threshold: A segment ends where that is likelier than this. Lower cuts more.
+            cut_threshold: End a segment where the probability of an end is above this. A lower
+                value gives more segments.
         """
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
@@ -86,7 +88,7 @@ class Tagger(AdamWModel):
         self.build_layers(self.source)
 
     def build_layers(self, pretrained: str | None = None) -> None:
-        """Only `prepare` names `pretrained` weights. A stored model has its own."""
+        """Build the network. Only `prepare` names `pretrained` weights: `restore` loads its own."""
         self.labels, tables = Labels(**self.tables["labels"]), self.tables["encoder"]
         encoder = (
             PretrainedEncoder(tables, pretrained)
@@ -108,11 +110,11 @@ class Tagger(AdamWModel):
         return DataLoader(windows, _WINDOWS_AT_ONCE)
 
     def loss(self, batch: Encoded) -> tuple[Tensor, int]:
-        """Each token also learns its segment's act, which spreads that knowledge along it."""
+        """The tagging loss, plus an auxiliary loss for predicting each token's segment's act."""
         tags, acts = self.network(batch)
-        tagging = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
-        naming = cross_entropy(acts.flatten(0, 1), batch.acts.flatten(), reduction="sum")
-        return (tagging + 0.1 * naming) / (batch.tags != IGNORED).sum().clamp(min=1), len(tags)
+        tag_loss = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
+        act_loss = cross_entropy(acts.flatten(0, 1), batch.acts.flatten(), reduction="sum")
+        return (tag_loss + 0.1 * act_loss) / (batch.tags != IGNORED).sum().clamp(min=1), len(tags)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         pretrained = {*self.network.encoder.parameters()} if self.source else set()
@@ -127,15 +129,15 @@ class Tagger(AdamWModel):
             bare = dialogue.replace(turns=[turn.replace(segments=None) for turn in dialogue.turns])
             stream, targets = token_stream(bare), set(Task.ACTS.targets(dialogue))
             found = self._find(stream, _EVEN)  # A decoding setting has no part in the fit.
-            for (position, segment), own in zip(
+            for (position, segment), segment_evidence in zip(
                 self._segments(stream, found), found.evidence, strict=True
             ):
                 if position in targets:
-                    wanted = {
+                    reference = {
                         (s.start, s.end, s.act) for s in dialogue.turns[position].segments or []
                     }
-                    evidence.append(own)
-                    is_right.append((segment.start, segment.end, segment.act) in wanted)
+                    evidence.append(segment_evidence)
+                    is_right.append((segment.start, segment.end, segment.act) in reference)
         calibration = tag_decoding.calibrate(np.array(evidence), is_right)
         self.tables = self.tables | {"calibration": calibration}
 
@@ -160,33 +162,35 @@ class Tagger(AdamWModel):
         tags: list[Tensor] = []
         acts: list[Tensor] = []
         for offset in range(0, len(windows), _WINDOWS_AT_ONCE):
-            own = windows[offset : offset + _WINDOWS_AT_ONCE]
-            batch = default_collate([encoded.window(first) for first, _, _ in own])
+            batch_windows = windows[offset : offset + _WINDOWS_AT_ONCE]
+            batch = default_collate([encoded.window(first) for first, _, _ in batch_windows])
             scores = self.network(Encoded(*(part.to(self.device) for part in batch)))
             for kept, rows in zip((tags, acts), scores, strict=True):
                 kept += [
                     row[start - first : stop - first]
-                    for row, (first, start, stop) in zip(rows, own, strict=True)
+                    for row, (first, start, stop) in zip(rows, batch_windows, strict=True)
                 ]
-        of_tags, of_acts = (
+        tag_log_probs, act_log_probs = (
             torch.cat(kept).float().log_softmax(dim=1).cpu().numpy() for kept in (tags, acts)
         )
         return tag_decoding.find_segments(
-            stream, of_tags, of_acts, self.labels.permit(stream), threshold
+            stream, tag_log_probs, act_log_probs, self.labels.permit(stream), threshold
         )
 
     def _segments(self, stream: Stream, found: Found) -> list[tuple[int, Segment]]:
-        """Each with its turn's position."""
-        sureness = (
+        """The found segments in character offsets, each with its turn's position."""
+        confidences = (
             tag_decoding.confidences(found.evidence, self.tables["calibration"]).round(3).tolist()
         )
         segments = []
         for first, last, act, confidence in zip(
-            found.firsts, found.lasts, found.acts, sureness, strict=True
+            found.firsts, found.lasts, found.acts, confidences, strict=True
         ):
             (position, start, _), (_, _, end) = stream.places[first], stream.places[last]
-            own = Segment(start=start, end=end, act=self.labels.acts[act], confidence=confidence)
-            segments.append((position, own))
+            segment = Segment(
+                start=start, end=end, act=self.labels.acts[act], confidence=confidence
+            )
+            segments.append((position, segment))
         return segments
 
     def _annotate(self, dialogue: Dialogue) -> Dialogue:
@@ -194,5 +198,8 @@ class Tagger(AdamWModel):
         if any((stream := token_stream(dialogue)).must_end):
             for position, segment in self._segments(stream, self._find(stream, self.cut_threshold)):
                 by_turn[position].append(segment)
-        turns = [t.replace(segments=own) for t, own in zip(dialogue.turns, by_turn, strict=True)]
+        turns = [
+            t.replace(segments=segments)
+            for t, segments in zip(dialogue.turns, by_turn, strict=True)
+        ]
         return dialogue.replace(turns=turns)

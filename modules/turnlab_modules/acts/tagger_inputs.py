@@ -15,31 +15,34 @@ from turnlab_modules.acts.token_stream import MARK, Stream
 
 _VOICES = 3
 _LEAST_STEPS = 60
-"""In an epoch. A few dialogues come in smaller batches and several times, to take as many."""
+"""The fewest steps in an epoch. A small corpus gets smaller batches and is repeated."""
 _LEAST_BATCH = 4
 
 
 @dataclass(frozen=True)
 class Labels:
+    """The acts and roles of the training data, and which acts each role has."""
+
     acts: list[str]
     roles: list[str | None]
     acts_of_roles: list[list[str]]
 
     @classmethod
     def learn(cls, dialogues: Sequence[Dialogue]) -> Self:
+        """Collect the labels of the training dialogues."""
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
         pairs = {(turn.role, s.act) for turn in turns for s in turn.segments or [] if s.act}
         roles = sorted({role for role, _ in pairs}, key=str)
-        own = [sorted(act for other, act in pairs if other == role) for role in roles]
-        return cls(sorted({act for _, act in pairs}), roles, own)
+        acts_of_roles = [sorted(act for other, act in pairs if other == role) for role in roles]
+        return cls(sorted({act for _, act in pairs}), roles, acts_of_roles)
 
     @property
     def speakers(self) -> int:
-        """A last role stands for those that training lacked."""
+        """The number of speaker embeddings. One extra role stands for any that training lacked."""
         return (len(self.roles) + 1) * _VOICES
 
     def encode(self, stream: Stream, number: Callable[[str], tuple[int, ...]]) -> Encoded:
-        """Padded to at least one window."""
+        """Turn a stream into tensors, padded to at least one window."""
         known = {act: n for n, act in enumerate(self.acts)}
         acts = np.array([known.get(act or "", IGNORED) for act in stream.acts], np.int64)
         tags = np.where(acts == IGNORED, IGNORED, np.where(stream.must_end, acts + 1, INSIDE))
@@ -55,9 +58,12 @@ class Labels:
 
     def permit(self, stream: Stream) -> Floats:
         """[token, act]: minus infinity where the token's role never has the act."""
-        has = [[act in own for act in self.acts] for own in [*self.acts_of_roles, self.acts]]
-        found: Floats = np.where(has, 0.0, -np.inf)[self._role_numbers(stream)]
-        return found
+        has = [
+            [act in role_acts for act in self.acts]
+            for role_acts in [*self.acts_of_roles, self.acts]
+        ]
+        mask: Floats = np.where(has, 0.0, -np.inf)[self._role_numbers(stream)]
+        return mask
 
     def _role_numbers(self, stream: Stream) -> np.ndarray:
         numbers = {role: n for n, role in enumerate(self.roles)}
@@ -66,7 +72,7 @@ class Labels:
 
 
 class TrainingWindows(Dataset[Encoded]):
-    """Windows that cover each dialogue. With a `plain_share`, each is drawn near its place."""
+    """Windows that cover each dialogue. With a `plain_share`, each is shifted at random."""
 
     def __init__(self, views: list[list[Encoded]], plain_share: float | None) -> None:
         """`views` has the dialogues as written and, for training, as a recogniser writes them."""
@@ -79,6 +85,7 @@ class TrainingWindows(Dataset[Encoded]):
         ]
 
     def shuffled(self, batch_size: int) -> DataLoader[Encoded]:
+        """Make the training loader, repeating the windows of a small corpus."""
         size = min(batch_size, max(_LEAST_BATCH, len(self) // _LEAST_STEPS))
         self._places *= max(1, round(_LEAST_STEPS * size / len(self)))
         return DataLoader(self, size, shuffle=True)

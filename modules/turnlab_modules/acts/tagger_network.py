@@ -8,15 +8,15 @@ from torch import Tensor, nn
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 
 WINDOW = 128
-"""In tokens. A short dialogue is always padded to it, so that its batch has no part in its tags."""
+"""A window's length in tokens. Padding to it keeps a dialogue's tags independent of its batch."""
 _MARGIN = 24
 IGNORED = -100
 INSIDE = 0
-"""The tag of a token that ends no segment. That of an end is its act's number, plus one."""
+"""The tag of a token that ends no segment. A last token's tag is its act's number plus one."""
 
 
 class Encoded(NamedTuple):
-    """A dialogue, or a batch of windows."""
+    """The tagger's inputs and targets for a dialogue, or for a batch of windows."""
 
     numbers: Tensor
     """[token, number]"""
@@ -27,11 +27,15 @@ class Encoded(NamedTuple):
     """[token]: its segment's act."""
 
     def window(self, first: int) -> "Encoded":
+        """Cut out the window that starts at token `first`."""
         return Encoded(*(part[first : first + WINDOW] for part in self))
 
 
 def overlapping(length: int) -> Iterator[tuple[int, int, int]]:
-    """Each window's first token, and the stretch that it answers for, away from its edges."""
+    """Yield each window's first token, and the start and stop of the tokens that it tags.
+
+    Windows overlap, so that a token is tagged with context on both sides.
+    """
     done = 0
     while done < length:
         first = max(0, min(done - _MARGIN, length - WINDOW))
@@ -41,6 +45,8 @@ def overlapping(length: int) -> Iterator[tuple[int, int, int]]:
 
 
 class TaggerNetwork(nn.Module):
+    """An encoder and residual bidirectional LSTMs, with one output for tags and one for acts."""
+
     def __init__(
         self,
         encoder: SmallEncoder | PretrainedEncoder,
@@ -62,7 +68,7 @@ class TaggerNetwork(nn.Module):
         self.tags, self.acts = nn.Linear(2 * size, 1 + acts), nn.Linear(2 * size, acts)
 
     def forward(self, windows: Encoded) -> tuple[Tensor, Tensor]:
-        """[window, token, tag] and [window, token, act]"""
+        """Return the logits of tags [window, token, tag] and of acts [window, token, act]."""
         vectors = self.encoder(windows.numbers) + self.speakers(windows.speakers)
         for depth, lstm in enumerate(self.lstms):
             read = lstm(self.dropout(self.norms[depth](vectors)))[0]

@@ -17,13 +17,13 @@ from turnlab_modules.vocabulary import UNKNOWN, Vocabulary
 _AFFIX_BUCKETS = 4096
 _WORD_DROPOUT = 0.1
 _MOST_PIECES = 3
-"""Of a word, so that a whole window fits the usual 512 positions."""
+"""The most word pieces kept per word, so that a window fits the usual 512 positions."""
 _RESERVED_POSITIONS = 4
-"""Two for the special tokens, and two that RoBERTa's kind skips."""
+"""Two positions for the special tokens, and two that RoBERTa-like encoders skip."""
 
 
 class SmallEncoder(nn.Module):
-    """A word's own vector, with those of its letter case and of its first and last letters."""
+    """Embeds a token as the sum of vectors for its word, letter case, prefix and suffix."""
 
     def __init__(self, tables: dict[str, Any], width: int) -> None:
         super().__init__()
@@ -33,14 +33,14 @@ class SmallEncoder(nn.Module):
 
     @staticmethod
     def learn(forms: Counter[str]) -> dict[str, Any]:
-        """Words seen once stay unknown, so that unknown words are learned too."""
+        """Make the vocabulary. Words seen once are left out, which trains the unknown word."""
         counts: Counter[str] = Counter()
         for form, count in forms.items():
             counts[form.lower()] += count
         return {"words": [word for word, count in counts.most_common() if count > 1]}
 
     def forward(self, numbers: Tensor) -> Tensor:
-        """[window, token, 4] to [window, token, width]"""
+        """Map the numbers [window, token, 4] to vectors [window, token, width]."""
         if self.training:
             hidden = torch.rand(numbers.shape[:2], device=numbers.device) < _WORD_DROPOUT
             numbers = numbers.clone()
@@ -49,6 +49,7 @@ class SmallEncoder(nn.Module):
         return vectors
 
     def number(self, form: str) -> tuple[int, ...]:
+        """Return the embedding rows of a token's word, letter case, prefix and suffix."""
         word, first = form.lower(), len(self._vocabulary)
         case = 0 if form == word else 2 if form.isupper() and len(form) > 1 else 1
         affixes = (
@@ -57,7 +58,7 @@ class SmallEncoder(nn.Module):
         return (
             *self._vocabulary.numbers([word]),
             first + case,
-            *(first + 3 + own for own in affixes),
+            *(first + 3 + bucket for bucket in affixes),
         )
 
 
@@ -65,7 +66,7 @@ class PretrainedEncoder(nn.Module):
     """A Hugging Face encoder. Its tables hold its tokeniser, so a stored model needs no hub."""
 
     def __init__(self, tables: dict[str, Any], source: str | None = None) -> None:
-        """Without a `source`, the weights are yet to be loaded."""
+        """Load the weights of `source`, or else build the layers for stored weights to fill."""
         super().__init__()
         transformers = _transformers()
         from tokenizers import Tokenizer
@@ -93,6 +94,7 @@ class PretrainedEncoder(nn.Module):
 
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
+        """Fetch the encoder's configuration and tokeniser, as tables to store with the model."""
         tokeniser = _loaded(_transformers().AutoTokenizer, source)
         config = json.loads(
             _loaded(_transformers().AutoConfig, source).to_json_string(use_diff=False)
@@ -104,7 +106,7 @@ class PretrainedEncoder(nn.Module):
         return {"config": config, "tokeniser": tokeniser.backend_tokenizer.to_str(), **special}
 
     def forward(self, numbers: Tensor) -> Tensor:
-        """[window, token, piece], with -1 for none, to the vector of each token's first piece."""
+        """Map pieces [window, token, piece], padded with -1, to each first piece's vector."""
         too_long = (numbers >= 0).sum(dim=(1, 2)) > self._room
         if not too_long.any():
             return self._encode(numbers)
@@ -127,6 +129,7 @@ class PretrainedEncoder(nn.Module):
         return vectors.gather(1, places[..., :1].expand(-1, -1, self.width))
 
     def number(self, form: str) -> tuple[int, ...]:
+        """Return the ids of a token's first word pieces, padded with -1."""
         text = f" {form}" if form[:1].isalnum() else form
         pieces: Sequence[int] = self._tokeniser.encode(text, add_special_tokens=False).ids
         pieces = [self._separator] if form == MARK or not pieces else pieces[:_MOST_PIECES]

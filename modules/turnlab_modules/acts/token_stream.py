@@ -13,23 +13,23 @@ _TOKENISER = Tokeniser(lower_case=False)
 
 @dataclass
 class Stream:
-    """Each list has an entry a token."""
+    """A dialogue's tokens. Each list has one entry per token."""
 
     forms: list[str] = field(default_factory=list)
     places: list[tuple[int, int, int]] = field(default_factory=list)
-    """Its turn, and its start and end in that turn's text."""
+    """The position of the token's turn, and the token's start and end in that turn's text."""
     roles: list[str | None] = field(default_factory=list)
     voices: list[int] = field(default_factory=list)
     """0 if the turn's speaker also had the last turn, 1 if the one before that, else 2."""
     may_end: list[bool] = field(default_factory=list)
     must_end: list[bool] = field(default_factory=list)
-    """At the end of a turn, or of a segment that is given or labelled."""
+    """True at the end of a turn, or of a segment that is given or labelled."""
     acts: list[str | None] = field(default_factory=list)
-    """Its segment's, where that is known."""
+    """The act of the token's segment, where that is known."""
 
 
 def token_stream(dialogue: Dialogue, plain: bool = False) -> Stream:
-    """`plain` gives it in lower case and without punctuation, as a recogniser writes."""
+    """Tokenise a dialogue. `plain` drops letter case and punctuation, as a recogniser does."""
     stream, targets = Stream(), set(Task.ACTS.targets(dialogue))
     for position, turn in enumerate(dialogue.turns):
         earlier = [other.speaker for other in dialogue.turns[max(position - 2, 0) : position]][::-1]

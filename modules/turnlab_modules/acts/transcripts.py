@@ -17,6 +17,7 @@ Place = tuple[int, int, int]
 def encode(
     dialogue: Dialogue, tokeniser: Tokeniser, lexicon: Lexicon, cut_inside_words: bool
 ) -> tuple[Transcript, list[Place]]:
+    """Make the decoder's input for a dialogue, and note where each token is in the text."""
     words, may_start, stretch_ends, roles, places = [], [], [], [], []
     for position, turn in enumerate(dialogue.turns):
         given = [(segment.start, segment.end) for segment in turn.segments or []]
@@ -39,10 +40,14 @@ def encode(
 def with_segments(
     dialogue: Dialogue, places: list[Place], path: Ints, act_names: Sequence[str]
 ) -> Dialogue:
+    """Give the dialogue the segments of a decoded path, whose rows are (first token, act)."""
     segments: list[list[Segment]] = [[] for _ in dialogue.turns]
     stops = [*path[1:, 0].tolist(), len(places)]
     for (first, act), stop in zip(path.tolist(), stops, strict=False):
         (position, start, _), (_, _, end) = places[first], places[stop - 1]
         segments[position].append(Segment(start=start, end=end, act=act_names[act]))
-    turns = [turn.replace(segments=own) for turn, own in zip(dialogue.turns, segments, strict=True)]
+    turns = [
+        turn.replace(segments=decoded)
+        for turn, decoded in zip(dialogue.turns, segments, strict=True)
+    ]
     return dialogue.replace(turns=turns)

@@ -22,13 +22,17 @@ _SPAN = 12.0
 
 
 class Tables(NamedTuple):
+    """The counts of words, of segment ends and of acts, each in its contexts."""
+
     words: Backoff
     ends: Backoff
     acts: Backoff
-    """Given a segment's last words, and given its first ones."""
+    """Acts given a segment's last words, and given its first words."""
 
 
 class Search(NamedTuple):
+    """The tables and settings that the beam search reads."""
+
     tables: Tables
     word_count: int
     permit: Floats
@@ -61,7 +65,7 @@ def _chain(kind: int, a: Numbers, b: Numbers, c: Numbers) -> Numbers:
 
 
 def count_tables(words: Ints, tags: Ints, opens_turn: NDArray[np.bool_], roles: Ints) -> Tables:
-    """Of turns laid end to end. A turn's first word follows a mark for its role."""
+    """Count the n-grams of turns laid end to end. A mark for its role precedes each turn."""
 
     def before(values: Ints, mark: Ints | int) -> Ints:
         return np.where(opens_turn, mark, np.roll(values, 1))
@@ -75,7 +79,7 @@ def count_tables(words: Ints, tags: Ints, opens_turn: NDArray[np.bool_], roles: 
     opening = [
         np.where(firsts + n <= lasts, np.roll(words, -n)[firsts], _OUTSIDE) for n in range(3)
     ]
-    of_acts = (*_chain(_ACT, *(own[lasts] for own in latest)), *_chain(_CUE, *opening))
+    of_acts = (*_chain(_ACT, *(column[lasts] for column in latest)), *_chain(_CUE, *opening))
     return Tables(
         backoff.count(history, words),
         backoff.count(_chain(_END, *latest), (tags != NO_ACT).astype(np.int64)),
@@ -84,6 +88,7 @@ def count_tables(words: Ints, tags: Ints, opens_turn: NDArray[np.bool_], roles: 
 
 
 def act_prior(tables: Tables, acts: int) -> Floats:
+    """Each act's probability without any context."""
     prior = np.full(acts, 1 / acts)
     refine_all(tables.acts, _chain(_ACT, 0, 0, 0)[0], prior, 1.0)
     return prior
@@ -91,6 +96,7 @@ def act_prior(tables: Tables, acts: int) -> Floats:
 
 @njit(cache=True)
 def word_score(search: Search, word2: int, tag2: int, word1: int, tag1: int, word: int) -> float:
+    """The log probability of a word after two extended words, of which `word1` is the nearer."""
     probability = 1 / search.word_count
     for context in _word_chain(word2, tag2, word1, tag1):
         probability = refined(search.tables.words, context, word, probability, search.smoothing)
@@ -99,7 +105,10 @@ def word_score(search: Search, word2: int, tag2: int, word1: int, tag1: int, wor
 
 @njit(cache=True)
 def tag_scores(search: Search, words: Ints, start: int, last: int) -> Floats:
-    """[act + 1]: of each act, and lastly of none, at the word `last` of a segment from `start`."""
+    """Score the tags of the word `last` in a segment that began at `start`.
+
+    Returns [act + 1] log probabilities: of ending there with each act, and then of going on.
+    """
     acts, tables, strength = search.permit.shape[1], search.tables, search.smoothing
     latest = [words[last - n] if last - n >= start else _OUTSIDE for n in range(3)]
     opening = [words[start + n] if start + n <= last else _OUTSIDE for n in range(3)]
@@ -120,7 +129,7 @@ def tag_scores(search: Search, words: Ints, start: int, last: int) -> Floats:
 
 @njit(cache=True)
 def decode(search: Search, transcript: Transcript) -> tuple[float, Ints]:
-    """The best path's score, and each word's tag."""
+    """Run the beam search, and return the best path's score and each word's tag."""
     words, may_start, stretch_ends, roles = transcript
     acts = search.permit.shape[1]
     # A hypothesis is a row: its node of the act n-gram, its segment's start, and its last two tags.
@@ -169,8 +178,8 @@ def _best_of(search: Search, live: Ints, options: Floats, place: int) -> tuple[I
         if act < acts:
             node, start, tag = search.successors[node, act], place + 1, act
         is_new = True
-        for own in found[:kept]:
-            is_new &= own[0] != node or own[1] != start or own[2] != tag2 or own[3] != tag
+        for other in found[:kept]:
+            is_new &= other[0] != node or other[1] != start or other[2] != tag2 or other[3] != tag
         if is_new:
             found[kept, 0], found[kept, 1], found[kept, 2], found[kept, 3] = node, start, tag2, tag
             scores[kept], parents[kept] = options[option], row

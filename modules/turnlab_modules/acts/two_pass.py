@@ -14,7 +14,10 @@ from turnlab_modules.acts.hmm import HmmAnnotator
 
 
 class TwoPass(HmmAnnotator):
-    """The paper found that states help to find segments, and can hurt in naming their acts."""
+    """An HMM annotator that finds segments in one pass, and labels them in a second.
+
+    The paper found that more states help to find segments, but can hurt in naming their acts.
+    """
 
     decoding_settings = HmmAnnotator.decoding_settings | {"label_weight"}
 

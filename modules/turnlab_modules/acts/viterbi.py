@@ -41,6 +41,7 @@ class Network(NamedTuple):
 
 
 def greatest_gains(follow: Floats) -> Floats:
+    """Compute `Network.greatest_gain` from the weighted act n-gram."""
     bigram = follow[: follow.shape[1]]
     return np.array([(bigram - column[:, None]).max(axis=0) for column in bigram.T])
 
@@ -62,18 +63,18 @@ class _Hypotheses(NamedTuple):
     last_cuts: Ints
     """[node, state]: the cut that opened the current segment."""
     nodes: Ints
-    """The nodes that have a hypothesis come first here. Their number is kept beside it."""
+    """The nodes that have a hypothesis come first here. `live_count` says how many there are."""
     listed: NDArray[np.bool_]
     """[node]"""
     end_scores: Floats
     """For each of `nodes`, its best score if its segment ended before the current word."""
     end_cuts: Ints
-    """And that hypothesis's last cut."""
+    """For each of `nodes`, the last cut of the hypothesis that has that score."""
 
 
 @njit(cache=True)
 def decode(network: Network, transcript: Transcript, beam: float) -> tuple[float, Ints]:
-    """The best path's score, and a row (first word, act) per segment. An infinite beam is exact."""
+    """Return the best path's score, and its rows (first word, act). An infinite beam is exact."""
     words, may_start, stretch_ends, roles = transcript
     (nodes, acts), states = network.follow.shape, len(network.stay)
     bigram = network.follow[:acts].T.copy()
@@ -137,7 +138,10 @@ def _end_segments(network: Network, live: _Hypotheses, live_count: int) -> None:
 def _continue_segments(
     network: Network, live: _Hypotheses, live_count: int, emit: Emit, ahead: Floats, allowed: bool
 ) -> float:
-    """Add the word to each open segment, or drop them all. Returns the best outlook."""
+    """Add the word to each open segment, or drop them all.
+
+    Returns the best score with the look-ahead added.
+    """
     best = _IMPOSSIBLE
     for i in range(live_count):
         node = live.nodes[i]
@@ -182,12 +186,14 @@ def _open_segments(
 
 
 @njit(inline="always")
-def _prune(network: Network, live: _Hypotheses, live_count: int, ahead: Floats, bar: float) -> int:
+def _prune(
+    network: Network, live: _Hypotheses, live_count: int, ahead: Floats, threshold: float
+) -> int:
     kept = 0
     for i in range(live_count):
         node, alive = live.nodes[i], False
         for k in range(len(ahead)):
-            if live.scores[node, k] + ahead[k, network.last_acts[node]] < bar:
+            if live.scores[node, k] + ahead[k, network.last_acts[node]] < threshold:
                 live.scores[node, k] = _IMPOSSIBLE
             alive |= live.scores[node, k] > _IMPOSSIBLE
         live.listed[node], live.nodes[kept] = alive, node

@@ -26,7 +26,7 @@ class Crf(DialogueModel):
 
         Args:
             l2: The weight of L2 regularisation.
-            iterations: The most iterations of L-BFGS.
+            iterations: The maximum number of L-BFGS iterations.
         """
         super().__init__()
         require(l2=(l2 >= 0, "0 or more"), iterations=(iterations >= 1, "1 or more"))

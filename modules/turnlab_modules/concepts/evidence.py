@@ -1,4 +1,4 @@
-"""What `nbest` knows of a user turn: a bag of n-grams, and signs that a value was said."""
+"""The features of a user turn for `nbest`: a bag of n-grams, and signs that a value was said."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,21 +19,26 @@ SIGNS = (
 )
 _BEST, _PROBABILITY, _ROOT, _SHARE, _PROMPT, _LAST, _EARLIER, _EARLIER_PROMPT = range(len(SIGNS))
 _TEMPERATURE = 2.0
-"""Recognisers are too sure of their best hypothesis."""
+"""Flattens the n-best list's probabilities, as recognisers are overconfident in their 1-best."""
 
 Signs = dict[int, list[float]]
-"""By concept, for those that have any."""
+"""The values of `SIGNS` by concept number, for the concepts that have any."""
 _Heard = list[tuple[list[str], float]]
 
 
 def bags(dialogue: Dialogue) -> Iterator[heard.Bag]:
-    """For each user turn. A user who was misheard often repeats, so the last turn counts too."""
+    """Yield the n-gram features of each user turn.
+
+    A user who was misheard often repeats, so the words of their previous turn count too.
+    """
     last: heard.Bag = {}
     for _, turn, prompt in heard.with_prompts(dialogue):
         said = heard.hypotheses(turn, _TEMPERATURE)
-        own = heard.user_bag(said)
-        yield own | _letters(said) | heard.system_bag(prompt.text if prompt else "") | last
-        last = {f"last: {word}": weight / 2 for word, weight in own.items() if " " not in word}
+        user_ngrams = heard.user_bag(said)
+        yield user_ngrams | _letters(said) | heard.system_bag(prompt.text if prompt else "") | last
+        last = {
+            f"last: {word}": weight / 2 for word, weight in user_ngrams.items() if " " not in word
+        }
 
 
 class Values:
@@ -46,32 +51,34 @@ class Values:
                 self._by_word[word].append((number, words))
 
     def signs(self, dialogue: Dialogue) -> Iterator[Signs]:
-        """For each user turn."""
+        """Yield, for each user turn, the signs that each concept's value was said."""
         signs: Signs = {}
         for _, turn, prompt in heard.with_prompts(dialogue):
             signs = defaultdict(
-                lambda: [0.0] * len(SIGNS), {n: _carried(own) for n, own in signs.items()}
+                lambda: [0.0] * len(SIGNS), {n: _carried(previous) for n, previous in signs.items()}
             )
             for rank, (words, probability) in enumerate(heard.hypotheses(turn, _TEMPERATURE)):
                 for number, share in self._shares(words).items():
-                    own = signs[number]
-                    own[_BEST] += share == 1 and rank == 0
-                    own[_PROBABILITY] += (share == 1) * probability
-                    own[_ROOT] = own[_PROBABILITY] ** 0.5
-                    own[_SHARE] += share * probability
+                    row = signs[number]
+                    row[_BEST] += share == 1 and rank == 0
+                    row[_PROBABILITY] += (share == 1) * probability
+                    row[_ROOT] = row[_PROBABILITY] ** 0.5
+                    row[_SHARE] += share * probability
             for number, share in self._shares(
                 TOKENISER.forms(prompt.text if prompt else "")
             ).items():
                 signs[number][_PROMPT] = float(share == 1)
-            yield (signs := {number: own for number, own in signs.items() if any(own)})
+            yield (signs := {number: row for number, row in signs.items() if any(row)})
 
     def _shares(self, words: list[str]) -> dict[int, float]:
         values = (entry for word in words for entry in self._by_word.get(word, []))
-        return {number: sum(own in words for own in value) / len(value) for number, value in values}
+        return {
+            number: sum(word in words for word in value) / len(value) for number, value in values
+        }
 
 
 def _carried(last: list[float]) -> list[float]:
-    """What a turn's signs leave to the next turn."""
+    """The signs that a turn passes on to the next turn."""
     signs = [0.0] * len(SIGNS)
     signs[_LAST], signs[_EARLIER] = last[_ROOT], max(last[_ROOT], last[_EARLIER])
     signs[_EARLIER_PROMPT] = max(last[_PROMPT], last[_EARLIER_PROMPT])
@@ -79,9 +86,9 @@ def _carried(last: list[float]) -> list[float]:
 
 
 def _letters(said: _Heard) -> heard.Bag:
-    """Runs of three letters, which a misheard word shares with the right one."""
+    """Character trigrams, which a misheard word often shares with the right one."""
     mass: Counter[str] = Counter()
     for words, probability in said:
         text = f" {' '.join(words)} "
         mass.update(dict.fromkeys((text[i : i + 3] for i in range(len(text) - 2)), probability))
-    return {f"letters: {run}": own**0.5 / 2 for run, own in mass.items()}
+    return {f"letters: {run}": total**0.5 / 2 for run, total in mass.items()}

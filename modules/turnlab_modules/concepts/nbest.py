@@ -18,17 +18,19 @@ from turnlab_modules.user_turns import user_turns, with_answers
 
 _TURNS_AT_ONCE = 256
 _LEAST_STEPS = 50
-"""In an epoch. A small corpus is read several times, or training would take too few."""
+"""The fewest steps in an epoch. A small corpus is repeated to reach it."""
 
 
 class Example(NamedTuple):
+    """A user turn's features, and the numbers of its reference concepts."""
+
     bag: heard.Numbered
     signs: evidence.Signs
     concepts: list[int]
 
 
 class NBest(AdamWModel):
-    """Decides on each pair of a name and a value that training has. It gives no spans."""
+    """A multi-label classifier over the name-value pairs seen in training. It gives no spans."""
 
     tasks = (Task.CONCEPTS,)
 
@@ -46,11 +48,11 @@ class NBest(AdamWModel):
         """Set up an untrained model.
 
         Args:
-            size: Of the n-grams' vectors. The hidden layer has twice that.
-            dropout: After each layer.
+            size: The size of the n-gram vectors. The hidden layer is twice as large.
+            dropout: The dropout rate after each layer.
             ngram_dropout: The share of a turn's n-grams that a training step doesn't see.
-            learning_rate: AdamW's peak. It rises at first, and falls to 0 at the last epoch.
-            batch_size: In user turns.
+            learning_rate: AdamW's peak learning rate. After a warm-up it falls linearly to 0.
+            batch_size: The number of user turns in a batch.
             weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
             hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
             system_turns: Read what the system said. Without it, only the user's turns are read.
@@ -86,10 +88,10 @@ class NBest(AdamWModel):
 
     def loss(self, batch: list[Example]) -> tuple[Tensor, int]:
         scores = self._scores(batch)
-        wanted = torch.zeros_like(scores)
+        targets = torch.zeros_like(scores)
         present = [(row, n) for row, example in enumerate(batch) for n in example.concepts]
-        wanted[[row for row, _ in present], [number for _, number in present]] = 1
-        summed = nn.functional.binary_cross_entropy_with_logits(scores, wanted, reduction="sum")
+        targets[[row for row, _ in present], [number for _, number in present]] = 1
+        summed = nn.functional.binary_cross_entropy_with_logits(scores, targets, reduction="sum")
         return summed / len(batch), len(batch)
 
     def transfer_batch_to_device(
@@ -135,19 +137,19 @@ class NBest(AdamWModel):
         return heard.restricted(dialogue, self.hypotheses, self.system_turns)
 
     def _examples(self, dialogues: Sequence[Dialogue]) -> Iterator[Example]:
-        """One for each user turn."""
+        """Yield an example for each user turn."""
         for dialogue in map(self._restricted, dialogues):
             known = evidence.bags(dialogue), self._values.signs(dialogue)
             for turn, bag, signs in zip(user_turns([dialogue]), *known, strict=True):
-                wanted = [self._numbers[pair] for pair in _pairs(turn) if pair in self._numbers]
-                yield Example(self.bags.number(bag), signs, wanted)
+                targets = [self._numbers[pair] for pair in _pairs(turn) if pair in self._numbers]
+                yield Example(self.bags.number(bag), signs, targets)
 
     def _scores(self, batch: Sequence[Example]) -> Tensor:
         """[turn, concept]. A name's weights for the signs serve all its values, rare ones too."""
         hidden = self.hidden(self.bags([example.bag for example in batch], self.ngram_dropout))
         signs = torch.zeros(len(batch), len(self._names), 1 + len(SIGNS))
         signs[..., 0] = 1
-        if entries := [(row, *own) for row, e in enumerate(batch) for own in e.signs.items()]:
+        if entries := [(row, *entry) for row, e in enumerate(batch) for entry in e.signs.items()]:
             rows, columns, values = zip(*entries, strict=True)
             signs[rows, columns, 1:] = torch.tensor(values)
         weights = self.of_names(hidden).view(len(batch), -1, 1 + len(SIGNS))[:, self._names]
@@ -156,12 +158,16 @@ class NBest(AdamWModel):
 
 
 def _as_spoken(concepts: list[Concept], turn: Turn) -> list[Concept]:
-    """In the order of their values, which counts where the references have spans."""
+    """Sort concepts by where their values are said, as order counts if references have spans."""
     text = turn.text.lower()
-    places = [text.find(own.value.lower()) if own.value else -1 for own in concepts]
+    places = [text.find(concept.value.lower()) if concept.value else -1 for concept in concepts]
     order = sorted(range(len(concepts)), key=lambda number: (places[number] < 0, places[number]))
     return [concepts[number] for number in order]
 
 
 def _pairs(turn: Turn) -> list[tuple[str, str | None]]:
-    return [(own.name, own.value) for own in turn.concepts or [] if own.name != NULL_CONCEPT]
+    return [
+        (concept.name, concept.value)
+        for concept in turn.concepts or []
+        if concept.name != NULL_CONCEPT
+    ]

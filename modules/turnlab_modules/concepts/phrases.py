@@ -14,12 +14,16 @@ Phrase = tuple[str, ...]
 
 
 class Span(NamedTuple):
+    """A concept on the words from `first` up to, but not including, `stop`."""
+
     first: int
     stop: int
     meaning: Meaning
 
 
 class PhraseLexicon:
+    """Learns which phrases express which concepts, from turns that are labelled as a whole."""
+
     def __init__(self, turns: Sequence[tuple[Sequence[str], Sequence[Meaning]]]) -> None:
         """Count, over turns given as words and meanings, which phrases go with which meanings."""
         self._phrases: Counter[Phrase] = Counter()
@@ -34,7 +38,7 @@ class PhraseLexicon:
     def place(
         self, words: Sequence[str], meanings: Sequence[Meaning], taken: Sequence[Span] = ()
     ) -> list[Span]:
-        """Spans beside those taken: values said verbatim first, then the most telling phrases.
+        """Find free spans for the meanings: verbatim values first, then the most telling phrases.
 
         A phrase that is said twice gets two spans. A meaning with no free phrase gets none.
         """

@@ -1,4 +1,4 @@
-"""Between a turn's concepts and a tag per word: O, or B- or I- and a concept's name."""
+"""Converts between a turn's concepts and BIO tags: O, or B- or I- and a concept's name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,7 @@ class Spanner:
         )
 
     def spans(self, turn: Turn) -> list[Span]:
+        """Return the word spans of a turn's concepts, deriving those that the labels lack."""
         tokens, given = TOKENISER.tokens(turn.text), []
         for concept in _concepts(turn):
             if concept.start is not None and concept.end is not None:
@@ -37,6 +38,7 @@ class Spanner:
         return given + self._lexicon.place([token.form for token in tokens], spanless, given)
 
     def tags(self, turn: Turn) -> list[str]:
+        """Return a BIO tag for each word of a labelled turn."""
         tags = [OUTSIDE] * len(TOKENISER.tokens(turn.text))
         for first, stop, (name, _) in self.spans(turn):
             tags[first:stop] = [f"B-{name}", *[f"I-{name}"] * (stop - first - 1)]
@@ -48,12 +50,13 @@ class TagReader:
     """Turns tags into concepts, with a learned map from a span's words to its value."""
 
     values: dict[str, dict[str, str | None]]
-    """By concept name and span."""
+    """The value for each concept name and span text."""
     once_a_turn: bool
     """Whether a concept counts once however often it is said, as with labels of whole turns."""
 
     @classmethod
     def learn(cls, training: Sequence[Turn], spanner: Spanner) -> "TagReader":
+        """Map each span of the training turns to the value that it most often has."""
         seen: dict[str, dict[str, Counter[str | None]]] = defaultdict(lambda: defaultdict(Counter))
         for turn in training:
             words = TOKENISER.forms(turn.text)
@@ -70,6 +73,7 @@ class TagReader:
         return [OUTSIDE, *(f"{edge}-{name}" for name in sorted(self.values) for edge in "BI")]
 
     def concepts(self, text: str, tags: Sequence[str]) -> list[Concept]:
+        """Read the concepts off a text's BIO tags."""
         tokens = TOKENISER.tokens(text)
         concepts: list[Concept] = []
         for first, stop, name in _chunks(tags[: len(tokens)]):
@@ -92,7 +96,7 @@ class TagReader:
 
 
 def _chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
-    """A span may start with I-."""
+    """Yield each tagged span's first word, stop and name. A span may start with I-."""
     first = 0
     for stop in range(1, len(tags) + 1):
         name = tags[first][2:]

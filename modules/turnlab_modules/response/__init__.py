@@ -1,1 +1,1 @@
-"""Models that say what the system says next."""
+"""Models that predict the system's next turn."""

@@ -10,6 +10,8 @@ from turnlab_modules.vocabulary import END, UNKNOWN
 
 
 class Decoder(nn.Module):
+    """Scores and generates system turns from a state, with an LSTM cell that the caller owns."""
+
     def __init__(self, words: int, starts: int, size: int, dropout: float) -> None:
         """Each of the `starts` kinds of turn to generate has a start token of its own."""
         super().__init__()
@@ -24,15 +26,15 @@ class Decoder(nn.Module):
         starts: Sequence[int],
         targets: Sequence[Sequence[int]],
     ) -> Tensor:
-        """The summed cross entropy of each row's target and END, fed the reference words."""
+        """The summed cross entropy of each row's target and END, with teacher forcing."""
         device, first_start = state.m.device, self.softmax.out_features
         fed = [
             [first_start + start, *target] for start, target in zip(starts, targets, strict=True)
         ]
         gates = word_gates(cell, self.embedding, end_to_end(fed, device))
         scores = self.softmax(self.dropout(unroll(cell, gates, list(map(len, fed)), state).m))
-        wanted = end_to_end([[*target, END] for target in targets], device)
-        return nn.functional.cross_entropy(scores, wanted, reduction="sum")
+        next_words = end_to_end([[*target, END] for target in targets], device)
+        return nn.functional.cross_entropy(scores, next_words, reduction="sum")
 
     def generate(
         self, cell: nn.LSTMCell, state: State, start: int, beam: int, limit: int

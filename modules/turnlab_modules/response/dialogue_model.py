@@ -25,6 +25,8 @@ _DIALOGUES_AT_ONCE = 32
 
 
 class Example(NamedTuple):
+    """A dialogue's turn embeddings, and the response to each user turn that has one."""
+
     embeddings: Tensor
     """[user turn, embedding]"""
     responses: list[list[int] | None]
@@ -56,10 +58,10 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
         """Set up an untrained second stage.
 
         Args:
-            size: Of the word embeddings and the LSTM cell.
-            dropout: Before and after the LSTM.
-            learning_rate: AdaGrad's, at the start.
-            batch_size: In dialogues.
+            size: The size of the word embeddings and of the LSTM cell.
+            dropout: The dropout rate before and after the LSTM.
+            learning_rate: AdaGrad's initial learning rate. It is halved whenever dev loss rises.
+            batch_size: The number of dialogues in a batch.
             patience: Stop after this many epochs without a new lowest dev loss.
             beam: The width of the search for a response; 1 is greedy.
             recognised: Train on the recogniser's 1-best as well as on the transcripts.
@@ -161,5 +163,5 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
         inputs = self.dropout(
             self.projection(torch.cat(list(embeddings)).to(self.projection.weight))
         )
-        lengths = [len(own) for own in embeddings if len(own)]
+        lengths = [len(turns) for turns in embeddings if len(turns)]
         return unroll(self.cell, input_gates(self.cell, inputs), lengths)

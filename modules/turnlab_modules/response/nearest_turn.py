@@ -34,7 +34,7 @@ class NearestTurn(DialogueModel):
 
     @abstractmethod
     def vectorise(self, queries: Sequence[Query]) -> Any:
-        """A dense or sparse matrix with a row a query."""
+        """Return a dense or sparse matrix with one row per query."""
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         self.pairs = [

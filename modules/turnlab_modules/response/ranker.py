@@ -26,7 +26,7 @@ _NO_ANSWER = -100
 
 
 class Example(NamedTuple):
-    """Each list has an entry a user turn."""
+    """A dialogue's features and template numbers. Each list has one entry per user turn."""
 
     bags: list[heard.Numbered]
     answers: list[int]
@@ -52,10 +52,10 @@ class Ranker(AdagradModel):
         """Set up an untrained model.
 
         Args:
-            size: Of the n-grams' vectors and of the LSTM cell.
-            dropout: Of the n-grams, and around the LSTM.
-            learning_rate: AdaGrad's, at the start.
-            batch_size: In dialogues.
+            size: The size of the n-gram vectors and of the LSTM cell.
+            dropout: The dropout rate of the n-grams, and before and after the LSTM.
+            learning_rate: AdaGrad's initial learning rate. It is halved whenever dev loss rises.
+            batch_size: The number of dialogues in a batch.
             patience: Stop after this many epochs without a new lowest dev loss.
             consensus: Answer with the template nearest to all likely ones, not the likeliest.
             hypotheses: How many of the recogniser's hypotheses to read, from 1 to 10.
@@ -89,10 +89,12 @@ class Ranker(AdagradModel):
         return DataLoader(examples, size, shuffle=training, collate_fn=list)
 
     def loss(self, batch: list[Example]) -> Tensor:
-        wanted = torch.tensor([n for example in batch for n in example.answers], device=self.device)
+        targets = torch.tensor(
+            [n for example in batch for n in example.answers], device=self.device
+        )
         scores = self._scores([example.bags for example in batch])
-        summed = nn.functional.cross_entropy(scores, wanted, reduction="sum")
-        return summed / (wanted != _NO_ANSWER).sum().clamp(min=1)
+        summed = nn.functional.cross_entropy(scores, targets, reduction="sum")
+        return summed / (targets != _NO_ANSWER).sum().clamp(min=1)
 
     def restore(self, learned: Learned) -> None:
         super().restore(learned)
@@ -102,10 +104,10 @@ class Ranker(AdagradModel):
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         if not user_turns(dialogues):
             return list(dialogues)
-        merits = self._scores(list(map(self._numbered, dialogues))).softmax(dim=1).cpu()
+        scores = self._scores(list(map(self._numbered, dialogues))).softmax(dim=1).cpu()
         if self._likeness is not None:
-            merits = merits @ self._likeness.T
-        best = (self.tables["templates"][number] for number in merits.argmax(dim=1).tolist())
+            scores = scores @ self._likeness.T
+        best = (self.tables["templates"][number] for number in scores.argmax(dim=1).tolist())
         return with_answers(dialogues, "response", (reply_text(t.split()) for t in best))
 
     def training_text(self) -> str:
@@ -122,7 +124,7 @@ class Ranker(AdagradModel):
             dict.fromkeys(sorted(heard.ngrams(t.split(), 2)), 1.0) for t in tables["templates"]
         ]
         self.parts = heard.BagEmbedding(
-            sorted({ngram for own in parts for ngram in own}), 2 * self.size
+            sorted({ngram for bag in parts for ngram in bag}), 2 * self.size
         )
         self._templates = list(map(self.parts.number, parts))
         self.bias = nn.Parameter(torch.zeros(len(parts)))
@@ -137,17 +139,17 @@ class Ranker(AdagradModel):
             yield heard.user_bag(heard.hypotheses(turn)) | asked
 
     def _scores(self, dialogues: Sequence[list[heard.Numbered]]) -> Tensor:
-        """[user turn, template]"""
-        exchanges = self.bags([bag for own in dialogues for bag in own], self.dropout.p).tanh()
+        """Return the logits [user turn, template]."""
+        exchanges = self.bags([bag for turns in dialogues for bag in turns], self.dropout.p).tanh()
         gates = input_gates(self.cell, self.dropout(exchanges))
-        history = unroll(self.cell, gates, [len(own) for own in dialogues if own]).m
+        history = unroll(self.cell, gates, [len(turns) for turns in dialogues if turns]).m
         state = self.dropout(torch.cat([history, exchanges], dim=1))
         scores: Tensor = state @ self.parts(self._templates).T + self.bias
         return scores
 
 
 def likeness(templates: Sequence[str]) -> Tensor:
-    """[answer, reference]: their shared n-grams of up to four words, over their mean number."""
+    """The Dice similarity [answer, reference] of templates, over n-grams of up to four words."""
     bags = []
     for words in map(str.split, templates):
         counts = Counter(

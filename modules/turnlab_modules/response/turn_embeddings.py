@@ -32,14 +32,16 @@ _TURNS_AT_ONCE = 256
 
 
 class Example(NamedTuple):
+    """A user turn's words and tags, and the system turns to generate from it."""
+
     words: list[int]
     tags: list[int]
     system_turns: dict[int, list[int]]
-    """By the offset's place in `offsets`. A turn that doesn't exist has no entry and no loss."""
+    """Keyed by the offset's index in `offsets`. A turn that doesn't exist has no entry or loss."""
 
 
 class TurnEmbeddings(AdagradModel, TurnEncoder):
-    """Encodes a user turn so that its concepts and the system turns around it can be told."""
+    """Encodes a user turn, trained to predict its concepts and the system turns around it."""
 
     decoding_settings = frozenset({"beam"})
 
@@ -60,10 +62,10 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
         Args:
             slu: Learn to tag concepts.
             offsets: The system turns to learn to generate: -1 is the previous one and 1 the next.
-            size: Of the word embeddings and the LSTM cells.
-            dropout: Before and after each LSTM.
-            learning_rate: AdaGrad's, at the start.
-            batch_size: In user turns.
+            size: The size of the word embeddings and of the LSTM cells.
+            dropout: The dropout rate before and after each LSTM.
+            learning_rate: AdaGrad's initial learning rate. It is halved whenever dev loss rises.
+            batch_size: The number of user turns in a batch.
             patience: Stop after this many epochs without a new lowest dev loss.
             beam: The width of the search for a response; 1 is greedy.
             recognised: Train on the recogniser's 1-best as well as on the transcripts.
@@ -115,9 +117,11 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
             tags = end_to_end([example.tags for example in batch], self.device)
             summed = cross_entropy(self.network.tag_scores(encoded), tags, reduction="sum")
             loss = loss + summed / self._user_length
-        wanted = [(row, *item) for row, e in enumerate(batch) for item in e.system_turns.items()]
-        if wanted:
-            rows, starts, targets = zip(*wanted, strict=True)
+        to_generate = [
+            (row, *item) for row, e in enumerate(batch) for item in e.system_turns.items()
+        ]
+        if to_generate:
+            rows, starts, targets = zip(*to_generate, strict=True)
             state = encoded.last.rows(list(rows))
             summed = self.network.decoder.loss(self.network.cell, state, starts, targets)
             loss = loss + summed / self._system_length
@@ -143,6 +147,7 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
         return with_answers(annotated, "response", (responses[text] for text in texts))
 
     def with_concepts(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        """Tag the concepts of the user turns, if the model learned to."""
         if not self.slu:
             return list(dialogues)
         texts, names, concepts = [turn.text for turn in user_turns(dialogues)], self.reader.tags, {}
@@ -212,7 +217,7 @@ class TurnEmbeddings(AdagradModel, TurnEncoder):
         return self.network.encode(words, list(map(len, turns)))
 
     def _encoded(self, texts: Sequence[str]) -> Iterator[tuple[list[str], Encoded]]:
-        """The distinct texts, in batches."""
+        """Encode the distinct texts, and yield each batch with its encoding."""
         distinct = list(dict.fromkeys(texts))
         for first in range(0, len(distinct), _TURNS_AT_ONCE):
             batch = distinct[first : first + _TURNS_AT_ONCE]

@@ -12,6 +12,8 @@ from turnlab_modules.response.decoder import Decoder
 
 
 class Encoded(NamedTuple):
+    """The encoder's output for each word, and its last state for each turn."""
+
     outputs: Tensor
     """[word, size], turn after turn."""
     lengths: Sequence[int]
@@ -24,6 +26,8 @@ class Encoded(NamedTuple):
 
 
 class TurnNetwork(nn.Module):
+    """An LSTM encoder of user turns, with a concept tagger and a decoder of system turns."""
+
     def __init__(
         self, user_words: int, tags: int, system_words: int, offsets: int, size: int, dropout: float
     ) -> None:
@@ -31,7 +35,7 @@ class TurnNetwork(nn.Module):
         super().__init__()
         self.dropout = nn.Dropout(dropout)
         self.embedding = nn.Sequential(nn.Embedding(user_words, size), self.dropout)
-        self.cell = nn.LSTMCell(size, size)  # Of the encoder and of all decoders.
+        self.cell = nn.LSTMCell(size, size)  # The encoder and all decoders share it.
         if tags:
             self.forward_cell, self.backward_cell = nn.LSTMCell(size, size), nn.LSTMCell(size, size)
             self.tag_softmax = nn.Linear(2 * size, tags)
@@ -39,11 +43,12 @@ class TurnNetwork(nn.Module):
             self.decoder = Decoder(system_words, offsets, size, dropout)
 
     def encode(self, words: Tensor, lengths: Sequence[int]) -> Encoded:
+        """Encode turns that are laid end to end."""
         states = unroll(self.cell, word_gates(self.cell, self.embedding, words), lengths)
         return Encoded(states.m, lengths, states.rows([end - 1 for end in accumulate(lengths)]))
 
     def tag_scores(self, encoded: Encoded) -> Tensor:
-        """[word, tag]"""
+        """Return the tagger's logits [word, tag]."""
         inputs = self.dropout(encoded.outputs)
         both = [
             unroll(cell, input_gates(cell, inputs), encoded.lengths, backward=backward).m

@@ -34,16 +34,16 @@ class WordVectors(NearestTurn):
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         super().prepare(dialogues)
-        found = _read(Path(self.file)) if self.file else _skip_gram(dialogues)
+        word2vec = _read(Path(self.file)) if self.file else _skip_gram(dialogues)
         needed = {word for query, _ in self.pairs for word in query}
         # Files list the commonest words first, so the commonest spelling of a word wins.
         rows: dict[str, int] = {}
-        for row, word in enumerate(word.lower() for word in found.index_to_key):
+        for row, word in enumerate(word.lower() for word in word2vec.index_to_key):
             if row < _COMMONEST_KEPT or word in needed:
                 rows.setdefault(word, row)
         if needed.isdisjoint(rows):
             raise UserError(f"{self.file} has a vector for no word of the training turns")
-        self.words, self.vectors = list(rows), found.vectors[list(rows.values())]
+        self.words, self.vectors = list(rows), word2vec.vectors[list(rows.values())]
 
     def export(self) -> Learned:
         return Learned(
@@ -58,7 +58,9 @@ class WordVectors(NearestTurn):
 
     def vectorise(self, queries: Sequence[Query]) -> NDArray[np.float64]:
         rows = ([self._rows[word] for word in query if word in self._rows] for query in queries)
-        return np.array([self.vectors[own].sum(axis=0, dtype=np.float64) for own in rows])
+        return np.array(
+            [self.vectors[query_rows].sum(axis=0, dtype=np.float64) for query_rows in rows]
+        )
 
 
 def _read(file: Path) -> KeyedVectors:
