@@ -9,6 +9,7 @@ from turnlab.tracking.study_storage import StudyStorage
 
 
 def serve(storage: StudyStorage, port: int) -> None:
+    """Serve optuna-dashboard until it is stopped, refusing requests for other host names."""
     if storage.file and not storage.file.is_file():
         raise UserError(
             f"there are no studies at {storage}. Go to the folder where you ran `turnlab tune`, "

@@ -1,11 +1,11 @@
-"""Ends of a command that need no traceback: a mistake to mend, failed jobs, or Ctrl-C."""
+"""Errors that end a command without a traceback: a user's mistake, failed jobs or Ctrl-C."""
 
 import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-"""The numbers of an `OSError` on a full disk, or past a quota."""
+"""The `errno` values of a full disk, an exceeded quota or a file that is too large."""
 
 
 class UserError(ValueError):
@@ -19,7 +19,7 @@ class WorkFailed(Exception):
         super().__init__("".join(f"\n  {name}: {reason}" for name, reason in reasons.items()))
         self.names = list(reasons)
         self.result = result
-        """What the others gave, if anything."""
+        """The result of the jobs that succeeded, if any."""
 
 
 class FilesSkipped(Exception):
@@ -43,11 +43,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
 
 
 def missing_extra(what: str, extra: str) -> UserError:
+    """The error for a feature whose optional dependencies aren't installed."""
     return UserError(f"{what} needs the extra `{extra}`: pip install 'turnlab[{extra}]'")
 
 
 def interruption(error: BaseException | None) -> KeyboardInterrupt | None:
-    """Any Ctrl-C or SIGTERM behind an error. Compiled code and libraries wrap it in others."""
+    """Find any Ctrl-C or SIGTERM behind an error, as compiled code and libraries wrap them."""
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__
     return error

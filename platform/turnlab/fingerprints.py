@@ -19,6 +19,7 @@ def fingerprint(value: object) -> str:
 
 
 def corpus_fingerprint(dialogues: Iterable[Dialogue]) -> str:
+    """A hash of the dialogues in order, with their ids and labels."""
     return _digest(dialogue.to_line() for dialogue in dialogues)
 
 
@@ -29,19 +30,21 @@ def words_fingerprint(dialogue: Dialogue) -> str:
 
 
 def source_fingerprint(files: Iterable[Path]) -> str:
+    """A hash of the files' contents, in order."""
     return _digest(map(file_fingerprint, files))
 
 
 def file_fingerprint(path: Path) -> str:
+    """The full SHA-256 of a file's contents."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def named_files_fingerprints(settings: object) -> list[str]:
-    """Of what settings name at any depth: a file, or the files directly in a folder."""
+    """Hash each file that the settings name at any depth, or that is directly in such a folder."""
     if isinstance(settings, dict | list):
         values = settings.values() if isinstance(settings, dict) else settings
-        return [own for inner in values for own in named_files_fingerprints(inner)]
+        return [digest for inner in values for digest in named_files_fingerprints(inner)]
     if not isinstance(settings, str) or not settings.strip("./~"):
         return []
     with suppress(OSError, RuntimeError, ValueError):  # Most text is no path at all.

@@ -1,4 +1,4 @@
-"""What keeps turnlab's servers to this machine."""
+"""Keeps turnlab's servers reachable from this machine only."""
 
 import socket
 
@@ -8,6 +8,7 @@ HOST = "127.0.0.1"
 
 
 def require_free(port: int) -> None:
+    """Raise a user error unless a server can listen on this port."""
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError):
@@ -15,5 +16,5 @@ def require_free(port: int) -> None:
 
 
 def is_own_host(header: str) -> bool:
-    """A web page can reach loopback under a name of its own, which the Host header then shows."""
+    """Whether a Host header names this machine, which it doesn't under DNS rebinding."""
     return header.partition(":")[0] in (HOST, "localhost")

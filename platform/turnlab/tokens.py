@@ -33,6 +33,8 @@ _CACHED_BELOW = 2000
 
 
 class Token(NamedTuple):
+    """A token's normalised form, and its character offsets in the text."""
+
     form: str
     start: int
     end: int
@@ -60,6 +62,7 @@ class Tokeniser:
         self._rules = _Rules(pattern, lower_case, tuple(categories or ()))
 
     def tokens(self, text: str) -> tuple[Token, ...]:
+        """Cut a text into tokens with their offsets."""
         return (_scan_once if len(text) < _CACHED_BELOW else _scan)(self._rules, text)
 
     def forms(self, text: str) -> list[str]:
@@ -101,7 +104,7 @@ def response_tokens(text: str) -> list[str]:
 
 
 def reply_tokens(text: str) -> list[str]:
-    """The tokens that responses are learned in: with the spaces that `reply_text` can't infer."""
+    """The tokens that models learn replies in, with marks for spaces `reply_text` can't infer."""
     if not has_unspaced_script(text):
         return response_tokens(text)
     tokens: list[str] = []
@@ -128,15 +131,17 @@ def spoken_words(text: str) -> list[str]:
 
 
 def count_words(text: str) -> int:
-    """What spaces separate. In a script without spaces, each character counts."""
+    """Count the words between spaces. In a script without spaces, each character counts."""
     return len(_WRITTEN_WORD.findall(text) if has_unspaced_script(text) else text.split())
 
 
 def has_unspaced_script(text: str) -> bool:
+    """Whether a text has any character of a script that is written without spaces."""
     return not text.isascii() and _IS_UNSPACED.search(text) is not None
 
 
 def is_punctuation(form: str) -> bool:
+    """Whether a token starts with a punctuation mark."""
     return unicodedata.category(form[0]).startswith("P")
 
 

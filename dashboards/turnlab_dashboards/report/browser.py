@@ -7,6 +7,7 @@ from turnlab_dashboards.report.inspection import Inspection, errors, given, want
 
 
 def worst_dialogues(inspection: Inspection, most_bytes: int) -> list[dict[str, Any]]:
+    """Lay out the dialogues with the highest error rates, as many as fit in `most_bytes`."""
     tallies = [_tally(inspection, number) for number in range(len(inspection.references))]
     ranks = dict.fromkeys(range(len(tallies)), len(tallies))
     for system in range(len(inspection.answers)):  # Each system's worst get their turn.
@@ -24,7 +25,7 @@ def worst_dialogues(inspection: Inspection, most_bytes: int) -> list[dict[str, A
 
 
 def _tally(inspection: Inspection, number: int) -> tuple[int, list[int]]:
-    """A dialogue's reference items, and each system's errors."""
+    """Count a dialogue's reference items, and each system's errors in it."""
     task, reference = inspection.board.task, inspection.references[number]
     expected = {p: wanted(task, reference, p) for p in task.targets(reference)}
     return sum(map(len, expected.values())), [
@@ -36,7 +37,7 @@ def _tally(inspection: Inspection, number: int) -> tuple[int, list[int]]:
 def _laid_out(inspection: Inspection, number: int) -> dict[str, Any]:
     task, reference = inspection.board.task, inspection.references[number]
     found, targets = (
-        [own[number] for own in inspection.answers.values()],
+        [dialogues[number] for dialogues in inspection.answers.values()],
         {*task.targets(reference)},
     )
     turns = []
@@ -46,7 +47,8 @@ def _laid_out(inspection: Inspection, number: int) -> dict[str, Any]:
             entry["heard"] = heard
         if position in targets:
             entry["wanted"] = expected = wanted(task, reference, position)
-            answers = (given(task, own, position) for own in found)
-            entry["given"] = [0 if own == expected else own for own in answers]  # 0 saves room.
+            answers = (given(task, dialogue, position) for dialogue in found)
+            # A 0 stands for an answer that equals the reference, which keeps the page small.
+            entry["given"] = [0 if answer == expected else answer for answer in answers]
         turns.append(entry)
     return {"id": reference.id, "turns": turns}

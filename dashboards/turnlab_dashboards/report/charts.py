@@ -15,6 +15,8 @@ Trace = dict[str, Any]
 
 @dataclass(frozen=True)
 class Chart:
+    """A Plotly figure's data and layout, with the title and note of its card."""
+
     title: str
     note: str
     data: list[Trace]
@@ -23,19 +25,20 @@ class Chart:
 
 
 def plain(text: object) -> str:
-    """Plotly reads some HTML in its labels."""
+    """Escape text for a label, as Plotly reads some HTML there."""
     return html.escape(str(text), quote=False)
 
 
 def series(
     number: int, name: str, x: Sequence[Any], y: Sequence[Any], mode: str = "lines+markers"
 ) -> Trace:
+    """A scatter trace, in the colour and marker that `number` picks."""
     colour, symbol = COLOURS[number % len(COLOURS)], _MARKERS[number % len(_MARKERS)]
     style = {"marker": {"color": colour, "symbol": symbol, "size": 8}, "line": {"color": colour}}
     return {"name": plain(name), "x": list(x), "y": list(y), "mode": mode, **style}
 
 
 def axes(x: str, y: str, **more: dict[str, Any]) -> dict[str, Any]:
-    """`xaxis` and `yaxis` in `more` add to those axes."""
+    """A layout with these axis titles. `xaxis` and `yaxis` in `more` add to those axes."""
     titles = {"xaxis": x, "yaxis": y}
     return {k: {"title": {"text": plain(t)}, **more.get(k, {})} for k, t in titles.items()}

@@ -23,19 +23,19 @@ from turnlab_dashboards.report.tables import PaperTable, Table, board_table, pap
 
 _BROWSER_BYTES = 6_000_000
 _NEWEST_PARENTS = 6
-"""Whose curves and sweeps are drawn."""
+"""How many of the newest parent runs get their learning curves and sweeps drawn."""
 
 
 @dataclass
 class Section:
-    """One experiment."""
+    """The report's tables, charts and error analyses for one experiment."""
 
     name: str
     parents: list[Parent]
     boards: list[tuple[Board, Table]] = field(default_factory=list)
     papers: list[PaperTable] = field(default_factory=list)
     charts: dict[str, list[Chart]] = field(default_factory=dict)
-    """By heading."""
+    """The charts under each heading."""
     errors: list[dict[str, Any]] = field(default_factory=list)
     has_text: bool = False
 
@@ -45,19 +45,23 @@ class Section:
 
 
 def of_experiments(store: Store, name: str | None) -> list[Section]:
+    """Make a section for the named experiment, or for each one that has runs."""
     store.require()
-    experiments = {own.name: own.experiment_id for own in store.client.search_experiments()}
+    experiments = {
+        experiment.name: experiment.experiment_id
+        for experiment in store.client.search_experiments()
+    }
     if name is not None and name not in experiments:
         # A corpus's name will do for its title, which may carry a caveat.
         matches = [
-            own for own in experiments if name.casefold() == own.partition(" (")[0].casefold()
+            title for title in experiments if name.casefold() == title.partition(" (")[0].casefold()
         ]
         if len(matches) != 1:
             raise unknown("experiment", name, experiments.keys() - {"Default"})
         [name] = matches
     sections = [
-        Section(own, read_parents(store, search(store, [experiments[own]], "")))
-        for own in ([name] if name else sorted(experiments))
+        Section(title, read_parents(store, search(store, [experiments[title]], "")))
+        for title in ([name] if name else sorted(experiments))
     ]
     if not (sections := [section for section in sections if section.parents]):
         raise UserError(f"{name or store} has no runs to report. `turnlab run` makes some.")
@@ -65,12 +69,14 @@ def of_experiments(store: Store, name: str | None) -> list[Section]:
 
 
 def of_runs(store: Store, parent_ids: Sequence[str]) -> list[Section]:
+    """Make a single section of these parent runs and their children."""
     parents = [store.client.get_run(run_id) for run_id in parent_ids]
     children = [child for run_id in parent_ids for child in Run(store, run_id).children()]
     return [Section(parents[0].data.tags["corpus"], read_parents(store, parents + children))]
 
 
 def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
+    """Add the leaderboards and the papers' tables to each section."""
     systems = [
         [
             system
@@ -79,10 +85,10 @@ def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
         ]
         for s in sections
     ]
-    require_baseline([system for own in systems for system in own], baseline)
-    for section, own in zip(sections, systems, strict=True):
-        section.boards = [(b, board_table(b, section.name)) for b in leaderboards(own, baseline)]
-        # Of the runs of one table, the one with the most seeds done, and of those the newest.
+    require_baseline([system for group in systems for system in group], baseline)
+    for section, group in zip(sections, systems, strict=True):
+        section.boards = [(b, board_table(b, section.name)) for b in leaderboards(group, baseline)]
+        # Where a recipe ran several times, show the run with the most seeds done, then the newest.
         ranked = sorted(section.parents, key=lambda p: sum(len(s.runs) for s in p.systems))
         newest = {(p.name, p.run.data.tags["corpus.fingerprint"]): p for p in ranked}
         papers = (table for parent in newest.values() for table in paper_tables(parent))
@@ -90,6 +96,7 @@ def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
 
 
 def add_analyses(sections: Sequence[Section], with_text: bool) -> None:
+    """Add the charts and error analyses to each section, with transcripts only if `with_text`."""
     share = _BROWSER_BYTES // max(1, sum(len(section.boards) for section in sections))
     for section in sections:
         recent = [parent for parent in section.parents if parent.systems][::-1][:_NEWEST_PARENTS]
@@ -107,7 +114,7 @@ def add_analyses(sections: Sequence[Section], with_text: bool) -> None:
         for board, _ in section.boards:
             with no_collection():
                 _add_errors(section, board, share if with_text else 0)
-        section.charts = {heading: own for heading, own in section.charts.items() if own}
+        section.charts = {heading: charts for heading, charts in section.charts.items() if charts}
 
 
 def _add_errors(section: Section, board: Board, browser_bytes: int) -> None:
@@ -129,7 +136,9 @@ def _add_errors(section: Section, board: Board, browser_bytes: int) -> None:
                 "act_names": _act_names(board.baseline.system.parent),
                 "systems": [system.label for system in answers],
                 "baseline": list(answers).index(baseline) if baseline in answers else 0,
-                "labels": [label_scores(inspection, own) for own in answers.values() if has_labels],
+                "labels": [
+                    label_scores(inspection, output) for output in answers.values() if has_labels
+                ],
                 "dialogues": worst_dialogues(inspection, browser_bytes) if browser_bytes else [],
                 "total": len(inspection.references),
             }

@@ -25,6 +25,8 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 
 
 def to_latex(table: Table) -> str:
+    """Format a table for LaTeX with booktabs."""
+
     def escaped(text: str) -> str:
         return _one_line(text).translate(str.maketrans(_LATEX))
 
@@ -37,6 +39,8 @@ def to_latex(table: Table) -> str:
 
 
 def to_markdown(table: Table) -> str:
+    """Format a table as Markdown, with its title and caption."""
+
     def escaped(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
 
@@ -47,6 +51,7 @@ def to_markdown(table: Table) -> str:
 
 
 def to_csv(table: Table) -> str:
+    """Format a table as CSV, with its title and caption in a last row."""
     rows = [table.header, *table.rows, [], [f"{table.title}. {table.caption}"]]
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(as_text, r) for r in rows)
     return text.getvalue()

@@ -19,14 +19,19 @@ Item = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Inspection:
+    """A leaderboard's references, and the predictions of a few of its systems."""
+
     board: Board
     references: list[Dialogue]
     answers: dict[System, list[Dialogue]]
-    """In the references' order."""
+    """Each system's predictions, in the references' order."""
 
 
 def inspect(board: Board) -> Inspection | None:
-    """Of the best systems on dev and the baseline. None where the store has no transcripts."""
+    """Load the predictions of the best systems on dev and of the baseline.
+
+    Returns None if the store has no transcripts.
+    """
     if not board.rows:
         return None
     references: list[Dialogue] = []
@@ -41,12 +46,14 @@ def inspect(board: Board) -> Inspection | None:
 
 
 def wanted(task: Task, reference: Dialogue, position: int) -> list[Item]:
+    """The reference items of the turn at `position`."""
     if task is Task.RESPONSE:
         return _response(reference.turns[position + 1].wording)
     return given(task, reference, position)
 
 
 def given(task: Task, found: Dialogue, position: int) -> list[Item]:
+    """The items that a system predicted for the turn at `position`."""
     if task is Task.ACTS:
         return [(act, *span) for span, act in acts.reference(found, position)]
     if task is Task.CONCEPTS:
@@ -55,7 +62,7 @@ def given(task: Task, found: Dialogue, position: int) -> list[Item]:
 
 
 def errors(expected: list[Item], found: list[Item], task: Task) -> int:
-    """Reference items that the answer lacks or, for concepts, spurious ones if those are more."""
+    """Count the missed reference items or, for concepts, the spurious ones if they are more."""
     shared = (Counter(expected) & Counter(found)).total()
     return max(len(expected), len(found) if task is Task.CONCEPTS else 0) - shared
 

@@ -16,23 +16,27 @@ _LEVEL = 0.05
 
 @dataclass
 class Row:
+    """A system on a leaderboard, with its interval and its difference from the baseline."""
+
     system: System
     sample: Sample
     interval: Estimate
     difference: Estimate | None = None
     p: float = 1.0
-    """Corrected for the board's number of comparisons."""
+    """The difference's p-value, corrected for the board's number of comparisons."""
 
 
 @dataclass
 class Board:
+    """A leaderboard: the systems that were scored on one task with the same references."""
+
     task: Task
     part: str
     signature: str
     score: str
     rows: list[Row] = field(default_factory=list)
     unscored: list[System] = field(default_factory=list)
-    """Those with no whole seed."""
+    """The systems of which no seed has finished all its folds."""
     dialogues: int = 0
 
     @property
@@ -59,16 +63,18 @@ class Board:
 
     @property
     def best_on_dev(self) -> Row | None:
-        """Only where all had the same dev dialogues, which with folds are test dialogues too."""
+        """The best row on dev, if all had the same dev set. With folds, dev is test data too."""
         if any(row.system.summary.folds > 1 for row in self.rows):
             return None
         signatures = {row.system.signature("dev", self.task) for row in self.rows}
         return self.by_dev[0] if len(signatures) == 1 and len(self.rows) > 1 else None
 
     def dev(self, row: Row) -> float | None:
+        """A row's mean score on dev, if it has one."""
         return row.system.mean(self.metric.replace("test", "dev", 1))
 
     def verdict(self, row: Row) -> str:
+        """Say whether a row is significantly better or worse than the baseline."""
         if row.difference is None:
             return "baseline"
         if row.p >= _LEVEL:
@@ -76,29 +82,36 @@ class Board:
         return "better" if as_loss(self.score, row.difference.value) < 0 else "worse"
 
     def add(self, system: System, seeds: Sequence[Mapping[Hashable, Mapping[str, int]]]) -> None:
+        """Add a row for a system, from each seed's counts by dialogue."""
         if not self.rows:
             names = Scorer((self.task,)).count_names
-            scored = [key for key, own in seeds[0].items() if any(own[name] for name in names)]
+            scored = [
+                key for key, counts in seeds[0].items() if any(counts[name] for name in names)
+            ]
             self._bootstrap, self.dialogues = Bootstrap(self.score, scored), len(scored)
         sample = self._bootstrap.sample(seeds)
         self.rows.append(Row(system, sample, self._bootstrap.interval(sample)))
 
     def compare(self, baseline: str | None) -> None:
-        """With the named system or else the first, which a table's recipe makes its baseline."""
+        """Test each row against the named system or else the first, and rank the rows."""
         base = next((row for row in self.rows if _is_named(row.system, baseline)), self.rows[0])
         others = [row for row in self.rows if row is not base]
         differences = [self._bootstrap.difference(row.sample, base.sample) for row in others]
-        for row, own, p in zip(others, differences, holm([d.p for d in differences]), strict=True):
-            row.difference, row.p = own, p
+        for row, difference, p in zip(
+            others, differences, holm([d.p for d in differences]), strict=True
+        ):
+            row.difference, row.p = difference, p
         self.rows.sort(key=lambda row: as_loss(self.score, row.interval.value))
 
 
 def require_baseline(systems: Sequence[System], name: str | None) -> None:
+    """Raise a user error if a baseline is named that is none of these systems."""
     if name is not None and not any(_is_named(system, name) for system in systems):
         raise unknown("baseline", name, {system.label for system in systems})
 
 
 def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]:
+    """Group the systems into a ranked board for each task, test part and signature."""
     boards: dict[tuple[Task, str, str], Board] = {}
     for system in systems:
         for part in ("test", "test_asr"):
@@ -107,8 +120,10 @@ def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]
                 if (signature := system.signature(part, task)) is None:
                     continue
                 is_labelling = task is Task.ACTS and system.given_segments
-                own = Board(task, part, signature, "accuracy" if is_labelling else _SCORES[task])
-                board = boards.setdefault((task, part, signature), own)
+                new_board = Board(
+                    task, part, signature, "accuracy" if is_labelling else _SCORES[task]
+                )
+                board = boards.setdefault((task, part, signature), new_board)
                 if not system.runs:
                     board.unscored.append(system)
                 elif system.values(board.metric):

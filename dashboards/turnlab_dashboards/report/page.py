@@ -23,6 +23,7 @@ _WEB = Path(__file__).with_name("web")
 
 
 def render(sections: Sequence[Section]) -> str:
+    """Return the report's HTML, with its styles and scripts inline."""
     assets = {
         name: Markup((_WEB / name).read_text("utf-8"))
         for name in ("page.css", "page.js", "errors.js")
@@ -40,7 +41,7 @@ def render(sections: Sequence[Section]) -> str:
 
 
 def attach(store: Store, parent_ids: Sequence[str]) -> None:
-    """Give the first of these runs their report, which the MLflow UI shows among its artifacts."""
+    """Log a report of these runs as an artifact of the first, which the MLflow UI shows."""
     sections = contents.of_runs(store, parent_ids)
     contents.add_tables(sections, baseline=None)
     contents.add_analyses(sections, with_text=True)  # It finds only text that the store has anyway.
@@ -48,7 +49,7 @@ def attach(store: Store, parent_ids: Sequence[str]) -> None:
 
 
 def _scale(board: Board) -> Callable[[float], float]:
-    """From a score to its place in a row's strip of seeds, in percent."""
+    """Return a function from a score to its place in a row's strip of seeds, in percent."""
     marks = [
         x for row in board.rows for x in (row.interval.low, row.interval.high, *row.sample.by_seed)
     ]

@@ -1,4 +1,4 @@
-"""What speech recognition errors cost."""
+"""Charts of how much speech recognition errors harm the scores."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -21,6 +21,7 @@ _WER_BINS = ("0", "to 25", "to 50", "to 75", "above 75")
 
 
 def both_views(board: Board) -> Chart:
+    """Chart each system's score on transcripts against its score on recogniser output."""
     systems = [row.system for row in board.rows[:_MOST_SYSTEMS]]
     labels = [plain(system.label) for system in systems]
     clean = [_transcript_score(board, system) for system in systems]
@@ -44,7 +45,10 @@ def both_views(board: Board) -> Chart:
 
 
 def by_word_error_rate(inspection: Inspection) -> Chart:
-    """Badly heard turns are often hard anyway, so each is also scored on its transcript."""
+    """Chart the scores of turns, binned by their word error rate.
+
+    Badly recognised turns are often hard anyway, so each is also scored on its transcript.
+    """
     board, references, traces = inspection.board, inspection.references, []
     bins: dict[int, list[tuple[int, int]]] = defaultdict(list)
     any_answers = next(iter(inspection.answers.values()))
@@ -75,7 +79,7 @@ def by_word_error_rate(inspection: Inspection) -> Chart:
 
 
 def _transcript_score(board: Board, system: System) -> float:
-    """On only those test dialogues that have recogniser output."""
+    """A system's mean score on the transcripts of the dialogues that have recogniser output."""
     scores = []
     for seed in system.runs:
         counts = system.counts(seed, "test")
@@ -87,7 +91,7 @@ def _transcript_score(board: Board, system: System) -> float:
 def _score_turns(
     board: Board, places: list[tuple[int, int]], references: list[Dialogue], answers: list[Dialogue]
 ) -> float | None:
-    """`places` are a dialogue's number and a turn's position."""
+    """Score only the turns at `places`, each a dialogue's number and a turn's position."""
     length = 2 if board.task is Task.RESPONSE else 1  # A response is scored on the next turn.
     expected, found = (
         Dialogue.model_construct(

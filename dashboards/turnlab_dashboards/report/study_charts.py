@@ -10,6 +10,7 @@ from turnlab_dashboards.report.wording import metric_name
 
 
 def study_charts(parent: Parent) -> Iterator[Chart]:
+    """Yield a study's charts, or nothing if the run is no study."""
     if not (study := parent.read_json("study.json")):
         return
     trials, objective = study["trials"], metric_name(study["objective"])
@@ -36,9 +37,9 @@ def study_charts(parent: Parent) -> Iterator[Chart]:
 
 
 def _dots(trials: list[dict[str, Any]], state: str) -> dict[str, Any]:
-    own = [trial for trial in trials if trial["state"] == state and trial["value"] is not None]
-    dots = series(0, state, [t["number"] for t in own], [t["value"] for t in own], "markers")
-    return dots | {"text": ["<br>".join(map(plain, _settings(trial))) for trial in own]}
+    shown = [trial for trial in trials if trial["state"] == state and trial["value"] is not None]
+    dots = series(0, state, [t["number"] for t in shown], [t["value"] for t in shown], "markers")
+    return dots | {"text": ["<br>".join(map(plain, _settings(trial))) for trial in shown]}
 
 
 def _settings(trial: dict[str, Any]) -> list[str]:

@@ -25,6 +25,8 @@ _MOST_SETTINGS_IN_A_LABEL = 3
 
 @dataclass(eq=False)
 class Parent:
+    """A command's parent run, with its jobs' runs and the systems that they make up."""
+
     store: Store
     run: StoredRun
     children: list[StoredRun]
@@ -39,16 +41,18 @@ class Parent:
         return f"{self.name}, run {self.run.info.run_id[:8]}"
 
     def read_json(self, file: str, run: StoredRun | None = None) -> Any:
+        """Read a JSON artifact of `run` or else of the parent. Returns None if it is missing."""
         content = read_artifact(self.store, run or self.run, file)
         return None if content is None else json.loads(content)
 
     def result(self, job: StoredRun) -> JobResult:
+        """Read the stored result of one of this parent's jobs."""
         if (fields := self.read_json(OUTCOME_FILE, job)) is None:
             raise UserError(f"{self.title} lacks files. Restore its artifacts, or delete it.")
         return JobResult(**fields, run_id=job.info.run_id)
 
     def chosen_in_each_fold(self) -> Iterator["System"]:
-        """For each score that several variants compete on in folds, the winners of the folds."""
+        """Yield a system made of each fold's winner, for each score that variants compete on."""
         jobs = {run.info.run_id: run for run in self.children}
         scored = [system for system in self.systems if system.runs]
         for select in dict.fromkeys(system.select for system in scored):
@@ -62,14 +66,16 @@ class Parent:
 
 @dataclass(eq=False)
 class System:
+    """One variant of a command, with its runs over seeds and folds."""
+
     parent: Parent
     name: str
     cell: dict[str, Any]
     select: str
     tasks: tuple[Task, ...]
-    """Those that it learns. A second stage's seeds all repeat one first stage's answers."""
+    """The tasks that it learns. A second stage only repeats its first stage's other answers."""
     runs: dict[int, list[StoredRun]]
-    """The seeds that have all their folds."""
+    """The folds' runs by seed, for the seeds that finished all their folds."""
     failed: list[int]
     missing: list[int]
     """Seeds that were cut off, or are yet to run."""
@@ -96,26 +102,30 @@ class System:
         return [self.runs[result.seed][fold] for fold, result in enumerate(best)]
 
     def values(self, metric: str) -> list[float]:
+        """A metric such as `test/cer` for each seed."""
         return self.summary.values(metric)
 
     def mean(self, metric: str) -> float | None:
+        """A metric's mean over the seeds, or None if the system lacks it."""
         return fmean(values) if (values := self.values(metric)) else None
 
     def signature(self, part: str, task: Task) -> str | None:
+        """The signature of the references that a part was scored on, if it was."""
         signature: str | None = self.parent.run.data.tags.get(f"signature.{part}.{task}")
         return signature
 
     def counts(self, seed: int, part: str) -> dict[Hashable, dict[str, int]]:
-        """By dialogue."""
+        """One seed's counts on a part, by dialogue id and split."""
         rows = map(json.loads, self._lines(self.runs[seed], f"counts/{part}.jsonl"))
         return {(row["id"], row["split"]): row["counts"] for row in rows}
 
     def predictions(self, part: str) -> Iterator[Dialogue]:
-        """Of the seed that is best on dev. Empty, if the store got no transcripts."""
+        """The predictions of the best seed on dev. Empty if the store has no transcripts."""
         lines = self._lines(self.best_runs, f"predictions/{part}.jsonl")
         return map(Dialogue.model_validate_json, lines)
 
     def references(self, part: str, task: Task) -> list[Dialogue]:
+        """The stored references of a part that are labelled for the task."""
         found: list[Dialogue] = []
         for run in self.best_runs:
             if signature := run.data.tags.get(f"signature.{part}.{task}"):
@@ -128,12 +138,12 @@ class System:
 
 
 def read_parents(store: Store, runs: Sequence[StoredRun]) -> list[Parent]:
-    """Oldest first. Runs that turnlab didn't make are passed over."""
+    """Group runs under their parents, oldest first, skipping those that turnlab didn't make."""
     runs, children = sorted(runs, key=lambda run: run.info.start_time), defaultdict(list)
     for run in runs:
         children[run.data.tags.get(MLFLOW_PARENT_RUN_ID)].append(run)
-    own = [run for run in runs if COMMAND_TAG in run.data.tags]
-    parents = [Parent(store, run, children[run.info.run_id]) for run in own]
+    parent_runs = [run for run in runs if COMMAND_TAG in run.data.tags]
+    parents = [Parent(store, run, children[run.info.run_id]) for run in parent_runs]
     for parent in parents:
         if plan := parent.read_json("plan.json"):
             parent.systems += _systems(parent, plan)
@@ -169,10 +179,12 @@ def _tell_apart(systems: list[System]) -> None:
         namesakes[system.label].append(system)
     for group in (group for group in namesakes.values() if len(group) > 1):
         settings = list(map(_settings, group))
-        keys = [k for k in settings[0] if len({own[k] for own in settings if k in own}) > 1]
-        for system, own in zip(group, settings, strict=True):
-            shown = [key for key in keys[:_MOST_SETTINGS_IN_A_LABEL] if key in own]
-            words = [f"{key.removeprefix('model.')}={own[key][:30]}" for key in shown]
+        keys = [
+            k for k in settings[0] if len({params[k] for params in settings if k in params}) > 1
+        ]
+        for system, params in zip(group, settings, strict=True):
+            shown = [key for key in keys[:_MOST_SETTINGS_IN_A_LABEL] if key in params]
+            words = [f"{key.removeprefix('model.')}={params[key][:30]}" for key in shown]
             system.detail = " ".join(filter(None, [system.detail, *words]))
     uses = Counter(system.label for system in systems)
     for system in [system for system in systems if uses[system.label] > 1]:
@@ -186,5 +198,5 @@ def _settings(system: System) -> dict[str, str]:
         key: value
         for key, value in sorted(params[0].items())
         if key.startswith(("model.", "trainer.", "data.train_dialogues"))
-        and all(own.get(key) == value for own in params)
+        and all(other.get(key) == value for other in params)
     }

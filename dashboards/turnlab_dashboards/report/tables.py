@@ -15,6 +15,8 @@ from turnlab_dashboards.report.wording import SPREAD, better, figure, metric_nam
 
 @dataclass(frozen=True)
 class Table:
+    """A table as text, ready for the page or for export."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -24,10 +26,13 @@ class Table:
 
 @dataclass(frozen=True)
 class PaperTable(Table):
+    """A table of turnlab's figures beside those that a paper published."""
+
     is_comparable: bool
 
 
 def board_table(board: Board, corpus: str) -> Table:
+    """Lay out a leaderboard as a table, with a caption that explains its statistics."""
     others = [f"{board.part}/{name}" for name in board.other_scores]
     header = ["system", "seeds", "dev", metric_name(board.metric), "95% interval", "best on dev"]
     header += [*map(metric_name, others), "against baseline", "p", "verdict"]
@@ -44,7 +49,9 @@ def board_table(board: Board, corpus: str) -> Table:
             board.verdict(row),
         ]
 
-    unscored = [[own.label, seeds_of(own), *[""] * (len(header) - 2)] for own in board.unscored]
+    unscored = [
+        [system.label, seeds_of(system), *[""] * (len(header) - 2)] for system in board.unscored
+    ]
     caption = (
         f"{board.dialogues:,} test dialogues, signature {board.signature}; {better(board.score)}. "
     )
@@ -60,19 +67,22 @@ def board_table(board: Board, corpus: str) -> Table:
 
 
 def seeds_of(system: System) -> str:
+    """Describe how many seeds finished, and which failed or are missing."""
     lost = {"failed": system.failed, "missing": system.missing}
-    notes = [f"{how}: seed {', '.join(map(str, own))}" for how, own in lost.items() if own]
+    notes = [f"{how}: seed {', '.join(map(str, seeds))}" for how, seeds in lost.items() if seeds]
     return str(len(system.runs)) + (f" ({'; '.join(notes)})" if notes else "")
 
 
 def span(estimate: Estimate, sign: str = "") -> str:
+    """Format an interval as `low to high`. With `sign` as `+`, both ends show their sign."""
     return f"{estimate.low:{sign}z.1f} to {estimate.high:{sign}z.1f}"
 
 
 def paper_tables(parent: Parent) -> Iterator[PaperTable]:
+    """Yield a table for each published one in the run's recipe that names any of its systems."""
     recipe = yaml.safe_load(read_artifact(parent.store, parent.run, "recipe.yaml") or "{}")
     for published in map(PublishedTable.model_validate, recipe.get("published", [])):
-        if systems := [own for own in parent.systems if own.name in published.rows]:
+        if systems := [system for system in parent.systems if system.name in published.rows]:
             yield _paper_table(parent, published, systems)
 
 
@@ -86,17 +96,21 @@ def _paper_table(parent: Parent, paper: PublishedTable, systems: list[System]) -
 
     def cells(system: System) -> Iterator[str]:
         yield from (system.name, seeds_of(system))
-        for metric, theirs in zip(paper.columns, paper.rows[system.name], strict=False):
+        for metric, published in zip(paper.columns, paper.rows[system.name], strict=False):
             if paper.figure == "mean" or not system.runs:
                 yield with_spread(system.values(metric))
             else:
                 yield figure(system.summary.best_seed_scores.get(metric))
-            yield "" if theirs is None else figure(theirs) + mark
+            yield "" if published is None else figure(published) + mark
 
     header = ["system", "seeds"]
     header += [name for metric in paper.columns for name in (metric_name(metric), "paper")]
-    ours = f"means, and {SPREAD}" if paper.figure == "mean" else "of the seed that is best on dev"
-    caption = f"Ours are on {parent.run.data.tags['corpus']} ({parent.title}). They are {ours}. "
+    statistic = (
+        f"means, and {SPREAD}" if paper.figure == "mean" else "of the seed that is best on dev"
+    )
+    caption = (
+        f"Ours are on {parent.run.data.tags['corpus']} ({parent.title}). They are {statistic}. "
+    )
     caption += f"{'' if is_comparable else '† Not comparable. '}{paper.note}"
     rows = [list(cells(system)) for system in systems]
     return PaperTable(paper.title, header, rows, caption.strip(), is_comparable)

@@ -12,14 +12,17 @@ from turnlab_dashboards.report.wording import better, metric_name
 _MOST_LINES = 8
 
 _Lines = dict[str, dict[float, list[float]]]
-"""By a line's name: the scores at each value of a setting."""
+"""For each line's name, the scores at each value of a setting."""
 
 
 def learning_curves(parent: Parent) -> Iterator[Chart]:
+    """Yield a chart for each training metric, with the curves of each system's best seed."""
     traces: dict[str, list[Trace]] = defaultdict(list)
     client = parent.store.client
-    best = [(own, own.best_runs[0]) for own in parent.systems if own.runs]
-    trained = [(own, run) for own, run in best if any("train/" in key for key in run.data.metrics)]
+    best = [(system, system.best_runs[0]) for system in parent.systems if system.runs]
+    trained = [
+        (system, run) for system, run in best if any("train/" in key for key in run.data.metrics)
+    ]
     for number, (system, run) in enumerate(trained[:_MOST_LINES]):
         for name in (key.removeprefix("train/") for key in run.data.metrics if "train/" in key):
             for part, dash in (("dev", "solid"), ("train", "dot")):
@@ -27,16 +30,16 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
                 if values := [point.value for point in sorted(history, key=lambda p: p.step)]:
                     trace = series(number, system.name, range(1, len(values) + 1), values, "lines")
                     trace["line"]["dash"] = dash
-                    is_first = all(own["name"] != trace["name"] for own in traces[name])
+                    is_first = all(drawn["name"] != trace["name"] for drawn in traces[name])
                     traces[name].append(trace | {"legendgroup": number, "showlegend": is_first})
-    for name, own in traces.items():
+    for name, curves in traces.items():
         note = f"{parent.title}. The best seed's dev (solid) and training (dotted) curves."
-        yield Chart("Learning curves", note, own, axes("epoch", name.replace("_", " ")))
+        yield Chart("Learning curves", note, curves, axes("epoch", name.replace("_", " ")))
 
 
 def sweeps(parent: Parent) -> Iterator[Chart]:
-    """Dev scores by each numeric setting of the grid, and by each that the jobs chose."""
-    if not (systems := [own for own in parent.systems if own.runs]):
+    """Chart dev scores against each numeric setting that the grid varied or the jobs chose."""
+    if not (systems := [system for system in parent.systems if system.runs]):
         return
     select = systems[0].select
     systems = [system for system in systems if system.select == select]
@@ -61,7 +64,7 @@ def sweeps(parent: Parent) -> Iterator[Chart]:
 
 
 def turn_map(parent: Parent, with_text: bool) -> tuple[Chart, bool] | None:
-    """The chart, and whether it holds transcripts."""
+    """Chart a run's turn embeddings, if it has any, and say if the chart holds transcripts."""
     if not (stored := parent.read_json("turn-embeddings.json")):
         return None
     points = stored["points"]
@@ -70,12 +73,12 @@ def turn_map(parent: Parent, with_text: bool) -> tuple[Chart, bool] | None:
     groups = [[p for p in points if p["label"] == name] for name in named]
     groups.append([point for point in points if point["label"] not in named])
     traces = []
-    for number, (name, own) in enumerate(zip([*named, "other"], groups, strict=True)):
-        trace = series(number, name, [p["x"] for p in own], [p["y"] for p in own], "markers")
+    for number, (name, group) in enumerate(zip([*named, "other"], groups, strict=True)):
+        trace = series(number, name, [p["x"] for p in group], [p["y"] for p in group], "markers")
         trace["marker"] |= {"size": 6, "opacity": 0.8} | (
-            {"color": GREY} if own is groups[-1] else {}
+            {"color": GREY} if group is groups[-1] else {}
         )
-        hover = [plain(p["label"]) + (f"<br>{plain(p['text'])}" if has_text else "") for p in own]
+        hover = [plain(p["label"]) + (f"<br>{plain(p['text'])}" if has_text else "") for p in group]
         traces.append(trace | {"text": hover, "hoverinfo": "text"})
     hidden = {"visible": False}
     layout = {"xaxis": hidden, "yaxis": hidden, "height": 560, "hovermode": "closest"}

@@ -10,6 +10,7 @@ from turnlab.cli.arguments import Commands, Parser
 
 
 def add_command(commands: "Commands[Parser]") -> None:
+    """Add `turnlab models` to the command line."""
     parser = commands.add_parser("models", help="list registered versions, aliases and scores")
     parser.add_argument("name", metavar="NAME", nargs="?", help="only this model")
     arguments.add_store(parser)
@@ -18,6 +19,7 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
+    """Print the registered versions, as a table for each model or as JSON."""
     from turnlab.cli.terminal import console, plain, show_table
     from turnlab.shipping.listing import list_versions
     from turnlab.tracking.store import Store
@@ -30,16 +32,22 @@ def execute(options: Namespace) -> None:
         print("No model is registered. `turnlab run RECIPE --register NAME` makes one.")
     for name, group in groupby(listed, lambda version: version.name):
         versions, rows = list(group), []
-        for own in versions:
-            scores = [own.metrics.get(f"{part}/{own.select}") for part in ("dev", "test")]
-            row = [str(own.version), ", ".join(own.aliases), own.recipe, own.corpus, own.select]
+        for version in versions:
+            scores = [version.metrics.get(f"{part}/{version.select}") for part in ("dev", "test")]
+            row = [
+                str(version.version),
+                ", ".join(version.aliases),
+                version.recipe,
+                version.corpus,
+                version.select,
+            ]
             rows.append(row + ["" if score is None else f"{score:.1f}" for score in scores])
         show_table(name, ["version", "aliases", "recipe", "corpus", "score", "dev", "test"], rows)
-        if len({str(own.signatures) for own in versions}) > 1:
+        if len({str(version.signatures) for version in versions}) > 1:
             print("These were scored on different dialogues. `turnlab promote` compares fairly.")
-        for own in versions:
-            if own.files_missing:
-                print(f"The files of version {own.version} are missing, so it can't be used.")
-            if "champion" in own.aliases and own.promotion:
-                note = "Promoted at {at} by {by}. {why}".format(**own.promotion)
+        for version in versions:
+            if version.files_missing:
+                print(f"The files of version {version.version} are missing, so it can't be used.")
+            if "champion" in version.aliases and version.promotion:
+                note = "Promoted at {at} by {by}. {why}".format(**version.promotion)
                 console().print(plain(note))

@@ -13,13 +13,13 @@ from turnlab.errors import UserError, unknown
 def parse_with_overrides(
     parser: ArgumentParser, words: Iterable[str], keys: Collection[str]
 ) -> tuple[Namespace, dict[str, Any]]:
-    """The parser's own options, and the file's keys, which its dotted options join."""
+    """Return the parser's options, and the config file's keys that the command line overrides."""
     flags = parser._option_string_actions
-    own, overrides, remaining = [], {}, iter(words)
+    parser_words, overrides, remaining = [], {}, iter(words)
     for word in remaining:
         flag, equals, value = word.partition("=")
         if not flag.startswith("--") or flag in flags:
-            own.append(word)
+            parser_words.append(word)
             continue
         section, dot, rest = flag.removeprefix("--").partition(".")
         if (section := section.replace("-", "_")) not in keys:
@@ -31,7 +31,7 @@ def parse_with_overrides(
         if flag == "--data.corpus" and "data.corpus" in overrides:
             raise UserError(f"{flag} is given twice. Put several files in a folder, and name that.")
         overrides[f"{section}{dot}{rest}"] = _value(flag, text)
-    options = parser.parse_args(own)
+    options = parser.parse_args(parser_words)
     dotted = {key: value for key, value in vars(options).items() if "." in key and value}
     return options, overrides | dotted
 

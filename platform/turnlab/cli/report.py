@@ -10,10 +10,11 @@ from turnlab.errors import UserError
 
 log = logging.getLogger(__name__)
 _ENDINGS = (".html", ".htm", ".tex", ".md", ".csv")
-_OWN_TITLE = b"<title>turnlab: "
+_REPORT_TITLE = b"<title>turnlab: "
 
 
 def add_command(commands: "Commands[Parser]") -> None:
+    """Add `turnlab report` to the command line."""
     parser = commands.add_parser("report", help="compare runs in one HTML file, or export tables")
     parser.add_argument("experiment", metavar="EXPERIMENT", nargs="?", help="default: all")
     parser.add_argument(
@@ -31,6 +32,7 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
+    """Write the report or its tables, in the format that the output's ending names."""
     from turnlab.atomic import check_target, staged
 
     output, ending = options.output, options.output.suffix.lower()
@@ -45,7 +47,9 @@ def execute(options: Namespace) -> None:
     sections = contents.of_experiments(Store.locate(options.store), options.experiment)
     contents.add_tables(sections, options.baseline)
     if ending in EXPORTS:
-        text = "\n".join(EXPORTS[ending][1](table) for own in sections for table in own.tables)
+        text = "\n".join(
+            EXPORTS[ending][1](table) for section in sections for table in section.tables
+        )
     else:
         contents.add_analyses(sections, with_text=not options.no_text)
         text = page.render(sections)
@@ -61,4 +65,4 @@ def _is_report(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return _OWN_TITLE in file.read(1000)
+        return _REPORT_TITLE in file.read(1000)

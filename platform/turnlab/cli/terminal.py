@@ -16,16 +16,17 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def console() -> Console:
+    """A console that prints text as it is, without markup, emoji or highlighting."""
     return Console(markup=False, emoji=False, highlight=False)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Control characters become spaces, as a terminal would obey them."""
+    """Make text safe to print, with spaces for the control characters a terminal would obey."""
     return Text(_CONTROL.sub(" ", text), style)
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column is for names, the others for figures."""
+    """Print a table with names in its first column and figures in the others."""
     table = Table(box=box.SIMPLE_HEAD)
     for number, name in enumerate(header):
         table.add_column(plain(name), justify="right" if number else "left", overflow="fold")
@@ -35,13 +36,14 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]])
 
 
 def show_turn(turn: Turn, act_names: Mapping[str, str] | None = None) -> None:
+    """Print a turn on one line, with its acts, concepts and response."""
     line = Text.assemble(plain(f"  {turn.speaker}:", "bold"))
     for segment in turn.segments or []:
         colour = _COLOURS[zlib.crc32(str(segment.act).encode()) % len(_COLOURS)]
         line += plain(f" {turn.text[segment.start : segment.end]}", colour)
-        sureness = "" if segment.confidence is None else f" {segment.confidence:.0%}"
+        confidence = "" if segment.confidence is None else f" {segment.confidence:.0%}"
         act = readable(str(segment.act), act_names or {})
-        line += plain(f" [{act}{sureness}]", f"dim {colour}")
+        line += plain(f" [{act}{confidence}]", f"dim {colour}")
     if not turn.segments:
         line += plain(f" {turn.text}")
     for concept in turn.concepts or []:

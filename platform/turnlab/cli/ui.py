@@ -7,6 +7,7 @@ from turnlab.cli.arguments import Commands, Parser
 
 
 def add_command(commands: "Commands[Parser]") -> None:
+    """Add `turnlab ui` to the command line."""
     parser = commands.add_parser("ui", help="browse runs in the MLflow UI, or studies in Optuna's")
     parser.add_argument("--studies", action="store_true", help="open optuna-dashboard instead")
     parser.add_argument(
@@ -18,6 +19,7 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
+    """Serve the MLflow UI or Optuna's dashboard until it is stopped."""
     from turnlab.tracking.store import Store
     from turnlab.tracking.study_storage import StudyStorage
     from turnlab_dashboards import mlflow_ui, optuna_ui

@@ -20,47 +20,48 @@ _Segments = list[tuple[tuple[int, int], str | None]]
 
 
 def reference(dialogue: Dialogue, position: int) -> _Segments:
+    """The spans and acts that the turn at `position` is scored against."""
     return _segments(dialogue.turns[position])
 
 
 def count(expected: Dialogue, found: Dialogue) -> Counts:
+    """Count the errors, segments and words of `found` against the reference `expected`."""
     counts = dict.fromkeys(COUNTS, 0)
     for position in Task.ACTS.targets(expected):
         turn = expected.turns[position]
-        wanted, got = _segments(turn), _segments(found.turns[position])
-        words = [count_words(turn.text[start:end]) for (start, end), _ in wanted]
-        counts["segments"] += len(wanted)
+        ref, hyp = _segments(turn), _segments(found.turns[position])
+        words = [count_words(turn.text[start:end]) for (start, end), _ in ref]
+        counts["segments"] += len(ref)
         counts["words"] += sum(words)
-        if wanted != got:
-            _add_errors(counts, wanted, got, words)
+        if ref != hyp:
+            _add_errors(counts, ref, hyp, words)
     return Counter(counts)
 
 
-def _add_errors(
-    counts: dict[str, int], wanted: _Segments, got: _Segments, words: list[int]
-) -> None:
+def _add_errors(counts: dict[str, int], ref: _Segments, hyp: _Segments, words: list[int]) -> None:
     # Numbers, because rapidfuzz compares other items by their hashes, which may collide.
     numbers: dict[str | None, int] = {}
-    acts = [[numbers.setdefault(act, len(numbers)) for _, act in side] for side in (wanted, got)]
-    ends = [[span[1] for span, _ in side] for side in (wanted, got)]
+    acts = [[numbers.setdefault(act, len(numbers)) for _, act in side] for side in (ref, hyp)]
+    ends = [[span[1] for span, _ in side] for side in (ref, hyp)]
     both = [
-        [e * len(numbers) + a for e, a in zip(*own, strict=True)]
-        for own in zip(ends, acts, strict=True)
+        [e * len(numbers) + a for e, a in zip(*side, strict=True)]
+        for side in zip(ends, acts, strict=True)
     ]
     counts["daer"] += Levenshtein.distance(*acts)
     counts["seger"] += Levenshtein.distance(*ends)
     counts["segdaer"] += Levenshtein.distance(*both)
-    got_acts = dict(got)
-    for (span, act), own in zip(wanted, words, strict=True):
-        if span not in got_acts:
+    hyp_acts = dict(hyp)
+    for (span, act), word_count in zip(ref, words, strict=True):
+        if span not in hyp_acts:
             counts["dser"] += 1
-            counts["segwer"] += own
-        if got_acts.get(span) != act:
+            counts["segwer"] += word_count
+        if hyp_acts.get(span) != act:
             counts["der"] += 1
-            counts["jointwer"] += own
+            counts["jointwer"] += word_count
 
 
 def scores(counts: Mapping[str, int]) -> dict[str, float]:
+    """Turn summed counts into error rates, per segment and per word."""
     return percentages(counts, _PER_SEGMENT, "segments") | percentages(counts, _PER_WORD, "words")
 
 
@@ -70,7 +71,7 @@ def _segments(turn: Turn) -> _Segments:
     for segment in turn.segments or []:
         start, end = segment.start, segment.end
         if text[start : start + 1].isspace() or text[end - 1 : end].isspace():
-            own = text[start:end]
-            start, end = end - len(own.lstrip()), start + len(own.rstrip())
+            spanned = text[start:end]
+            start, end = end - len(spanned.lstrip()), start + len(spanned.rstrip())
         trimmed.append(((start, end), segment.act))
     return trimmed

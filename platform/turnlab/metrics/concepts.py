@@ -13,26 +13,29 @@ COUNTS = (*SCORES, "concepts", "concepts_of_both", "concept_turns")
 
 
 def reference(dialogue: Dialogue, position: int) -> list[tuple[str, str | None, int | None]]:
+    """The name, value and start of each concept that the turn at `position` is scored against."""
     return [(c.name, c.value, c.start) for c in _concepts(dialogue.turns[position])]
 
 
 def count(expected: Dialogue, found: Dialogue) -> Counts:
+    """Count the concept errors and matches of `found` against the reference `expected`."""
     counts: Counts = Counter()
     for position in Task.CONCEPTS.targets(expected):
-        wanted, got = _concepts(expected.turns[position]), _concepts(found.turns[position])
-        errors = edit_distance if _have_spans(wanted) else _unordered_errors
-        wanted_pairs, got_pairs = ([(c.name, c.value) for c in side] for side in (wanted, got))
-        counts["cer"] += errors([c.name for c in wanted], [c.name for c in got])
-        counts["cver"] += errors(wanted_pairs, got_pairs)
-        counts["concepts"] += len(wanted)
-        counts["f1"] += 2 * (Counter(wanted_pairs) & Counter(got_pairs)).total()
-        counts["concepts_of_both"] += len(wanted) + len(got)
-        counts["turn_accuracy"] += Counter(wanted_pairs) == Counter(got_pairs)
+        ref, hyp = _concepts(expected.turns[position]), _concepts(found.turns[position])
+        errors = edit_distance if _have_spans(ref) else _unordered_errors
+        ref_pairs, hyp_pairs = ([(c.name, c.value) for c in side] for side in (ref, hyp))
+        counts["cer"] += errors([c.name for c in ref], [c.name for c in hyp])
+        counts["cver"] += errors(ref_pairs, hyp_pairs)
+        counts["concepts"] += len(ref)
+        counts["f1"] += 2 * (Counter(ref_pairs) & Counter(hyp_pairs)).total()
+        counts["concepts_of_both"] += len(ref) + len(hyp)
+        counts["turn_accuracy"] += Counter(ref_pairs) == Counter(hyp_pairs)
         counts["concept_turns"] += 1
     return counts
 
 
 def scores(counts: Mapping[str, int]) -> dict[str, float]:
+    """Turn summed counts into error rates, F1 and turn accuracy."""
     return (
         percentages(counts, ["cer", "cver"], "concepts")
         | percentages(counts, ["f1"], "concepts_of_both")
@@ -50,5 +53,5 @@ def _have_spans(concepts: list[Concept]) -> bool:
 
 
 def _unordered_errors(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
-    """The greater of the missing and the spurious."""
+    """Count errors regardless of order: the missing or the spurious items, whichever are more."""
     return max(len(first), len(second)) - (Counter(first) & Counter(second)).total()

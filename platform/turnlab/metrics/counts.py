@@ -9,6 +9,7 @@ Counts = Counter[str]
 
 
 def edit_distance(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
+    """The Levenshtein distance between two sequences."""
     # rapidfuzz compares items by their hashes, which may collide. Numbers of our own can't.
     numbers: dict[Hashable, int] = {}
     one, other = ([numbers.setdefault(x, len(numbers)) for x in side] for side in (first, second))
@@ -16,13 +17,14 @@ def edit_distance(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
 
 
 def percentages(counts: Mapping[str, int], names: Iterable[str], total: str) -> dict[str, float]:
-    """Each named count as a share of the total. There are none where the total is 0."""
+    """Each named count as a percentage of the count `total`. Empty if that is 0."""
     if not counts.get(total):
         return {}
     return {name: 100 * counts.get(name, 0) / counts[total] for name in names}
 
 
 def add_up(parts: Iterable[Mapping[str, int]]) -> Counts:
+    """Sum counts by name."""
     total: Counts = Counter()
     for part in parts:
         total.update(part)

@@ -1,4 +1,4 @@
-"""Matches someone's output with its references, and refuses files that don't belong together."""
+"""Pairs hypotheses with their references, and refuses files that don't belong together."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -28,22 +28,22 @@ def pair_up(
         for name, uses in Counter(dialogue.id for dialogue in side).items()
         if uses > 1
     }
-    wanted, got = (
+    refs, hyps = (
         {f"'{d.id}' of {d.split}" if d.id in reused else f"'{d.id}'": d for d in side}
         for side in (references, hypotheses)
     )
-    extra = [name for name in got if name not in wanted]
-    wanted = {name: d for name, d in wanted.items() if split in (None, d.split)}
-    if split and not wanted:
+    extra = [name for name in hyps if name not in refs]
+    refs = {name: d for name, d in refs.items() if split in (None, d.split)}
+    if split and not refs:
         raise UserError(f"the reference has no {split} split")
-    missing = [name for name in wanted if name not in got]
+    missing = [name for name in refs if name not in hyps]
     for side, names in (("reference", extra), ("hypothesis", missing)):
         if names and not common:
             raise UserError(
                 f"the {side} lacks dialogue {names[0]} ({len(names)} in all). --split scores "
                 "one split, and --common the dialogues that both have."
             )
-    return [(d, _aligned(name, d, got[name])) for name, d in wanted.items() if name in got]
+    return [(d, _aligned(name, d, hyps[name])) for name, d in refs.items() if name in hyps]
 
 
 def shared_tasks(pairs: Sequence[Pair]) -> tuple[Task, ...]:
@@ -79,21 +79,21 @@ def score_pairs(pairs: Sequence[Pair], given_segments: bool) -> tuple[Scorer, di
 
 
 def _aligned(name: str, reference: Dialogue, hypothesis: Dialogue) -> Dialogue:
-    """The hypothesis on the reference's text. A table, for one, may have spaced it otherwise."""
+    """Move the hypothesis onto the reference's text, which a table may have spaced differently."""
     if len(reference.turns) != len(hypothesis.turns):
         raise UserError(
             f"dialogue {name} has {len(reference.turns)} turns in the reference "
             f"and {len(hypothesis.turns)} in the hypothesis"
         )
     turns = []
-    for number, (wanted, got) in enumerate(zip(reference.turns, hypothesis.turns, strict=True), 1):
+    for number, (ref, hyp) in enumerate(zip(reference.turns, hypothesis.turns, strict=True), 1):
         # Offsets in a recogniser's 1-best can't be compared with those in the transcript.
-        heard = wanted.asr[0].text if wanted.asr else ""
-        recognised = wanted.is_recognised and got.text == heard and got.segments is None
-        if got.text == wanted.text or recognised:
-            turns.append(got)
-        elif _unspaced(got.text) == _unspaced(wanted.text):
-            turns.append(_respaced(got, wanted.text))
+        heard = ref.asr[0].text if ref.asr else ""
+        recognised = ref.is_recognised and hyp.text == heard and hyp.segments is None
+        if hyp.text == ref.text or recognised:
+            turns.append(hyp)
+        elif _unspaced(hyp.text) == _unspaced(ref.text):
+            turns.append(_respaced(hyp, ref.text))
         else:
             raise UserError(
                 f"the text of turn {number} of dialogue {name} differs between the files"

@@ -11,6 +11,7 @@ COUNTS = ("wer", "spoken_words")
 
 
 def count(expected: Dialogue, found: Dialogue) -> Counts:
+    """Count the word errors and the spoken words of the turns that have recogniser output."""
     counts: Counts = Counter()
     for spoken, heard in zip(expected.turns, found.turns, strict=True):
         if spoken.is_recognised:
@@ -19,14 +20,16 @@ def count(expected: Dialogue, found: Dialogue) -> Counts:
 
 
 def scores(counts: Mapping[str, int]) -> dict[str, float]:
+    """Turn summed counts into the word error rate."""
     return percentages(counts, ["wer"], "spoken_words")
 
 
 def error_rate(spoken: Turn, heard: Turn) -> float:
+    """One turn's word error rate, in percent."""
     counts = _count_turn(spoken, heard)
     return 100 * counts["wer"] / max(counts["spoken_words"], 1)
 
 
 def _count_turn(spoken: Turn, heard: Turn) -> dict[str, int]:
-    said, got = (spoken_words(turn.text) for turn in (spoken, heard))
-    return {"wer": edit_distance(said, got), "spoken_words": len(said)}
+    ref, hyp = (spoken_words(turn.text) for turn in (spoken, heard))
+    return {"wer": edit_distance(ref, hyp), "spoken_words": len(ref)}

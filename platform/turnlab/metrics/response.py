@@ -22,18 +22,21 @@ _SENTENCES = BLEU(tokenize="none", effective_order=True)
 
 
 def reference(dialogue: Dialogue, position: int) -> str:
+    """The tokenised system turn that the response at `position` is scored against."""
     return _tokenise(dialogue.turns[position + 1].wording)
 
 
 def count(expected: Dialogue, found: Dialogue) -> Counts:
+    """Count the n-gram and exact matches of `found`'s responses against the reference."""
     counts: Counts = Counter()
     for position in Task.RESPONSE.targets(expected):
-        wanted, got = expected.turns[position + 1].wording, found.turns[position].response
-        counts.update(_count_turn(wanted, got or ""))
+        ref, hyp = expected.turns[position + 1].wording, found.turns[position].response
+        counts.update(_count_turn(ref, hyp or ""))
     return counts
 
 
 def scores(counts: Mapping[str, int]) -> dict[str, float]:
+    """Turn summed counts into corpus BLEU and the percentage of exact matches."""
     if not counts.get("responses"):
         return {}
     bleu = BLEU.compute_bleu(
@@ -49,10 +52,10 @@ def scores(counts: Mapping[str, int]) -> dict[str, float]:
 
 @lru_cache(maxsize=1 << 14)
 def _count_turn(wording: str, response: str) -> dict[str, int]:
-    """Cached, because systems say the same few things."""
-    wanted, got = _tokenise(wording), _tokenise(response)
-    sentence = _SENTENCES.sentence_score(got, [wanted])
-    counts = {"responses": 1, "exact_match": int(got == wanted)}
+    """Count one response's matches. It is cached, because systems say the same few things."""
+    ref, hyp = _tokenise(wording), _tokenise(response)
+    sentence = _SENTENCES.sentence_score(hyp, [ref])
+    counts = {"responses": 1, "exact_match": int(hyp == ref)}
     counts |= {"response_length": sentence.sys_len, "reference_length": sentence.ref_len}
     for n, matched, total in zip(_ORDERS, sentence.counts, sentence.totals, strict=True):
         counts |= {f"matched_{n}grams": matched, f"response_{n}grams": total}

@@ -17,6 +17,8 @@ _HIGHER_IS_BETTER = {"accuracy", "f1", "turn_accuracy", "bleu", "exact_match"}
 
 @dataclass(frozen=True)
 class Scorer:
+    """Counts errors dialogue by dialogue, and turns summed counts into the tasks' scores."""
+
     tasks: tuple[Task, ...]
     given_segments: bool = False
     """The hypotheses have the references' segments, so labelling accuracy is reported too."""
@@ -38,10 +40,11 @@ class Scorer:
         return [name for part in self._parts for name in part.COUNTS]
 
     def count(self, reference: Dialogue, hypothesis: Dialogue) -> Counts:
+        """Count one dialogue. The counts of several can be summed before `scores`."""
         return add_up(part.count(reference, hypothesis) for part in self._parts)
 
     def scores(self, counts: Mapping[str, int]) -> dict[str, float]:
-        """From 0 to 100, though insertions can take an error rate above that."""
+        """Turn counts into scores from 0 to 100. Insertions can take an error rate above 100."""
         scores: dict[str, float] = {}
         for part in self._parts:
             scores |= part.scores(counts)
@@ -50,7 +53,7 @@ class Scorer:
         return scores
 
     def signatures(self, references: Sequence[Dialogue]) -> dict[Task, str]:
-        """A task's scores are comparable where these are equal. Order has no part in them."""
+        """Hash what each task is scored on, in any order. Scores compare if these are equal."""
         view = "recogniser" if self.recognised else "given" if self.given_segments else "transcript"
         return {
             task: fingerprint(
@@ -85,9 +88,10 @@ class Scorer:
 
 
 def task_of(score: str) -> Task:
+    """The task that a score such as `segdaer` belongs to."""
     return next(task for task in Task if score in Scorer((task,), given_segments=True).names)
 
 
 def as_loss(name: str, score: float) -> float:
-    """A score turned so that less is better."""
+    """Negate a score if higher is better, so that lower is always better."""
     return -score if name in _HIGHER_IS_BETTER else score

@@ -23,7 +23,7 @@ class Estimate:
     low: float
     high: float
     p: float
-    """Two-sided, against a true value of 0."""
+    """The two-sided p-value against a true value of 0."""
 
     @property
     def includes_zero(self) -> bool:
@@ -32,7 +32,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Sample:
-    """One system's score."""
+    """One system's score for each seed, and in each bootstrap resample."""
 
     by_seed: _Floats
     resampled: _Floats
@@ -40,7 +40,7 @@ class Sample:
 
 
 class Bootstrap:
-    """All systems meet the same resamples of the dialogues, which pairs them."""
+    """A paired bootstrap: all systems are scored on the same resamples of the dialogues."""
 
     def __init__(self, score: str, dialogues: Iterable[Hashable]) -> None:
         self._score, self._scorer = score, Scorer((task_of(score),), given_segments=True)
@@ -50,19 +50,24 @@ class Bootstrap:
         self._weights = np.vstack([np.ones(count), drawn])
 
     def sample(self, seeds: Iterable[CountsByDialogue]) -> Sample:
+        """Score one system on all dialogues and on each resample, from each seed's counts."""
         names, scores = self._scorer.count_names, []
         for counts in seeds:
             rows = [[counts.get(d, {}).get(name, 0) for name in names] for d in self._dialogues]
             totals = (self._weights @ np.array(rows, float)).astype(int).tolist()
-            own = (self._scorer.scores(dict(zip(names, row, strict=True))) for row in totals)
-            scores.append([scored.get(self._score, np.nan) for scored in own])
+            by_resample = (
+                self._scorer.scores(dict(zip(names, row, strict=True))) for row in totals
+            )
+            scores.append([scored.get(self._score, np.nan) for scored in by_resample])
         table = np.array(scores)
         return Sample(table[:, 0], table[:, 1:].mean(axis=0))
 
     def interval(self, sample: Sample) -> Estimate:
+        """A system's mean score, with its 95% interval."""
         return self._estimate(sample.by_seed.mean(), sample.resampled, [sample])
 
     def difference(self, sample: Sample, baseline: Sample) -> Estimate:
+        """A system's mean score minus the baseline's, with its 95% interval and p-value."""
         value = sample.by_seed.mean() - baseline.by_seed.mean()
         return self._estimate(value, sample.resampled - baseline.resampled, [sample, baseline])
 
@@ -73,17 +78,17 @@ class Bootstrap:
         # seeds, the corrected variance has a closed form.
         parts = [(np.nanvar(resampled) * count / (count - 1), count - 1)]
         seeds = [sample.by_seed for sample in samples if len(sample.by_seed) > 1]
-        parts += [(own.var(ddof=1) / len(own), len(own) - 1) for own in seeds]
-        if (variance := sum(own for own, _ in parts)) < 1e-18:
+        parts += [(scores.var(ddof=1) / len(scores), len(scores) - 1) for scores in seeds]
+        if (variance := sum(part for part, _ in parts)) < 1e-18:
             return Estimate(*3 * (float(value),), p=float(abs(value) < 1e-9))
         # Percentiles of a few seeds would be far too narrow. Hence t, after Satterthwaite.
-        freedom, error = variance**2 / sum(own**2 / n for own, n in parts), np.sqrt(variance)
+        freedom, error = variance**2 / sum(part**2 / n for part, n in parts), np.sqrt(variance)
         margin, p = student.ppf(0.975, freedom) * error, 2 * student.sf(abs(value) / error, freedom)
         return Estimate(float(value), float(value - margin), float(value + margin), float(p))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays at the level."""
+    """Adjust p-values by Holm's method, which bounds the chance of any false finding."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))

@@ -27,7 +27,7 @@ class JobResult:
 
 
 def pool(results: Sequence[JobResult], given_segments: bool) -> dict[str, float]:
-    """Scores such as `test/segdaer`, from the summed counts of several folds."""
+    """Sum the counts of several folds, and return scores such as `test/segdaer`."""
     tasks = tuple(task for task in Task if all(task in result.tasks for result in results))
     pooled: dict[str, float] = {}
     for part in dict.fromkeys(part for result in results for part in result.totals):
@@ -90,7 +90,7 @@ class Summary:
 
     @property
     def best_seed(self) -> int:
-        """The best on all dev dialogues: the seed to ship, not the one to report on test."""
+        """The seed that is best on all dev dialogues: the one to ship, not to report on test."""
         return min(self.results, key=lambda seed: self.dev_loss(self.results[seed]))
 
     @property
@@ -101,13 +101,15 @@ class Summary:
 
     @property
     def best_seed_scores(self) -> dict[str, float]:
+        """The pooled scores of each fold's best seed."""
         return pool(self.best_of_each_fold, self.given_segments)
 
     def dev_loss(self, folds: Sequence[JobResult]) -> float:
+        """The `select` score on these folds' dev parts, signed so that lower is better."""
         return as_loss(self.select, pool(folds, self.given_segments)[f"dev/{self.select}"])
 
     def mean_dev_loss(self, fold: int | None = None) -> float:
-        """Over the seeds, in the fold with this index or else in all."""
+        """The mean `dev_loss` over the seeds, in the fold with this index or else in all folds."""
         return fmean(
             self.dev_loss(folds if fold is None else [folds[fold]])
             for folds in self.results.values()

@@ -25,6 +25,7 @@ class DialogueMetric(Metric):
         self.add_state("rows", [], dist_reduce_fx="cat")
 
     def update(self, references: Sequence[Dialogue], hypotheses: Sequence[Dialogue]) -> None:
+        """Count a batch of hypotheses against their references."""
         for reference, hypothesis in zip(references, hypotheses, strict=True):
             counts = self.scorer.count(reference, hypothesis)
             self.rows.append(
@@ -38,5 +39,6 @@ class DialogueMetric(Metric):
         ]
 
     def compute(self) -> dict[str, torch.Tensor]:
+        """The scores of all dialogues so far."""
         scores = self.scorer.scores(add_up(self.counts()))
         return {name: torch.tensor(score, dtype=torch.float64) for name, score in scores.items()}

@@ -11,17 +11,19 @@ from turnlab.errors import UserError
 from turnlab.model import Annotator
 
 Fill = Callable[[str, Dialogue], str]
-"""From a reply with placeholders and the dialogue so far, to the reply as it is shown."""
+"""Fills a reply's placeholders, given the reply and the dialogue so far."""
 
 
 @dataclass
 class Conversation:
+    """A chat with a model, which keeps the turns so far as its context."""
+
     model: Annotator
     fill: Fill | None = None
     turns: list[Turn] = field(default_factory=list)
 
     def say(self, text: str) -> tuple[Turn, str | None]:
-        """The user's turn as the model understands it, and any reply."""
+        """Add a user turn. Returns it with the model's annotations, and the reply if any."""
         said = Turn(speaker="user", role="user", text=text)
         [dialogue] = predict(self.model, [Dialogue(id="chat", turns=[*self.turns, said])])
         understood = dialogue.turns[-1]
@@ -39,7 +41,7 @@ class Conversation:
 
 
 def import_fill(path: str) -> Fill:
-    """`module.function`, which must be `importable`."""
+    """Import the function that `--fill` names as `module.function`."""
     module, _, name = path.replace(":", ".").rpartition(".")
     try:
         found = getattr(import_module(module.removesuffix(".py")), name)

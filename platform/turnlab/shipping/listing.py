@@ -15,6 +15,8 @@ from turnlab.tracking.store import Store
 
 @dataclass(frozen=True)
 class Listed:
+    """One registered version of a model, as `turnlab models` shows it."""
+
     name: str
     version: int
     aliases: list[str]
@@ -23,14 +25,15 @@ class Listed:
     corpus: str
     select: str
     metrics: dict[str, float]
-    """Of its own run. With folds, that has dev scores only."""
+    """The scores of the run that trained it. With folds, that run has dev scores only."""
     signatures: dict[str, str]
     promotion: dict[str, str]
     files_missing: bool
-    """Known only of a local store."""
+    """Whether its files are gone. This is checked in a local store only."""
 
 
 def list_versions(store: Store, name: str | None) -> list[Listed]:
+    """List the versions of one model or of all, sorted by name and version."""
     store.require()
     client = store.client
     aliases = {model.name: model.aliases for model in all_pages(client.search_registered_models)}
@@ -58,7 +61,7 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
                 files_missing=_lacks_files(version.source or ""),
             )
         )
-    return sorted(listed, key=lambda own: (own.name, own.version))
+    return sorted(listed, key=lambda entry: (entry.name, entry.version))
 
 
 def _lacks_files(source: str) -> bool:
@@ -66,4 +69,6 @@ def _lacks_files(source: str) -> bool:
 
 
 def _section(tags: dict[str, str], prefix: str) -> dict[str, str]:
-    return {key.removeprefix(prefix): own for key, own in tags.items() if key.startswith(prefix)}
+    return {
+        key.removeprefix(prefix): value for key, value in tags.items() if key.startswith(prefix)
+    }

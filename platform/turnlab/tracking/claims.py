@@ -1,4 +1,4 @@
-"""Tells the runs of living commands from those of dead ones, and lets a command take up its own.
+"""Tells the runs of running commands from those of dead ones, and lets a command resume its runs.
 
 A command holds a file lock, which the system releases when it dies. Others that share a remote
 store can't see that lock, so they go by a heartbeat.
@@ -29,6 +29,7 @@ _ABANDONED_AFTER_SECONDS = 14 * 24 * 3600
 
 
 def work_folder(store: Store) -> Path:
+    """The folder for commands' locks, and for the checkpoints and models of unfinished runs."""
     return store.folder / "work"
 
 
@@ -50,31 +51,33 @@ class Claim:
         return f"{self.key}/{parent_id}"
 
     def has_files(self, parent_id: str) -> bool:
+        """Whether a parent run's work folder is still there."""
         return (work_folder(self.store) / self.place(parent_id)).is_dir()
 
     @contextmanager
     def parent(
         self, stage: str, name: str, tags: Mapping[str, str], earlier: StoredRun | None
     ) -> Iterator[Run]:
-        """A new parent run, or an earlier one opened again."""
-        own = {**tags, COMMAND_TAG: self.key, STAGE_TAG: stage, **_heartbeat()}
+        """Open a new parent run, or reopen an earlier one, and close it on leaving."""
+        all_tags = {**tags, COMMAND_TAG: self.key, STAGE_TAG: stage, **_heartbeat()}
         if earlier:
             run = Run(self.store, earlier.info.run_id)
-            run.set_tags(own)
+            run.set_tags(all_tags)
             self.store.client.update_run(run.id, "RUNNING")
         else:
-            run = create_run(self.store, self.experiment_id, name, own)
+            run = create_run(self.store, self.experiment_id, name, all_tags)
         (work_folder(self.store) / self.place(run.id)).mkdir(parents=True, exist_ok=True)
         with closing_run(run, with_children=True), _beating(run):
             yield run
 
     def remove_files(self) -> None:
+        """Delete the work folders of all this command's runs."""
         shutil.rmtree(work_folder(self.store) / self.key, ignore_errors=True)
 
 
 @contextmanager
 def claim(store: Store, experiment_id: str, key: str) -> Iterator[Claim]:
-    """Wait for any living twin of the command, and close what dead commands left open."""
+    """Claim a command once no other process runs it, and close the runs of dead commands."""
     lock = _lock(store, key)
     try:
         lock.acquire(timeout=2)
@@ -96,7 +99,7 @@ def claim(store: Store, experiment_id: str, key: str) -> Iterator[Claim]:
 
 
 def _close_dead_runs(store: Store, own_key: str) -> str | None:
-    """Returns a run of the same command that lives elsewhere, if there is one."""
+    """Mark dead commands' runs as killed. Returns any run of this command on another machine."""
     twin = None
     experiments = [experiment.experiment_id for experiment in store.client.search_experiments()]
     query = f"status = 'RUNNING' and tags.`{COMMAND_TAG}` != ''"
@@ -125,7 +128,7 @@ def _remove_abandoned_files(store: Store, own_key: str) -> None:
 
 
 def _lock(store: Store, key: str) -> FileLock:
-    """One object a key, so that the thread which holds it can take it again."""
+    """Return the one lock object of a key, so that the thread which holds it can take it again."""
     (folder := work_folder(store) / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(folder / key, is_singleton=True)
 

@@ -15,10 +15,11 @@ from turnlab.tracking.user_code import PACKAGES, Code, package_sources
 
 
 def code_tags(own_code: Code) -> dict[str, str]:
-    own = {name: sha256(content).hexdigest() for name, content in own_code.items()}
+    """The run tags that identify the code: version, fingerprint and, in a checkout, the commit."""
+    user_hashes = {name: sha256(content).hexdigest() for name, content in own_code.items()}
     tags = {
         "code.version": turnlab.__version__,
-        "code.fingerprint": fingerprint([turnlab_fingerprint(), own, dependencies()]),
+        "code.fingerprint": fingerprint([turnlab_fingerprint(), user_hashes, dependencies()]),
     }
     with suppress(OSError, subprocess.CalledProcessError):
         # An installed turnlab may lie inside someone else's checkout, whose commit isn't ours.
@@ -29,12 +30,13 @@ def code_tags(own_code: Code) -> dict[str, str]:
 
 @cache
 def turnlab_fingerprint() -> str:
+    """A hash of the source of turnlab's packages."""
     return source_fingerprint(f for name in PACKAGES for f in package_sources(name).values())
 
 
 @cache
 def dependencies() -> list[str]:
-    """What turnlab needs, at the installed versions."""
+    """List turnlab's dependencies as `name==version`, at the installed versions."""
     needed = [line for line in requires("turnlab") or [] if "extra ==" not in line]
     names = [re.split(r"[^\w.-]", line)[0] for line in needed]
     names += ["transformers"] if find_spec("transformers") else []  # For pretrained encoders.

@@ -18,6 +18,7 @@ _FOLDER = "references"
 def log_references(
     store: Store, experiment_id: str, signature: str, dialogues: Iterable[Dialogue]
 ) -> None:
+    """Store the references under their signature, unless the experiment has them already."""
     repository, file, exists = _find(store, experiment_id, signature)
     if exists:
         return
@@ -31,7 +32,7 @@ def log_references(
 
 
 def read_references(store: Store, experiment_id: str, signature: str) -> list[Dialogue] | None:
-    """None where the store wasn't given them."""
+    """Read the references with this signature, or return None if they weren't stored."""
     repository, file, exists = _find(store, experiment_id, signature)
     if not exists:
         return None
@@ -43,4 +44,4 @@ def _find(store: Store, experiment_id: str, signature: str) -> tuple[ArtifactRep
     location = store.client.get_experiment(experiment_id).artifact_location
     repository = get_artifact_repository(location, tracking_uri=store.uri)
     file = f"{_FOLDER}/{signature}.jsonl"
-    return repository, file, any(own.path == file for own in repository.list_artifacts(_FOLDER))
+    return repository, file, any(info.path == file for info in repository.list_artifacts(_FOLDER))

@@ -13,14 +13,14 @@ const forPlotly = (text) => make("i", {}, text).innerHTML;
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const answer = (turn, system) => turn.given[system] || turn.wanted;
 
-function showLabels(pane, ofA, ofB) {
-  const f1OfB = new Map(ofB.rows.map((row) => [row[0], row[4]]));
-  pane.querySelector("tbody").replaceChildren(...ofA.rows.map(([name, count, ...scores]) =>
+function showLabels(pane, scoresA, scoresB) {
+  const f1OfB = new Map(scoresB.rows.map((row) => [row[0], row[4]]));
+  pane.querySelector("tbody").replaceChildren(...scoresA.rows.map(([name, count, ...scores]) =>
     make("tr", {}, make("th", {}, name), make("td", {}, count),
       ...[...scores, f1OfB.get(name)].map((score) => make("td", {}, score?.toFixed(1) ?? "")))));
   filterRows(pane.querySelector(".filter"));
-  const { rows, columns, counts } = ofA.matrix;
-  const shares = counts.map((row) => row.map((n) => 100 * n / (row.reduce((sum, own) => sum + own) || 1)));
+  const { rows, columns, counts } = scoresA.matrix;
+  const shares = counts.map((row) => row.map((n) => 100 * n / (row.reduce((sum, count) => sum + count) || 1)));
   draw(pane.querySelector(".matrix"), [{
     type: "heatmap", x: columns.map(forPlotly), y: rows.map(forPlotly), z: shares, customdata: counts,
     zmin: 0, zmax: 100, xgap: 1, ygap: 1, colorscale: [[0, "#f7f9fb"], [0.15, "#b5d6ea"], [1, "#004d7a"]],
@@ -34,21 +34,21 @@ function showLabels(pane, ofA, ofB) {
 
 // A row for each stretch between boundaries that the reference and both models share.
 function alignedSegments(sides) {
-  const ends = sides[0].map((segment) => segment[2]).filter((end) => sides.every((side) => side.some((own) => own[2] === end)));
+  const ends = sides[0].map((segment) => segment[2]).filter((end) => sides.every((side) => side.some((other) => other[2] === end)));
   return [...ends, Infinity]
-    .map((end, n) => sides.map((side) => side.filter((own) => own[2] <= end && own[2] > (ends[n - 1] ?? 0))))
+    .map((end, n) => sides.map((side) => side.filter((other) => other[2] <= end && other[2] > (ends[n - 1] ?? 0))))
     .filter((row) => row.some((side) => side.length));
 }
 
 function cell(task, turn, items, wanted) {
   const letters = [...turn.text]; // Offsets count characters, and JavaScript's strings don't.
   const lines = items.map((item) => {
-    const mark = wanted.some((own) => same(own, item)) ? "" : " wrong";
+    const mark = wanted.some((expected) => same(expected, item)) ? "" : " wrong";
     if (task === "response") return make("div", { className: mark && "worse" }, item[0]);
     if (task === "concepts") return make("div", {}, make("span", { className: "chip" + mark }, item[1] ? item.join(" = ") : item[0]));
     return make("div", {}, letters.slice(item[1], item[2]).join(""), " ", make("span", { className: "chip" + mark }, item[0]));
   });
-  const lacking = task === "concepts" ? wanted.filter(([name]) => !items.some((own) => own[0] === name)) : [];
+  const lacking = task === "concepts" ? wanted.filter(([name]) => !items.some((item) => item[0] === name)) : [];
   return make("td", {}, ...lines, ...lacking.map(([name]) => make("div", {}, make("span", { className: "chip wrong" }, `no ${name}`))));
 }
 
@@ -106,7 +106,7 @@ function nameActs(board) {
   const named = (act) => names.get(act) ?? act;
   const turns = board.dialogues.flatMap((dialogue) => dialogue.turns).filter((turn) => turn.wanted);
   const segments = turns.flatMap((turn) => [turn.wanted, ...turn.given.filter(Boolean)].flat());
-  for (const item of [...segments, ...board.labels.flatMap((own) => own.rows)]) item[0] = named(item[0]);
+  for (const item of [...segments, ...board.labels.flatMap((scores) => scores.rows)]) item[0] = named(item[0]);
   for (const { matrix } of board.labels) [matrix.rows, matrix.columns] = [matrix.rows.map(named), matrix.columns.map(named)];
 }
 
