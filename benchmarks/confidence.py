@@ -13,15 +13,15 @@ from turnlab_dashboards.report.systems import System
 
 
 def measure(system: System, corpus: str) -> None:
-    """On the test dialogues of the seed that is best on dev."""
+    """Report the share of test errors that fall in the least confident fifth of the segments."""
     references = {(d.id, d.split): d for d in system.references("test", Task.ACTS)}
     rows = []
     for found in system.predictions("test"):
         reference = references[found.id, found.split]
         for position in Task.ACTS.targets(reference):
-            wanted, got = (acts.reference(own, position) for own in (reference, found))
-            for segment, item in zip(found.turns[position].segments or [], got, strict=True):
-                rows.append((segment.confidence, item not in wanted))
+            ref, hyp = (acts.reference(dialogue, position) for dialogue in (reference, found))
+            for segment, item in zip(found.turns[position].segments or [], hyp, strict=True):
+                rows.append((segment.confidence, item not in ref))
     if rows and rows[0][0] is not None:
         confidence, is_wrong = np.array(sorted(rows, key=lambda row: row[0] or 0), float).T
         share = is_wrong[: len(rows) // 5].sum() / is_wrong.sum()
@@ -35,6 +35,6 @@ def measure(system: System, corpus: str) -> None:
 
 if __name__ == "__main__":
     for section in of_experiments(Store.locate(*sys.argv[1:]), None):
-        for own in (system for parent in section.parents for system in parent.systems):
-            if own.runs and Task.ACTS in own.tasks:
-                measure(own, f"{own.label} on {section.name}")
+        for system in (system for parent in section.parents for system in parent.systems):
+            if system.runs and Task.ACTS in system.tasks:
+                measure(system, f"{system.label} on {section.name}")

@@ -23,7 +23,7 @@ ITERATIONS = 3
 def train(
     hmm_class: type[CategoricalHMM], batches: list[ActBatch], starts: list[SegmentHmm]
 ) -> None:
-    """hmmlearn's own `fit` for every act. The two classes differ in their E-step alone."""
+    """Run hmmlearn's `fit` for every act. The two classes differ in their E-step alone."""
     for batch, start in zip(batches, starts, strict=True):
         hmm = hmm_class(**start.get_params() | {"n_iter": ITERATIONS, "tol": -np.inf})
         assert hmm.implementation == "scaling"
@@ -47,21 +47,25 @@ def flattened(network: viterbi.Network) -> CategoricalHMM:
 
 
 def compare_training(model: HmmAnnotator) -> None:
+    """Time Baum-Welch with the compiled E-step against hmmlearn's."""
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # It warns of every rare act.
     batches = model.training_batches
     starts = [SegmentHmm.flat_start(STATES, batch.sequences) for batch in batches]
-    rivals = (partial(train, own, batches, starts) for own in (SegmentHmm, CategoricalHMM))
-    ours, stock = least_seconds(*rivals, rounds=2)
-    figure = f"{stock / ours:.0f} times as fast, {ours:.2f} s against {stock:.1f} s"
-    report(f"Training, {ITERATIONS} iterations", figure, "20 times", stock / ours >= 20)
+    rivals = (
+        partial(train, hmm_class, batches, starts) for hmm_class in (SegmentHmm, CategoricalHMM)
+    )
+    compiled, stock = least_seconds(*rivals, rounds=2)
+    figure = f"{stock / compiled:.0f} times as fast, {compiled:.2f} s against {stock:.1f} s"
+    report(f"Training, {ITERATIONS} iterations", figure, "20 times", stock / compiled >= 20)
 
 
 def compare_decoding(model: HmmAnnotator, dev: list[Dialogue]) -> None:
+    """Time the beam search against hmmlearn's Viterbi on the flattened bigram model."""
     raw = [without_answers(dialogue) for dialogue in dev]
     encoded = [transcripts.encode(d, model.tokeniser, model.lexicon, False)[0] for d in raw]
     words = np.concatenate([transcript.words for transcript in encoded])[:, None]
     hmm = flattened(model.network)
-    ours, stock, from_text = least_seconds(
+    beam_search, stock, from_text = least_seconds(
         lambda: [
             viterbi.decode(model.network, transcript, model.beam * model.weight)
             for transcript in encoded
@@ -69,13 +73,14 @@ def compare_decoding(model: HmmAnnotator, dev: list[Dialogue]) -> None:
         lambda: hmm.decode(words, [len(transcript.words) for transcript in encoded]),
         lambda: model.annotate(raw),
     )
-    figure = f"{stock / ours:.1f} times as fast, {ours:.2f} s against {stock:.2f} s"
+    figure = f"{stock / beam_search:.1f} times as fast, {beam_search:.2f} s against {stock:.2f} s"
     what = f"3-gram decoding of {len(words):,} tokens, against {hmm.n_components} bigram states"
-    report(what, figure, "10 times", stock / ours >= 10)
+    report(what, figure, "10 times", stock / beam_search >= 10)
     print(f"From tokenised text to segments, which hmmlearn's time leaves out: {from_text:.2f} s")
 
 
 def compare_with_exact_search(model: HmmAnnotator, dev: list[Dialogue]) -> None:
+    """Report how much dev SegDAER the beam loses against an exact search."""
     exact_model = HmmAnnotator(STATES, beam=None)
     exact_model.restore(model.export())
     beam, exact = (EvalSet(dev).evaluate(m).scores["segdaer"] for m in (model, exact_model))

@@ -22,10 +22,12 @@ TUNE += " --trials 20 --seeds 0"
 
 
 def command(words: str, workers: int = 1) -> list[str]:
+    """The command line that runs turnlab with these arguments."""
     return [sys.executable, "-m", "turnlab", *words.split(), "--json", "--workers", str(workers)]
 
 
 def finish(words: str, folder: Path) -> dict[str, Any]:
+    """Run a command to its end, and return its JSON output."""
     ended = subprocess.run(command(words), cwd=folder, capture_output=True, text=True, check=False)
     if ended.returncode:
         raise RuntimeError(ended.stderr)
@@ -33,6 +35,7 @@ def finish(words: str, folder: Path) -> dict[str, Any]:
 
 
 def query(file: Path, statement: str) -> list[Any]:
+    """The rows of an SQL statement, or none if the database doesn't exist yet."""
     if not file.exists():
         return []
     with closing(sqlite3.connect(file, timeout=60)) as database:
@@ -40,14 +43,14 @@ def query(file: Path, statement: str) -> list[Any]:
 
 
 def children(folder: Path, status: str) -> dict[str, str]:
-    """Names by id."""
+    """The names of the child runs with this status, by run id."""
     joined = "runs JOIN tags USING (run_uuid) WHERE key = 'mlflow.parentRunId'"
     statement = f"SELECT run_uuid, name FROM {joined} AND status = '{status}'"
     return dict(query(folder / "mlruns/mlflow.db", statement))
 
 
 def progress(folder: Path) -> object:
-    """It changes when a store is made, a run starts or ends, or a checkpoint is saved."""
+    """A value that changes whenever a store is made, a run starts or ends, or a job saves."""
     saved = []
     with suppress(FileNotFoundError):
         saved = [file.stat().st_mtime for file in folder.glob("mlruns/work/*/*/*.checkpoint")]
@@ -55,7 +58,7 @@ def progress(folder: Path) -> object:
 
 
 def kill_once(words: str, folder: Path, workers: int, steps: int, delay: float) -> bool:
-    """`kill -9` of the command alone, not its workers. False if it had finished by then."""
+    """Start the command and `kill -9` it, but not its workers. False if it had ended by then."""
     seen, quiet = progress(folder), subprocess.DEVNULL
     process = subprocess.Popen(command(words, workers), cwd=folder, stdout=quiet, stderr=quiet)
     # By progress and not by the clock, since imports take most of a short life.
@@ -69,6 +72,7 @@ def kill_once(words: str, folder: Path, workers: int, steps: int, delay: float) 
 
 
 def faults_after_kills(words: str, kills: int, most_workers: int) -> list[str]:
+    """Kill and restart a command repeatedly, and list how it differs from an unbroken one."""
     random, faults = Random(0), []
     with TemporaryDirectory() as one, TemporaryDirectory() as other:
         unbroken, broken = Path(one), Path(other)
@@ -106,7 +110,7 @@ def faults_after_kills(words: str, kills: int, most_workers: int) -> list[str]:
 
 if __name__ == "__main__":
     # Parallel trials end in no fixed order, so a study is comparable only with one worker.
-    for name, own, workers in (("run", RUN, 2), ("tune", TUNE, 1)):
-        found = faults_after_kills(own, kills=20, most_workers=workers)
+    for name, words, workers in (("run", RUN, 2), ("tune", TUNE, 1)):
+        found = faults_after_kills(words, kills=20, most_workers=workers)
         figure = "; ".join(found) or "nothing lost or doubled, and the same scores"
         report(f"20 kills of `{name}`", figure, "as if unbroken", not found)

@@ -6,18 +6,19 @@ from collections.abc import Callable
 
 
 def use_one_core() -> None:
-    """Holds for the processes started from here too. Only Linux has the call."""
+    """Pin this process and its children to one core. Only Linux allows that."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
 def least_seconds(*rivals: Callable[[], object], rounds: int = 3) -> list[float]:
-    """The best time of each, taking turns."""
+    """Time the functions in turn for several rounds, and return the best time of each."""
     times = [[_seconds(rival) for rival in rivals] for _ in range(rounds)]
-    return [min(own) for own in zip(*times, strict=True)]
+    return [min(seconds) for seconds in zip(*times, strict=True)]
 
 
 def report(what: str, figure: str, target: str, met: bool) -> None:
+    """Print a measured figure beside its target."""
     print(f"{what}: {figure} (target: {target}; {'met' if met else 'MISSED'})", flush=True)
 
 

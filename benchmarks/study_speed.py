@@ -21,7 +21,7 @@ WARM_UP = 2
 
 
 def measure_decoding_trials(what: str, trials: int, settings: dict[str, Any]) -> None:
-    """From one trial's end to the next's, against the model's own `restore` and `annotate`."""
+    """Compare a whole trial's time with that of the model's `restore` and `annotate` in it."""
     decoding, ends = [0.0], []
 
     def timed(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,13 +46,13 @@ def measure_decoding_trials(what: str, trials: int, settings: dict[str, Any]) ->
         store = Store.locate(folder)
         study, recipe = load_study("hmm", fixed | settings)
         search(study, recipe, RunOptions(store), StudyStorage.locate(None, store))
-    whole, own = ((ends[-1][n] - ends[WARM_UP - 1][n]) / (trials - WARM_UP) for n in (0, 1))
-    figure = f"{whole / own:.2f} times, {whole:.2f} s against {own:.2f} s"
-    report(f"A decoding-only trial, {what}", figure, "under 1.3 times", whole < 1.3 * own)
+    whole, in_model = ((ends[-1][n] - ends[WARM_UP - 1][n]) / (trials - WARM_UP) for n in (0, 1))
+    figure = f"{whole / in_model:.2f} times, {whole:.2f} s against {in_model:.2f} s"
+    report(f"A decoding-only trial, {what}", figure, "under 1.3 times", whole < 1.3 * in_model)
 
 
 def seconds_of(*runs: tuple[str, int]) -> float:
-    """Of commands that run at once, each with its seeds and workers, start-up included."""
+    """Time commands that run at once, each given by its seeds and workers, with start-up."""
     words = "-m turnlab run turn-embeddings --data.corpus sim-m --keep_models false"
     words += " --trainer.max_epochs 5 --model.patience 5"
     with TemporaryDirectory() as folder:
@@ -75,6 +75,7 @@ def seconds_of(*runs: tuple[str, int]) -> float:
 
 
 def measure_two_workers() -> None:
+    """Compare one command with two workers against two commands with one each."""
     halves = "0,1,2,3,4,5", "6,7,8,9,10,11"
     apart, together = seconds_of(*((half, 1) for half in halves)), seconds_of((",".join(halves), 2))
     share = apart / together

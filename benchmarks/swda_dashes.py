@@ -21,28 +21,34 @@ DASH = re.compile(r"(-\s*/|--)\s*\Z")
 
 
 def end_in_dashes(file: SourceFile) -> Iterator[bool]:
-    """For each segment."""
+    """Yield whether each segment of a file ends in a dash."""
     rows = (raw for [raw] in read_columns(file, ("text",)) if swda.spoken_text(raw))
     return (bool(DASH.search(raw.partition("*")[0])) for raw in rows)
 
 
-def lacking(wanted: set[int], found: set[int]) -> int:
-    """The number of segments, given both sides' ends."""
-    theirs, ours = ({*pairwise([0, *sorted(ends)])} for ends in (wanted, found))
-    return len(theirs - ours)
+def lacking(ref_ends: set[int], hyp_ends: set[int]) -> int:
+    """Count the reference segments that the hypothesis lacks, given both sides' segment ends."""
+    ref_spans, hyp_spans = ({*pairwise([0, *sorted(ends)])} for ends in (ref_ends, hyp_ends))
+    return len(ref_spans - hyp_spans)
 
 
 if __name__ == "__main__":
     corpus, model = load_corpus("swda", {"continuations": "kept"}), turnlab.load(sys.argv[1])
-    dev = {f"_{own.id[2:]}.utt.csv": own for own in corpus.dialogues if own.split == "dev"}
+    dev = {
+        f"_{dialogue.id[2:]}.utt.csv": dialogue
+        for dialogue in corpus.dialogues
+        if dialogue.split == "dev"
+    }
     segments = plain = helped = 0
     for file in find_files(fetch(swda.CORPUS), swda.CORPUS.patterns):
         if reference := dev.get(file.name[file.name.rindex("_") :]):
             [answer], dashes = model.predict([without_answers(reference)]), end_in_dashes(file)
-            for theirs, ours in zip(reference.turns, answer.turns, strict=True):
-                wanted, found = ([s.end for s in own.segments or []] for own in (theirs, ours))
-                marked = {end for end in wanted if next(dashes)}
-                segments += len(wanted)
-                plain += lacking({*wanted}, {*found})
-                helped += lacking({*wanted}, {*found} | marked)
+            for ref_turn, hyp_turn in zip(reference.turns, answer.turns, strict=True):
+                ref_ends, hyp_ends = (
+                    [s.end for s in turn.segments or []] for turn in (ref_turn, hyp_turn)
+                )
+                marked = {end for end in ref_ends if next(dashes)}
+                segments += len(ref_ends)
+                plain += lacking({*ref_ends}, {*hyp_ends})
+                helped += lacking({*ref_ends}, {*hyp_ends} | marked)
     print(f"DSER: {plain / segments:.1%}; with a cut added at each dash: {helped / segments:.1%}")

@@ -30,8 +30,8 @@ if __name__ == "__main__":
         best = min(tried, key=lambda threshold: tried[threshold]["der"])
         scores = test.evaluate(models[best]).scores
         figures = "; ".join(
-            f"{part} {own['dser']:.1f} and {own['der']:.1f}"
-            for part, own in (("dev", tried[best]), ("test", scores))
+            f"{part} {part_scores['dser']:.1f} and {part_scores['der']:.1f}"
+            for part, part_scores in (("dev", tried[best]), ("test", scores))
         )
         is_met = scores["dser"] <= dser and scores["der"] <= der
         report(f"DSER and DER, {text}, threshold {best}", figures, f"{dser} and {der}", is_met)

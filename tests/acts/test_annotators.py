@@ -61,7 +61,7 @@ def test_an_act_that_training_lacks_is_an_error(recipe):
 
 
 def test_it_can_travel_to_another_process(recipe):
-    """As it does for several devices."""
+    """Training on several devices pickles the model."""
     (model := trained(recipe)[0].build()).prepare(helpdesk("dev"))
     assert pickle.loads(pickle.dumps(model)).state_dict().keys() == model.state_dict().keys()
 

@@ -141,8 +141,8 @@ def test_any_text_comes_back_unaltered_and_covered(texts):
 def test_the_second_pass_is_the_one_state_model():
     spec, learned = train("two-pass", states=3, weight=1, label_weight=2)
     one_state = helpdesk_model(states=1, weight=2).network
-    for ours, expected in zip(spec.restore(learned).labeller, one_state, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-3)
+    for actual, expected in zip(spec.restore(learned).labeller, one_state, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-3)
 
 
 def test_a_turns_length_tells_how_many_segments_it_has():

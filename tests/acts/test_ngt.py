@@ -24,7 +24,7 @@ def model_of(*turns, **settings):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3)), min_size=1), st.integers(0, 3))
 def test_backoff_is_witten_bell(pairs, context):
     table = backoff.count([np.array([c for c, _ in pairs])], np.array([e for _, e in pairs]))
-    seen = Counter(event for own, event in pairs if own == context)
+    seen = Counter(event for its_context, event in pairs if its_context == context)
     expected = [
         (seen[e] + len(seen) / 4) / (seen.total() + len(seen)) if seen else 0.25 for e in range(4)
     ]
@@ -37,9 +37,9 @@ def test_backoff_is_witten_bell(pairs, context):
 
 def path_score(search, turns, tags):
     words, node, place, score = np.concatenate(turns), search.permit.shape[1], 0, 0.0
-    for own in turns:
+    for turn_words in turns:
         history, start = [-2, -2, -3, -2], place
-        for word in own:
+        for word in turn_words:
             tag = tags[place]
             score += transducer.word_score(search, *history, word)
             score += transducer.tag_scores(search, words, start, place)[tag]

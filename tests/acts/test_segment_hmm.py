@@ -22,17 +22,19 @@ def closed(segments):
 )
 def test_baum_welch_equals_stock_hmmlearn(states, segments, implementation):
     sequences = closed(segments)
-    ours = SegmentHmm.flat_start(states, sequences)
-    stock = CategoricalHMM(**ours.get_params() | {"implementation": implementation, "n_iter": 1})
+    compiled = SegmentHmm.flat_start(states, sequences)
+    stock = CategoricalHMM(
+        **compiled.get_params() | {"implementation": implementation, "n_iter": 1}
+    )
     for name in ("startprob_", "transmat_", "emissionprob_"):
-        setattr(stock, name, getattr(ours, name).copy())
+        setattr(stock, name, getattr(compiled, name).copy())
     for _ in range(4):
         stock.fit(sequences.symbols[:, None], sequences.lengths)
-        assert ours.baum_welch_step(sequences) == pytest.approx(
+        assert compiled.baum_welch_step(sequences) == pytest.approx(
             stock.monitor_.history[-1], abs=1e-8
         )
-    np.testing.assert_allclose(ours.transmat_, stock.transmat_, atol=1e-8)
-    np.testing.assert_allclose(ours.emissionprob_, stock.emissionprob_, atol=1e-8)
+    np.testing.assert_allclose(compiled.transmat_, stock.transmat_, atol=1e-8)
+    np.testing.assert_allclose(compiled.emissionprob_, stock.emissionprob_, atol=1e-8)
 
 
 def test_hmmlearns_own_fit_and_decode_work_and_keep_the_topology():

@@ -19,19 +19,21 @@ SMALL = {"epochs": 1, "size": 32, "layers": 1, "learning_rate": 0.03, "batch_siz
 
 
 def as_a_recogniser_writes(call):
-    def plain(own):
-        texts = (re.sub(r"[.,?!]", "", own.text[s.start : s.end]).lower() for s in own.segments)
-        pieces = [f"{text}={s.act}" for text, s in zip(texts, own.segments, strict=True)]
-        return turn(" | ".join(pieces), own.speaker, role=own.role)
+    def plain(written):
+        texts = (
+            re.sub(r"[.,?!]", "", written.text[s.start : s.end]).lower() for s in written.segments
+        )
+        pieces = [f"{text}={s.act}" for text, s in zip(texts, written.segments, strict=True)]
+        return turn(" | ".join(pieces), written.speaker, role=written.role)
 
     return call.replace(turns=list(map(plain, call.turns)))
 
 
 def test_by_default_it_does_not_lean_on_punctuation():
-    exam, errors = EvalSet(list(map(as_a_recogniser_writes, helpdesk("dev")))), []
+    eval_set, errors = EvalSet(list(map(as_a_recogniser_writes, helpdesk("dev")))), []
     for settings in ({}, {"recognised_share": 0}):
         spec, learned = train("tagger", **SMALL | {"epochs": 2}, **settings)
-        errors.append(exam.evaluate(spec.restore(learned)).scores["segdaer"])
+        errors.append(eval_set.evaluate(spec.restore(learned)).scores["segdaer"])
     assert errors[0] < 10 < 25 < errors[1]
 
 
@@ -47,7 +49,7 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     truth = random.normal(1, 1.5, 5000)
     evidence = np.log(expit(3 * truth))[:, None] * [0.5, 0.5]
     calibration = tag_decoding.calibrate(evidence, list(random.random(5000) < expit(truth)))
-    calibrated, raw = (tag_decoding.confidences(evidence, own) for own in (calibration, []))
+    calibrated, raw = (tag_decoding.confidences(evidence, weights) for weights in (calibration, []))
     assert np.abs(calibrated - expit(truth)).mean() < 0.02 < 0.1 < np.abs(raw - expit(truth)).mean()
 
 

@@ -20,7 +20,7 @@ def witten_bell(training, history, act):
     lower = witten_bell(training, history[1:], act) if history else 1 / ACTS
     followers = [
         acts[n]
-        for acts in ([START, *own] for own in training)
+        for acts in ([START, *history] for history in training)
         for n in range(max(1, len(history)), len(acts))
         if acts[n - len(history) : n] == history and acts[n] != GAP
     ]
@@ -92,7 +92,7 @@ def random_problem(seed, lengths, states, training, order, weight):
 
 @given(histories, st.integers(1, 4), st.lists(st.integers(0, ACTS - 1), max_size=8), st.booleans())
 def test_the_automaton_is_the_witten_bell_ngram(training, order, acts, with_gap):
-    training = [[*own, GAP, *own] for own in training] if with_gap else training
+    training = [[*history, GAP, *history] for history in training] if with_gap else training
     automaton = build_automaton(count_ngrams(training), ACTS, order)
     node, total = ACTS, 0.0
     for act in acts:

@@ -116,7 +116,7 @@ def test_redrafting_keeps_other_tasks_drafts_and_given_segments(turnlab, model):
     name = save("in.jsonl", [dialogue(old)])
     [new] = turnlab("predict", model, name, "--redraft", "--given-segments").json["turns"]
     assert (new["concepts"], new["response"], new["draft"]) == ([], "ok", True)
-    assert [(own["end"], own["act"] in "ab") for own in new["segments"]] == [
+    assert [(segment["end"], segment["act"] in "ab") for segment in new["segments"]] == [
         (11, False),
         (19, False),
     ]
@@ -126,9 +126,11 @@ def test_scoring_a_model_on_a_labelled_file(turnlab, model):
     name = save("in.csv", [dialogue("Bye.=mine")])
     turnlab("predict", model, name, "-o", "kept.csv")
     turnlab("predict", model, name, "-o", "own.csv", "--ignore-labels")
-    kept, own = (turnlab("score", name, other, "--json") for other in ("kept.csv", "own.csv"))
+    kept, relabelled = (
+        turnlab("score", name, other, "--json") for other in ("kept.csv", "own.csv")
+    )
     assert "--ignore-labels" in kept.err
-    assert (own.json["daer"], own.err) == (100, "")
+    assert (relabelled.json["daer"], relabelled.err) == (100, "")
 
 
 def test_bad_files_cost_none_of_the_others_and_replace_no_output(turnlab, model):
@@ -170,7 +172,9 @@ def test_eaf_files_join_a_folder_and_label_studio_gets_all_acts(turnlab, model):
 
 
 def changed(**changes):
-    return lambda own: own.replace(**{name: change(own) for name, change in changes.items()})
+    return lambda original: original.replace(
+        **{name: change(original) for name, change in changes.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -185,8 +189,8 @@ def changed(**changes):
     ],
 )
 def test_input_unlike_the_training_data_is_told(turnlab, model, change, sign):
-    calls = [without_answers(own) for own in helpdesk("test")]
-    save("in.jsonl", [own.replace(turns=list(map(change, own.turns))) for own in calls])
+    calls = [without_answers(call) for call in helpdesk("test")]
+    save("in.jsonl", [call.replace(turns=list(map(change, call.turns))) for call in calls])
     warnings = turnlab("predict", model, "in.jsonl").err.partition("unlike the training data")[2]
     assert [sign in line for line in warnings.splitlines()[1:]] == [True] * bool(sign)
 
@@ -196,9 +200,9 @@ def test_other_scripts_come_back_whole_with_the_acts_names(turnlab, model, endin
     said = ["你好。我的电脑坏了，请帮忙", "สวัสดีครับ", "مرحبا، كيف حالك؟", "नमस्ते  जी", "👩\u200d💻"]
     turnlab("predict", model, save("in.jsonl", [dialogue(*said)]), "-o", f"out.{ending}")
     [found] = load(f"out.{ending}")
-    assert [own.text for own in found.turns] == said
-    assert all(own.segments for own in found.turns)
-    assert set(found.acts()) <= {act for own in helpdesk() for act in own.acts()}
+    assert [t.text for t in found.turns] == said
+    assert all(t.segments for t in found.turns)
+    assert set(found.acts()) <= {act for call in helpdesk() for act in call.acts()}
 
 
 def test_memory_stays_level_over_the_dialogues(turnlab, model):

@@ -54,9 +54,9 @@ def test_a_small_corpus_is_cross_validated(count, folds):
 
 def test_a_users_copy_of_a_test_dialogue_leaves_train_but_a_benchmarks_stays():
     dialogues = corpus(5, split="train") + corpus(1, 9, split="dev") + corpus(1, split="test")
-    own = divide(dialogues)
-    assert sizes(own.partitions[0]) == (4, 1, 1)
-    assert own.notes == ["Left out of train, as dev or test has them too: 1 dialogues."]
+    divided = divide(dialogues)
+    assert sizes(divided.partitions[0]) == (4, 1, 1)
+    assert divided.notes == ["Left out of train, as dev or test has them too: 1 dialogues."]
     assert sizes(divide(dialogues, published=True).partitions[0]) == (5, 1, 1)
 
 
@@ -90,7 +90,7 @@ def test_fewer_training_dialogues_are_among_more_and_leave_dev_and_test_alone():
     def ids(count):
         data = DialogueDataModule("helpdesk", train_dialogues=count)
         data.load([Task.ACTS])
-        return [{own.id for own in part} for part in vars(data.partition).values()]
+        return [{call.id for call in part} for part in vars(data.partition).values()]
 
     few, more, every = map(ids, (5, 20, None))
     assert (len(few[0]), len(more[0])) == (5, 20)

@@ -10,10 +10,10 @@ from turnlab.tasks import Task
 def test_a_model_sees_no_answer_name_or_recogniser_output():
     original = helpdesk()[0]
     seen = input_view(original.replace(turns=[t.replace(response="x") for t in original.turns]))
-    for shown, own in zip(seen.turns, original.turns, strict=True):
+    for shown, source in zip(seen.turns, original.turns, strict=True):
         assert (shown.segments, shown.concepts, shown.response, shown.asr) == (None,) * 4
-        assert (shown.text, shown.role) == (own.text, own.role)
-        assert shown.speaker == {"agent": "1", "caller": "2"}[own.speaker]
+        assert (shown.text, shown.role) == (source.text, source.role)
+        assert shown.speaker == {"agent": "1", "caller": "2"}[source.speaker]
 
 
 def test_given_segments_keep_their_spans_alone():

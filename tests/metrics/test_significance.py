@@ -12,7 +12,7 @@ def seeds(random, hardness, count, luck, worse_by=0.0):
     """Each seed has its own luck, and each dialogue of 50 concepts its hardness for all."""
     rates = hardness + worse_by + random.normal(0, luck, (count, 1))
     errors = random.binomial(50, rates.clip(0, 1))
-    return [{d: {"cer": n, "concepts": 50} for d, n in enumerate(own)} for own in errors]
+    return [{d: {"cer": n, "concepts": 50} for d, n in enumerate(row)} for row in errors]
 
 
 def rejections(count, luck, worse_by=0.0, tries=300):
@@ -41,8 +41,8 @@ def test_a_real_difference_is_found_though_dialogues_vary_far_more(quick):
 def test_with_equal_dialogues_it_is_welchs_test_of_the_seeds():
     errors, bootstrap = ([10, 12, 17], [15, 19, 18, 24]), Bootstrap("cer", "ab")
     samples = [
-        bootstrap.sample(dict.fromkeys("ab", {"cer": n, "concepts": 100}) for n in own)  # noqa: RUF024
-        for own in errors
+        bootstrap.sample(dict.fromkeys("ab", {"cer": n, "concepts": 100}) for n in by_seed)  # noqa: RUF024
+        for by_seed in errors
     ]
     found, expected = bootstrap.difference(*samples), stats.ttest_ind(*errors, equal_var=False)
     assert (found.p, found.low, found.high) == pytest.approx(

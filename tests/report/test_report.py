@@ -39,9 +39,9 @@ def test_the_tables_hold_the_runs_own_figures_and_names_stay_text(report, compar
         header, *rows = csv.reader(file)
     by_system = {row[0]: dict(zip(header, row, strict=False)) for row in reversed(rows) if row}
     seeds = [named(compared, f"quick seed={seed}").data.metrics for seed in range(3)]
-    test, quick = [own["test/segdaer"] for own in seeds], by_system["quick (acts)"]
+    test, quick = [metrics["test/segdaer"] for metrics in seeds], by_system["quick (acts)"]
     assert quick["test SegDAER"] == f"{statistics.fmean(test):.1f} ± {statistics.stdev(test):.1f}"
-    best = min(seeds, key=lambda own: own["dev/segdaer"])
+    best = min(seeds, key=lambda metrics: metrics["dev/segdaer"])
     assert (quick["seeds"], quick["best on dev"]) == ("3", f"{best['test/segdaer']:.1f}")
     assert by_system["states=2 (hmm)"]["verdict"] == "better"
     assert by_system["broken (acts)"]["seeds"] == "0 (failed: seed 0, 1, 2)"
@@ -153,7 +153,7 @@ def test_in_a_browser(report, browser):
 
         assert page.evaluate("window.ran") is None
         assert page.evaluate("document.documentElement.scrollWidth") <= 1366
-        assert (errors, [own for own in asked if not own.startswith("data:")]) == ([], [address])
+        assert (errors, [url for url in asked if not url.startswith("data:")]) == ([], [address])
 
 
 def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, browser):
@@ -181,15 +181,16 @@ def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, brows
 
 
 def test_scores_by_act_equal_scikit_learns_and_the_worst_dialogues_come_first():
-    wanted, got = "aabbbcc", "abbbacd"
+    ref_acts, hyp_acts = "aabbbcc", "abbbacd"
     references, found = (
-        [dialogue(f"word={act}", id=str(n)) for n, act in enumerate(acts)] for acts in (wanted, got)
+        [dialogue(f"word={act}", id=str(n)) for n, act in enumerate(acts)]
+        for acts in (ref_acts, hyp_acts)
     )
     inspection = Inspection(Board(Task.ACTS, "test", "", "segdaer"), references, {"it": found})
     scores = label_scores(inspection, found)
-    expected = precision_recall_fscore_support([*wanted], [*got], labels=[*"bac"])
+    expected = precision_recall_fscore_support([*ref_acts], [*hyp_acts], labels=[*"bac"])
     assert [row[2:] for row in scores["rows"][:3]] == [
-        [round(100 * own, 1) for own in row] for row in zip(*expected[:3], strict=True)
+        [round(100 * score, 1) for score in row] for row in zip(*expected[:3], strict=True)
     ]
     assert scores["matrix"]["counts"] == [[2, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]]
-    assert [own["id"] for own in worst_dialogues(inspection, most_bytes=350)] == ["1", "4", "6"]
+    assert [entry["id"] for entry in worst_dialogues(inspection, most_bytes=350)] == ["1", "4", "6"]

@@ -126,7 +126,7 @@ def test_the_rate_halves_when_dev_loss_rises_and_the_best_weights_stay():
     model = Scripted(offsets=[], size=4, learning_rate=0.4, batch_size=400)
     learned = fit(model, max_epochs=6)
     assert list(rates.values()) == [0.4, 0.4, 0.2, 0.2, 0.1]
-    assert [torch.equal(learned.weights["cell.bias_hh"], own) for own in weights.values()] == [
+    assert [torch.equal(learned.weights["cell.bias_hh"], bias) for bias in weights.values()] == [
         0,
         0,
         1,
@@ -179,7 +179,7 @@ def test_a_variant_has_only_its_own_tasks():
 
 def test_nbest_reads_past_the_best_hypothesis_as_far_as_the_scores_allow():
     turns = [t for call in helpdesk("train") for t in call.turns if len(t.concepts or []) == 1]
-    said = next(own for own in turns if own.concepts[0].value)
+    said = next(t for t in turns if t.concepts[0].value)
 
     def understood(score):
         asr = [Hypothesis(text="", score=0), *[Hypothesis(text=said.text, score=score)] * 9]
@@ -192,13 +192,16 @@ def test_nbest_reads_past_the_best_hypothesis_as_far_as_the_scores_allow():
 
 def test_nbest_gives_concepts_in_the_order_spoken():
     said = [t for call in helpdesk("train") for t in call.turns if len(t.concepts or []) > 1]
-    found = predict(model_of("nbest"), [dialogue(user(own.text)) for own in said])
+    found = predict(model_of("nbest"), [dialogue(user(t.text)) for t in said])
     orders = [
-        [call.turns[0].text.lower().find(own.value or "?!") for own in call.turns[0].concepts]
+        [
+            call.turns[0].text.lower().find(concept.value or "?!")
+            for concept in call.turns[0].concepts
+        ]
         for call in found
     ]
-    spoken = [[place for place in own if place >= 0] for own in orders]
-    assert any(len(own) > 1 for own in spoken)
+    spoken = [[place for place in order if place >= 0] for order in orders]
+    assert any(len(order) > 1 for order in spoken)
     assert spoken == list(map(sorted, spoken))
 
 

@@ -15,9 +15,9 @@ def test_states_and_gradients_equal_those_of_torchs_cell(lengths, backward, seed
     start = torch.randn(2, len(lengths), 4, dtype=torch.float64, requires_grad=True)
 
     expected = []
-    for row, own in enumerate(words.split(lengths)):
+    for row, sequence in enumerate(words.split(lengths)):
         state, states = tuple(start[:, row]), []
-        for word in own.flip(0) if backward else own:
+        for word in sequence.flip(0) if backward else sequence:
             state = cell(embedding(word), state)
             states.append(torch.cat(state))
         expected += states[::-1] if backward else states

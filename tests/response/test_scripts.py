@@ -66,10 +66,10 @@ def test_a_reply_that_is_cut_apart_is_wrong():
 
 
 def test_chinese_bleu_is_sacrebleus():
-    wanted, got = "好的已经为您预订了去北京的车票。", "好的已经为您取消了去上海的车票。"
+    reference, hypothesis = "好的已经为您预订了去北京的车票。", "好的已经为您取消了去上海的车票。"
     call, expected = (
-        exchange("hi", wanted, got),
-        BLEU(tokenize="zh").corpus_score([got], [[wanted]]),
+        exchange("hi", reference, hypothesis),
+        BLEU(tokenize="zh").corpus_score([hypothesis], [[reference]]),
     )
     assert scores(call, call)["bleu"] == pytest.approx(expected.score)
 

@@ -11,7 +11,7 @@ HELPDESK = ("--data.corpus", "helpdesk")
 
 def champion(turnlab):
     versions = turnlab("models", "m", "--json").json["versions"]
-    return next((own for own in versions if own["aliases"] == ["champion"]), None)
+    return next((version for version in versions if version["aliases"] == ["champion"]), None)
 
 
 def test_only_a_better_version_wins_unless_forced_and_a_move_can_be_undone(turnlab, store):
@@ -53,7 +53,7 @@ def test_dialogues_that_either_model_learned_from_have_no_part(turnlab, store):
 
     def corpus(name, *parts):
         marked = zip(("train", "dev", "test"), parts, strict=True)
-        calls = [call.replace(split=split) for split, own in marked for call in own]
+        calls = [call.replace(split=split) for split, part in marked for call in part]
         return "--data.corpus", save(name, calls)
 
     turnlab(*HMM, *corpus("a.jsonl", train[:3] + dev, train[3:6], test[:3]))
@@ -139,8 +139,15 @@ def test_roles_too_long_for_a_parameter_reach_the_contest(turnlab, store):
     ]
     system = next(turn.speaker for turn in helpdesk()[0].turns if turn.role == "system")
     roles = ",".join(f"An agent with a long name {n}=system" for n in range(220))
-    own = ("--data.corpus", save("own.jsonl", calls), "--roles", f"{roles},{system}=system,*=user")
-    turnlab(*HMM, *own, "--model.states", 1)
+    corpus_words = (
+        "--data.corpus",
+        save("own.jsonl", calls),
+        "--roles",
+        f"{roles},{system}=system,*=user",
+    )
+    turnlab(*HMM, *corpus_words, "--model.states", 1)
     turnlab("promote", "m")
-    score = turnlab(*HMM, *own, "--model.states", 3, "--json").json["metrics"]["dev/segdaer"]
+    score = turnlab(*HMM, *corpus_words, "--model.states", 3, "--json").json["metrics"][
+        "dev/segdaer"
+    ]
     assert f"has segdaer {score:.2f} against" in turnlab("promote", "m", "--on", "own.jsonl").out

@@ -104,14 +104,14 @@ def test_both_servers_give_what_was_measured_and_ours_survives_bad_requests(turn
     words = ("mlflow", "models", "serve", "-m", address, "-p", mlflows, "--env-manager", "local")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with (
-        started("turnlab", "serve", address, "--port", port) as ours,
-        started(*words, MLFLOW_TRACKING_URI=store.uri, PATH=path) as theirs,
+        started("turnlab", "serve", address, "--port", port) as turnlab_server,
+        started(*words, MLFLOW_TRACKING_URI=store.uri, PATH=path) as mlflow_server,
     ):
-        for own, process in ((port, ours), (mlflows, theirs)):
-            wait_for(lambda own=own: answers(own), process)
-            assert post(own, records(calls)) == (200, fields(measured["test"]))
+        for server_port, process in ((port, turnlab_server), (mlflows, mlflow_server)):
+            wait_for(lambda server_port=server_port: answers(server_port), process)
+            assert post(server_port, records(calls)) == (200, fields(measured["test"]))
             recognised = records(calls) | {"params": {"asr": True}}
-            assert post(own, recognised) == (200, fields(measured["test_asr"]))
+            assert post(server_port, recognised) == (200, fields(measured["test_asr"]))
 
         cases = [
             ((b"{", {}), 400, "JSON"),
@@ -133,12 +133,12 @@ def test_both_servers_give_what_was_measured_and_ours_survives_bad_requests(turn
         ]
 
         def client(number):
-            own = records(calls[number : number + 2])
+            valid = records(calls[number : number + 2])
             for (body, headers), status, cause in cases:
                 refused = post(port, body, **headers)
                 assert refused[0] == status, (refused, cause)
                 assert cause in refused[1]
-                assert post(port, own) == (200, fields(measured["test"][number : number + 2]))
+                assert post(port, valid) == (200, fields(measured["test"][number : number + 2]))
 
         with ThreadPoolExecutor(8) as clients:
             list(clients.map(client, range(8)))

@@ -67,7 +67,7 @@ def test_trials_share_fits_see_no_test_dialogue_and_the_best_is_tested_once(
     assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {study.info.run_id}
     assert not [name for run in [study, *trials] for name in run.data.metrics if "test" in name]
     values = [run.data.metrics["dev/segdaer"] for run in trials]
-    assert values == [own.value for own in stored(result).trials]
+    assert values == [trial.value for trial in stored(result).trials]
     assert (result["trials"], result["best_value"]) == (6, min(values))
     assert result["best_params"] == stored(result).best_params
     assert (result["metrics"]["dev/segdaer"], result["model"]) == (min(values), "models:/m/1")
@@ -94,7 +94,7 @@ def test_trials_are_a_total_and_a_study_that_seeks_something_else_is_refused(tur
     assert turnlab(*HMM, "--minutes", 1e-6).json == first
     more = turnlab(*HMM, "--trials", 4).json
     assert (more["trials"], more["study_run_id"]) == (4, first["study_run_id"])
-    assert len({str(own.params) for own in stored(more).trials}) == len(trials_of(store)) == 4
+    assert len({str(trial.params) for trial in stored(more).trials}) == len(trials_of(store)) == 4
 
     for change, named in (
         (("--space.model.order", "[2, 3]"), "another space, in model.order"),
@@ -115,11 +115,11 @@ def test_pruning_by_epoch_leaves_finished_runs_and_changes_no_score(turnlab, sto
     trials = trials_of(store)
     assert {run.info.status for run in trials} == {"FINISHED"}
     assert {run.data.tags["trial.state"] for run in trials} == {"complete", "pruned"}
-    for run, own in zip(trials, stored(result).trials, strict=True):
-        assert run.data.tags["trial.state"] == own.state.name.lower()
-        is_pruned = own.state == optuna.trial.TrialState.PRUNED
+    for run, trial in zip(trials, stored(result).trials, strict=True):
+        assert run.data.tags["trial.state"] == trial.state.name.lower()
+        is_pruned = trial.state == optuna.trial.TrialState.PRUNED
         assert ("dev/segdaer" in run.data.metrics) != is_pruned
-    assert sum(len(own.intermediate_values) for own in stored(result).trials) < 8 * 4
+    assert sum(len(trial.intermediate_values) for trial in stored(result).trials) < 8 * 4
     first_seed, _ = runs_of(store)[-2:]
     assert first_seed.data.metrics["dev/segdaer"] == result["best_value"]
 
@@ -131,7 +131,7 @@ def test_pruning_by_fold_and_a_state_count_per_act(turnlab, store):
     result = turnlab(*words, "--trainer.max_epochs", 1, "--trials", 6, "--json").json
     first, *others = stored(result).trials
     assert first.params["model.states_by_act.q.1 $x$"] == first.params["model.states"] == 4
-    assert any(own.state.name == "PRUNED" and own.last_step < 3 for own in others)
+    assert any(trial.state.name == "PRUNED" and trial.last_step < 3 for trial in others)
     assert turnlab("run", result["recipe"], "--json").json["metrics"] == result["metrics"]
 
 
@@ -232,6 +232,6 @@ def test_the_dashboard_opens_the_studies_on_loopback(turnlab, store):
         wait_for(lambda: answers(port, "api/meta"), process)
         address = f"http://127.0.0.1:{port}/api/studies"
         with urlopen(address) as answer:
-            assert [own["study_name"] for own in json.load(answer)["study_summaries"]] == [name]
+            assert [study["study_name"] for study in json.load(answer)["study_summaries"]] == [name]
         with pytest.raises(HTTPError, match="403"):
             urlopen(Request(address, headers={"Host": "elsewhere.example"}))
