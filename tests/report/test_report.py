@@ -116,7 +116,7 @@ def test_in_a_browser(report, browser):
         titles = " | ".join(page.locator("h3").all_inner_texts())
         for title in (
             *("CER: transcript against recogniser", "BLEU by word error rate", "Learning curves"),
-            *("by states", "by weight", "Study history", "Turn embeddings"),
+            *("by epoch", "by states", "by weight", "Study history", "Turn embeddings"),
             "not comparable",
         ):
             assert title in titles

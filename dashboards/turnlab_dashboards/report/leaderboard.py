@@ -64,7 +64,7 @@ class Board:
     @property
     def best_on_dev(self) -> Row | None:
         """The best row on dev, if all had the same dev set. With folds, dev is test data too."""
-        if any(row.system.summary.folds > 1 for row in self.rows):
+        if any(row.system.summary.folds > 1 or self.dev(row) is None for row in self.rows):
             return None
         signatures = {row.system.signature("dev", self.task) for row in self.rows}
         return self.by_dev[0] if len(signatures) == 1 and len(self.rows) > 1 else None

@@ -16,8 +16,9 @@ _Lines = dict[str, dict[float, list[float]]]
 
 
 def learning_curves(parent: Parent) -> Iterator[Chart]:
-    """Yield a chart for each training metric, with the curves of each system's best seed."""
+    """Yield a chart for the dev score and each loss, with the curves of each system's best seed."""
     traces: dict[str, list[Trace]] = defaultdict(list)
+    scores: dict[str, list[Trace]] = defaultdict(list)
     client = parent.store.client
     best = [(system, system.best_runs[0]) for system in parent.systems if system.runs]
     trained = [
@@ -32,6 +33,18 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
                     trace["line"]["dash"] = dash
                     is_first = all(drawn["name"] != trace["name"] for drawn in traces[name])
                     traces[name].append(trace | {"legendgroup": number, "showlegend": is_first})
+        metric = f"dev/{system.select}"
+        # The last point is the stored model's score, and no epoch's.
+        *epochs, _ = sorted(
+            client.get_metric_history(run.info.run_id, metric), key=lambda p: p.step
+        )
+        if values := [point.value for point in epochs]:
+            scores[metric].append(series(number, system.name, range(1, len(values) + 1), values))
+    for metric, curves in scores.items():
+        note = f"{parent.title}. The best seed's score; {better(metric.removeprefix('dev/'))}."
+        yield Chart(
+            f"{metric_name(metric)} by epoch", note, curves, axes("epoch", metric_name(metric))
+        )
     for name, curves in traces.items():
         note = f"{parent.title}. The best seed's dev (solid) and training (dotted) curves."
         yield Chart("Learning curves", note, curves, axes("epoch", name.replace("_", " ")))
