@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from measuring import least_seconds, report, use_one_core
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments.callbacks import FitProgress
-from turnlab.experiments.trainer import make_trainer, plain_errors
+from turnlab.experiments.trainer import make_trainer, quiet_lightning
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.runs import closing_run, create_run
 from turnlab.tracking.store import Store
@@ -118,7 +118,7 @@ class Replayed(TurnEmbeddings):
 def fit(
     model: Replayed, data: DialogueDataModule, settings: dict[str, Any], curves: CurveLogger
 ) -> None:
-    with plain_errors():
+    with quiet_lightning():
         make_trainer(settings, [curves], [FitProgress("benchmark")]).fit(model, data)
 
 

@@ -5,12 +5,12 @@ from lightning import seed_everything
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments.plan import make_plan
 from turnlab.experiments.recipe import load_recipe
-from turnlab.experiments.trainer import make_trainer, plain_errors
+from turnlab.experiments.trainer import make_trainer, quiet_lightning
 
 
 def fit(model, corpus="helpdesk", **settings):
     seed_everything(0, verbose=False)
-    with plain_errors():
+    with quiet_lightning():
         make_trainer({"accelerator": "cpu", **settings}).fit(model, DialogueDataModule(corpus))
     return model.export()
 

@@ -141,7 +141,7 @@ def test_the_guide_to_comparing_and_the_example_callbacks(turnlab, follow):
         == 0
     )
     assert "dev/segdaer" in next(Path("logs").rglob("metrics.csv")).read_text()
-    assert len(list(Path("checkpoints").iterdir())) == 1
+    assert len(list(Path("lightning_logs").glob("*/checkpoints/*.ckpt"))) == 1
 
 
 def test_the_example_study_and_published_table(turnlab, store):

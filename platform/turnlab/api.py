@@ -5,6 +5,7 @@ Each imports the libraries that it needs only when it is called, as some take se
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,10 @@ def read(
     *,
     options: Mapping[str, str] | None = None,
 ) -> list[Dialogue]:
-    """Return the dialogues of a file, a folder, or a named corpus with its `options`."""
+    """Return the dialogues of a file, a folder, or a named corpus with its `options`.
+
+    If a folder here has a corpus's name, the folder is read.
+    """
     reading = ReadOptions(encoding, columns=columns or {}, roles=roles or {})
     if options or (path in NAMED and not Path(path).exists()):
         return load_corpus(os.fspath(path), options, reading).dialogues
@@ -146,7 +150,7 @@ def evaluate(
 ) -> dict[str, float]:
     """Score a model on a corpus's test split, or else on all of its labelled dialogues.
 
-    Dialogues that the model was trained on are left out. `asr` scores on the recogniser's output,
+    Dialogues that the model has learned from are left out. `asr` scores on what was heard,
     `given_segments` tells the model where the segments are, and `levels` cuts the corpus's acts.
     """
     dialogues = _dialogues(corpus, levels)
@@ -181,7 +185,9 @@ def score(
 def _dialogues(corpus: Corpus, levels: int | None) -> list[Dialogue]:
     if levels is not None and levels < 1:
         raise UserError("levels must be 1 or more")
-    dialogues = read(corpus) if isinstance(corpus, str | os.PathLike) else as_dialogues(corpus)
+    if isinstance(corpus, os.PathLike):
+        corpus = read(corpus)
+    dialogues = load_corpus(corpus).dialogues if isinstance(corpus, str) else as_dialogues(corpus)
     return [cut_levels(dialogue, levels) if levels else dialogue for dialogue in dialogues]
 
 
@@ -198,4 +204,6 @@ def _run_options(
     from turnlab.experiments.context import RunOptions
     from turnlab.tracking.store import Store
 
+    for name in options.keys() - {field.name for field in fields(RunOptions)}:
+        raise UserError(f"'{name}' is no argument. A key of the recipe goes in `settings`.")
     return RunOptions(Store.locate(store), register=register, **options)

@@ -1,5 +1,6 @@
 """What the platform asks of a model. docs/extending.md builds one of each kind."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from lightning import LightningModule
 from torch import Tensor
 
 from turnlab.dialogue import Dialogue, Segment, Turn
+from turnlab.errors import UserError
 from turnlab.settings import build, complete, import_class
 from turnlab.tasks import Task
 from turnlab.weights import skipping_random_weights
@@ -25,6 +27,13 @@ class Learned:
     tables: dict[str, Any]
     """JSON values, such as vocabularies and label names."""
     weights: dict[str, Tensor]
+
+    def as_stored(self) -> "Learned":
+        """With the tables as they come back from JSON: tuples as lists, and all keys as text."""
+        try:
+            return Learned(json.loads(json.dumps(self.tables)), self.weights)
+        except TypeError as error:
+            raise UserError(f"a model's tables must be JSON values: {error}") from None
 
 
 class Annotator(ABC):
@@ -59,6 +68,8 @@ class Annotator(ABC):
 
     def training_text(self) -> str:
         """Say what `export` holds of the training text, for whoever registers the model."""
+        if type(self).export is Annotator.export:
+            return "nothing that it learned"
         return "whatever its class stores, which may include words or whole turns"
 
 

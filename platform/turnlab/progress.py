@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
 from time import monotonic
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from tqdm import tqdm
 
@@ -21,6 +22,13 @@ class Progress(NamedTuple):
     done: int
     total: int | None
     unit: str
+    note: str = ""
+    """Of a fit: its epoch and its latest dev score."""
+
+
+class Advance(Protocol):
+    def __call__(self, note: str = "") -> None:
+        """Count one more unit of the work as done."""
 
 
 ProgressCallback = Callable[[Progress], object]
@@ -38,9 +46,7 @@ def reporting_to(callback: ProgressCallback | None) -> Iterator[None]:
 
 
 @contextmanager
-def tracking(
-    task: str, total: int | None, unit: str, done: int = 0
-) -> Iterator[Callable[[], None]]:
+def reporting_progress(task: str, total: int | None, unit: str, done: int = 0) -> Iterator[Advance]:
     """Yield a function to call after each unit of the work, of which `done` were done earlier."""
     with ExitStack() as stack:
         # The bars of several workers would overwrite each other.
@@ -48,23 +54,28 @@ def tracking(
         if (show := _callback.get()) is None and has_terminal:
             bar = tqdm(None, task, total, leave=False, unit=f" {unit}", initial=done, delay=0.5)
             stack.enter_context(bar)
-            show = lambda progress: bar.update()  # noqa: E731
+            show = partial(_update_bar, bar)
         show = show or _lines_on_stderr(done)
 
-        def advance() -> None:
+        def advance(note: str = "") -> None:
             nonlocal done
             done += 1
-            show(Progress(task, done, total, unit))
+            show(Progress(task, done, total, unit, note))
 
         yield advance
 
 
 def tracked(items: Iterable[_Item], task: str, total: int | None, unit: str) -> Iterator[_Item]:
     """The items, with each counted as done once the next is asked for."""
-    with tracking(task, total, unit) as advance:
+    with reporting_progress(task, total, unit) as advance:
         for item in items:
             yield item
             advance()
+
+
+def _update_bar(bar: tqdm, progress: Progress) -> None:
+    bar.set_postfix_str(progress.note, refresh=False)
+    bar.update()
 
 
 def _lines_on_stderr(done_earlier: int) -> ProgressCallback:
@@ -74,7 +85,8 @@ def _lines_on_stderr(done_earlier: int) -> ProgressCallback:
         nonlocal shown_at
         if (now := monotonic()) - shown_at < _SECONDS_BETWEEN_LINES:
             return
-        shown_at, (task, done, total, unit) = now, progress
+        shown_at, (task, done, total, unit, note) = now, progress
+        task += f" ({note})" if note else ""
         if total is None:
             tqdm.write(f"{task}: {done:,} {unit}", sys.stderr)
             return

@@ -14,10 +14,8 @@ from torch.overrides import TorchFunctionMode
 from turnlab.errors import NO_ROOM, UserError
 
 _SKELETON = "skeleton"
-_RANDOM_FILLS = {
-    *(nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_),
-    *(Tensor.uniform_, Tensor.normal_),
-}
+_RANDOM_FILLS = {"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_"}
+"""By name, since libraries such as transformers wrap these functions."""
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -93,6 +91,6 @@ class skipping_random_weights(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         filled = args[0] if args else kwargs.get("tensor")
-        if function in _RANDOM_FILLS and isinstance(filled, nn.Parameter):
+        if getattr(function, "__name__", "") in _RANDOM_FILLS and isinstance(filled, nn.Parameter):
             return filled
         return function(*args, **kwargs)

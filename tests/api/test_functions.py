@@ -63,10 +63,11 @@ def test_train_evaluate_and_score_give_what_the_commands_give(turnlab, store):
 def test_evaluate_leaves_out_what_the_model_was_trained_on(turnlab, store):
     model = api.train("hmm", "helpdesk", {"model.states": 1, "model.weight": 1}, register="m").model
     train, dev = ([call.replace(split=None) for call in helpdesk(s)] for s in ("train", "dev"))
-    mixed = turnlab("evaluate", model, save("mixed.jsonl", train + dev), "--json")
-    assert mixed.json == api.evaluate(model, dev)
-    assert "trained on them: 160" in mixed.err
-    assert "trained on all" in turnlab("evaluate", model, save("train.jsonl", train)).refusal
+    unseen = [call.replace(split=None) for call in helpdesk("test")]
+    mixed = turnlab("evaluate", model, save("mixed.jsonl", train + dev + unseen), "--json")
+    assert mixed.json == api.evaluate(model, unseen)
+    assert "learned from them: 180" in mixed.err
+    assert "learned from all" in turnlab("evaluate", model, save("train.jsonl", train)).refusal
     assert "has no acts" in turnlab("evaluate", model, save("raw.csv", [dialogue("Hi")])).refusal
     assert (
         "no device 'abacus'" in turnlab("evaluate", model, "helpdesk", "--device", "abacus").refusal
@@ -115,3 +116,57 @@ def test_importing_turnlab_turns_telemetry_off():
     code = "import turnlab, mlflow.telemetry.utils as utils; print(utils.is_telemetry_disabled())"
     environment = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"True\n"
+
+
+ODD = """
+import torch
+from own_models import FirstWord
+from turnlab.model import Annotator, Learned, label_segments
+
+class ByLength(Annotator):
+    tasks = FirstWord.tasks
+    def export(self):
+        return Learned({4: "close"}, {})
+    def restore(self, learned):
+        self.acts = learned.tables
+    def annotate(self, dialogues):
+        return label_segments(dialogues, lambda text: self.acts.get(len(text), "none"))
+
+class Concluding(FirstWord):
+    def conclude(self, dev):
+        self.threshold = 0.5
+    def export(self):
+        return Learned(self.tables | {"threshold": self.threshold}, self.state_dict())
+
+class Generating(FirstWord):
+    def batches(self, dialogues, training):
+        yield from super().batches(dialogues, training)
+
+class Empty(FirstWord):
+    def batches(self, dialogues, training):
+        return []
+"""
+
+
+def test_models_that_are_written_in_other_ways(store):
+    def train(name, epochs=2):
+        settings = {"model.class_path": f"odd.{name}", "trainer.max_epochs": epochs}
+        return api.train(
+            "quickstart", None, settings | {"data.given_segments": name == "ByLength"}, register="m"
+        )
+
+    Path("odd.py").write_text(ODD)
+    result = train("ByLength")
+    assert (
+        result.metrics["test/der"]
+        == api.evaluate(result.model, "helpdesk", given_segments=True)["der"]
+    )
+    assert train("Concluding").metrics["test/der"] < 100
+    weights = [
+        api.load(train("Generating", epochs).model).annotator.scores.weight for epochs in (1, 2)
+    ]
+    assert not torch.equal(*weights)
+    with pytest.raises(api.UserError, match="nothing to train on"):
+        train("Empty")
+    with pytest.raises(api.UserError, match="goes in `settings`"):
+        api.train("quickstart", seeds=[0, 1])

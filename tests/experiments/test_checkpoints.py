@@ -15,7 +15,7 @@ from turnlab.experiments.checkpoints import (
     ResumeCheckpoint,
     WorkFilesIO,
 )
-from turnlab.experiments.trainer import make_trainer, plain_errors
+from turnlab.experiments.trainer import make_trainer, quiet_lightning
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.work_files import WorkFiles
 from turnlab.weights import load_nested, save_nested
@@ -57,7 +57,7 @@ def attempt(make, settings, folder, after=None, stop=signal.SIGTERM):
     settings = {"max_epochs": 3, "accelerator": "cpu"} | settings
     seed_everything(0, verbose=False)
     try:
-        with plain_errors():
+        with quiet_lightning():
             callbacks = [stopper, ResumeCheckpoint(curves)]
             trainer = make_trainer(settings, [curves], callbacks, WorkFilesIO(files, "fit"))
             trainer.fit(
@@ -97,6 +97,20 @@ def test_a_fit_stopped_by_sigterm_anywhere_repeats_no_batch_and_ends_the_same(
     assert (learned, learned + rest) == (8, total)
     assert resumed_curve == curve
     assert all(torch.equal(weights[name], tensor) for name, tensor in expected.items())
+
+
+def test_a_fit_that_dies_after_its_last_epoch_still_ends_at_its_best_weights(tmp_path):
+    class Worsening(TurnEmbeddings):
+        def validation_step(self, batch):
+            self.log("dev/loss", float(self.current_epoch), batch_size=1)
+
+    def make():
+        return Worsening(size=8, patience=9)
+
+    # Nothing removes the checkpoint here, just as when scoring is cut off.
+    first, again = (attempt(make, {"limit_train_batches": 2}, tmp_path) for _ in range(2))
+    assert again[1] == first[1]
+    assert all(torch.equal(again[0][name], tensor) for name, tensor in first[0].items())
 
 
 def test_after_a_sudden_end_the_epoch_starts_again(tmp_path):

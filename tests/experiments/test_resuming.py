@@ -23,7 +23,8 @@ def test_a_finished_command_is_recalled_unless_asked_again(turnlab, store):
     assert len(store.client.search_model_versions()) == 2
     assert turnlab("predict", "models:/other/1", save("a.jsonl", helpdesk()[:1])).status == 0
     store.client.delete_run(runs_of(store)[1].info.run_id)
-    assert turnlab(*words).json["metrics"] == first["metrics"]
+    assert turnlab(*words).json == first
+    assert len(runs_of(store)) == count
     again = turnlab(*words, "--again").json
     assert again["metrics"] == first["metrics"]
     assert again["run_id"] != first["run_id"]

@@ -43,6 +43,8 @@ def execute(options: Namespace) -> None:
             ]
             rows.append(row + ["" if score is None else f"{score:.1f}" for score in scores])
         show_table(name, ["version", "aliases", "recipe", "corpus", "score", "dev", "test"], rows)
+        if any(not row[-1] for row in rows):
+            print("A version that was trained with folds has its test score in its parent run.")
         if len({str(version.signatures) for version in versions}) > 1:
             print("These were scored on different dialogues. `turnlab promote` compares fairly.")
         for version in versions:

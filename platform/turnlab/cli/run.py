@@ -40,13 +40,13 @@ def _make_parser(is_lightning: bool) -> Parser:
     return parser
 
 
-def execute(command: Namespace) -> None:
+def execute(unparsed: Namespace) -> None:
     from turnlab.cli.overrides import parse_with_overrides
     from turnlab.experiments.conf_files import shipped
     from turnlab.experiments.recipe import Recipe, load_recipe
 
-    parser, words = _make_parser(command.is_lightning), command.words
-    words = words[1:] if command.is_lightning and words[:1] == ["model"] else words
+    parser, words = _make_parser(unparsed.is_lightning), unparsed.words
+    words = words[1:] if unparsed.is_lightning and words[:1] == ["model"] else words
     options, overrides = parse_with_overrides(parser, words, Recipe.model_fields)
     if options.recipe is None:
         names = ", ".join(shipped("recipe"))

@@ -20,7 +20,7 @@ def add_command(commands: "Commands[Parser]") -> None:
     training.add_command(commands, "tune", "search a recipe's settings with Optuna", execute)
 
 
-def execute(command: Namespace) -> None:
+def execute(unparsed: Namespace) -> None:
     from turnlab.cli.overrides import parse_with_overrides
     from turnlab.experiments.conf_files import shipped
     from turnlab.experiments.recipe import Recipe
@@ -28,7 +28,7 @@ def execute(command: Namespace) -> None:
 
     parser = _make_parser()
     options, overrides = parse_with_overrides(
-        parser, command.words, Study.model_fields | Recipe.model_fields
+        parser, unparsed.words, Study.model_fields | Recipe.model_fields
     )
     if options.study is None:
         names = ", ".join(shipped("study"))

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, Self, cast
 
 import torch
 from lightning import LightningDataModule, Trainer
+from lightning.fabric.utilities.data import sized_len
 from torch.utils.data import DataLoader
 
 from turnlab.corpora import load_corpus
@@ -17,7 +19,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.fingerprints import corpus_fingerprint
 from turnlab.formats.reading import DEFAULT_ENCODING, ReadOptions
-from turnlab.model import Annotator, DialogueModel
+from turnlab.model import Annotator, DialogueModel, needs_trainer
 from turnlab.tasks import Task
 
 MOST_LABELS = 1000
@@ -112,6 +114,8 @@ class DialogueDataModule(LightningDataModule):
         sizes = f"{self.corpus.title}: {train} train, {dev} dev and {test} test dialogues"
         if (folds := len(self.division.scored)) > 1:
             sizes += f" in the first of {folds} folds"
+        elif self._test_fold:
+            sizes += f" in fold {self._test_fold}, which alone is tested"
         return "\n".join([sizes, *self.division.notes])
 
     def for_fold(self, fold: str | None) -> Self:
@@ -171,22 +175,29 @@ class DialogueDataModule(LightningDataModule):
         """Leave the model ready to annotate, just as its stored form would be."""
         if stage == "fit" and self._finishes_model:
             self.conclude(model := self._model)
-            model.restore(model.export())
+            model.restore(model.export().as_stored())
             model.eval()
 
     def train_dataloader(self) -> Iterable[Any]:
-        batches = _as_loader(self._model.batches(self._train, training=True))
+        batches = self._loader(self._train, training=True)
+        if needs_trainer(self._model) and sized_len(batches) == 0:
+            raise UserError(f"{type(self._model).__name__}.batches gave nothing to train on")
         assert self.trainer is not None
         return self.wrap_train_loader(batches, self.trainer) if self.wrap_train_loader else batches
 
     def val_dataloader(self) -> Iterable[Any]:
-        return _as_loader(self._model.batches(self._dev, training=False))
+        return self._loader(self._dev, training=False)
 
     def test_dataloader(self) -> Iterable[EvalSet]:
         return _as_loader([self.eval_sets(self._model.tasks)["test"]])
 
     def predict_dataloader(self) -> Iterable[EvalSet]:
         return self.test_dataloader()
+
+    def _loader(self, dialogues: list[Dialogue], training: bool) -> Iterable[Any]:
+        make_batches = partial(self._model.batches, dialogues, training=training)
+        batches = make_batches()
+        return _EachEpoch(make_batches) if isinstance(batches, Iterator) else _as_loader(batches)
 
     @property
     def _dev(self) -> list[Dialogue]:
@@ -247,6 +258,16 @@ def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]
             "No turn has a role. If the speakers play parts, such as user and system, "
             "add a 'role' column or --roles 'Sam=system,*=user': models ignore speakers' names."
         )
+
+
+class _EachEpoch:
+    """A generator is spent after one epoch, so the model is asked for a new one."""
+
+    def __init__(self, make_batches: Callable[[], Iterable[Any]]) -> None:
+        self._make_batches = make_batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._make_batches())
 
 
 def _as_loader(batches: Any) -> Iterable[Any]:

@@ -22,6 +22,8 @@ from turnlab.tracking.user_code import read_code
 
 _GRACE_SECONDS = 25
 """Slurm kills 30 seconds after SIGTERM."""
+_start_errors: list[str] = []
+"""In a worker, why it can run no job."""
 
 
 class InProcessExecutor(Executor):
@@ -112,12 +114,16 @@ def _end_with_command() -> None:
 
 
 def _receive(*sent: Any) -> None:
-    worker = Worker.receive(*sent)
-    if read_code(worker.resources.code_by_class) == worker.resources.code:
+    try:
+        worker = Worker.receive(*sent)
+        if read_code(worker.resources.code_by_class) != worker.resources.code:
+            raise UserError("your model's code has changed since the command began")
         current_worker.set(worker)
+    except Exception as error:
+        _start_errors.append(f"its worker could not start: {error}")
 
 
 def _call(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if current_worker.get(None) is None:
-        raise UserError("your model's code has changed since the command began")
+    if _start_errors:
+        raise UserError(_start_errors[0])
     return fn(*args, **kwargs)

@@ -6,13 +6,14 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from lightning import LightningModule, Trainer
+from lightning.fabric.utilities.data import sized_len
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
@@ -69,7 +70,7 @@ class ResumableLoader:
     @classmethod
     def wrap(cls, batches: Iterable[Any], trainer: Trainer) -> Iterable[Any]:
         """Lightning reads ahead in batches of unknown number, and divides them among devices."""
-        return cls(batches) if isinstance(batches, Sized) and trainer.world_size == 1 else batches
+        return batches if sized_len(batches) is None or trainer.world_size > 1 else cls(batches)
 
     def __len__(self) -> int:
         return len(self._batches)
@@ -170,8 +171,10 @@ class ResumeCheckpoint(ModelCheckpoint):
         self._resumed = state_dict
 
     def _save(self, trainer: Trainer, is_between_epochs: bool) -> None:
-        # Lightning would forget that the fit was about to stop early.
-        if not trainer.should_stop and trainer.global_step != trainer.max_steps:
+        # Resumed with nothing left to train, Lightning would skip the model's last hooks. And it
+        # would forget that the fit was about to stop early.
+        is_last_epoch = is_between_epochs and trainer.current_epoch + 1 == trainer.max_epochs
+        if not (is_last_epoch or trainer.should_stop or trainer.global_step == trainer.max_steps):
             self._is_between_epochs = is_between_epochs
             trainer.save_checkpoint(CHECKPOINT_PATH, weights_only=False)
             self._due_at = time.monotonic() + _SAVE_EVERY_SECONDS

@@ -29,7 +29,13 @@ def locate(source: str, kind: Kind) -> Path:
     if path.is_file():
         return path
     if path.suffix or path.name != source:
-        raise UserError(f"{source}: no such {kind} file")
+        is_class = kind == "recipe" and path.suffix[1:2].isupper()
+        hint = (
+            f". A class needs one with the line `model: {{class_path: {source}}}`."
+            if is_class
+            else ""
+        )
+        raise UserError(f"{source}: no such {kind} file{hint}")
     raise unknown(kind, source, known)
 
 

@@ -113,36 +113,33 @@ def open_context(
     options.check()
     with ExitStack() as stack:
         stack.enter_context(importable(*recipe.all_import_folders()))
-        plan, others, scratch = (
-            make_plan(recipe),
-            list(other_plans()),
-            stack.enter_context(temporary_folder()),
-        )
+        scratch = stack.enter_context(temporary_folder())
+        plan, others = make_plan(recipe), list(other_plans())
         plans = [*filter(None, [first_stage_plan(plan)]), plan]
-        given = fetch_first_stages(plan, options.store, scratch, options.trust_code)
+        sourced = fetch_first_stages(plan, options.store, scratch, options.trust_code)
         # Both stages divide the same dialogues, or the first might learn the second's test.
-        tasks = Task.union([*(plan.tasks for plan in plans), given.tasks])
+        tasks = Task.union([*(plan.tasks for plan in plans), sourced.tasks])
         plans = [replace(plan, tasks=tasks) for plan in plans]
         resources = _resources(recipe, [*plans, *others], options)
-        given.require_same_code(resources.code)
+        sourced.require_same_code(resources.code)
 
         data = build(DialogueDataModule, "data", plan.data)
         data.load(tasks)
-        if any(fold is not None for _, fold in given.models):
+        if any(fold is not None for _, fold in sourced.models):
             data.division.tune_on_dev_alone()  # Those models have learned from the other folds.
         stack.enter_context(frozen_heap())
         log.info("%s on %s", recipe.name, data.describe())
 
         classes = {v.model.class_path for plan in [*plans, *others] for v in plan.variants}
-        model_code = sorted({*read_code(classes), *given.code})
-        is_public = data.corpus.public and not given.is_from_folder
+        model_code = sorted({*read_code(classes), *sourced.code})
+        is_public = data.corpus.public and not sourced.is_from_folder
         keep_text, keep_code = _consent(options, is_public, model_code)
         experiment_id = options.store.experiment(recipe.experiment or data.corpus.title)
         worker = Worker(data, WorkFiles(work_folder(options.store)), resources)
         yield RunContext(
             options=options,
             plans=plans,
-            first_stages=given,
+            first_stages=sourced,
             data=data,
             experiment_id=experiment_id,
             executor=stack.enter_context(_executor(worker, options, experiment_id)),

@@ -25,7 +25,7 @@ from turnlab.experiments.checkpoints import (
     WorkFilesIO,
 )
 from turnlab.experiments.plan import Variant
-from turnlab.experiments.trainer import make_trainer, plain_errors
+from turnlab.experiments.trainer import make_trainer, quiet_lightning
 from turnlab.fingerprints import words_fingerprint
 from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import as_loss
@@ -60,6 +60,10 @@ class Job:
     should_prune: Callable[[int, float], bool] | None = None
     """Asked after each epoch, with the number of epochs and the objective's value."""
 
+    @property
+    def is_trial(self) -> bool:
+        return self.objective is not None
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -90,13 +94,14 @@ def run_job(job: Job) -> list[JobResult] | Failure:
             else:
                 model = _prepared_model(job, data, base)
                 if needs_trainer(model):
-                    with plain_errors():
+                    with quiet_lightning():
                         trainer, checkpoint = _trainer(job, worker, data, model)
                         trainer.fit(model, data, ckpt_path=checkpoint)  # type: ignore[arg-type]
                 data.conclude(model)
-                learned = model.export()
-            for run in job.runs if job.objective is None else []:
-                run.log_metrics({"fit_seconds": time.perf_counter() - started})
+                learned = model.export().as_stored()
+            if not job.is_trial:
+                for run in job.runs:
+                    run.log_metrics({"fit_seconds": time.perf_counter() - started})
             return [_score(job, n, learned, worker, data, base) for n in range(len(job.variants))]
     except Pruned:
         return []
@@ -127,16 +132,16 @@ def _trainer(
     variant = job.variants[0]
     metrics = {f"dev/{variant.select}", job.objective or f"dev/{variant.select}"}
     # A trial's run shows the curves only of a single fit, and its scores only once it is complete.
-    is_shown = job.objective is None or job.should_prune is not None
-    curves = CurveLogger(job.runs if is_shown else [], hidden=metrics if job.objective else ())
-    callbacks: list[Callback] = [FitProgress(job.name)]
+    is_shown = not job.is_trial or job.should_prune is not None
+    curves = CurveLogger(job.runs if is_shown else [], hidden=metrics if job.is_trial else ())
+    callbacks: list[Callback] = [FitProgress(job.name, f"dev/{variant.select}")]
     # Other models, such as the HMM, fit within seconds.
     if not (model.automatic_optimization and any(True for _ in model.parameters())):
         return make_trainer(variant.trainer, [curves], callbacks), None
 
     eval_sets = data.eval_sets(model.tasks)
     by_metric = {metric: eval_sets[metric.partition("/")[0]] for metric in sorted(metrics)}
-    callbacks.append(DevScores(variant.decoder(variant.choices[0]), by_metric))
+    callbacks.append(DevScores(variant.spec_with(variant.choices[0]), by_metric))
     if job.objective and job.should_prune:
         callbacks.append(Pruning(job.objective, job.should_prune))
     callbacks.append(ResumeCheckpoint(curves))
@@ -163,10 +168,10 @@ def _score(
         part: dev if part == "dev" else eval_set.evaluate(model)
         for part, eval_set in data.eval_sets(model.tasks).items()
     }
-    if job.objective is None:
+    if not job.is_trial:
         records.log_scores(run, tried if chosen else [], evaluations, job.keep_text)
     if job.models and not worker.files.has(job.models[index]):
-        _keep(job.models[index], variant.decoder(chosen), learned, model, worker, data, base)
+        _keep(job.models[index], variant.spec_with(chosen), learned, model, worker, data, base)
     totals = {part: dict(add_up(evaluation.counts)) for part, evaluation in evaluations.items()}
     return JobResult(variant.name, job.seed, job.fold, model.tasks, chosen, totals, run.id)
 
@@ -177,7 +182,7 @@ def _choose(
     """The best decoding settings on dev, their model and its evaluation, and all dev scores."""
     best, tried = None, []
     for settings in variant.choices:
-        model = variant.decoder(settings).restore(learned, device)
+        model = variant.spec_with(settings).restore(learned, device)
         evaluation = dev.evaluate(model)
         if variant.select not in evaluation.scores:
             raise UserError(f"the dev dialogues have no labels to compute {variant.select} from")
@@ -212,5 +217,6 @@ def _keep(
                 *map(words_fingerprint, train),
                 *(base.manifest.training_dialogues if base else []),
             ],
+            dev_dialogues=list(map(words_fingerprint, data.partition.dev)),
             test_dialogues=list(map(words_fingerprint, test)),
         )

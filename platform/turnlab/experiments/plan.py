@@ -41,7 +41,7 @@ class Variant:
             for key, value in self.cell.items()
         )
 
-    def decoder(self, choice: Mapping[str, Any]) -> ModelSpec:
+    def spec_with(self, choice: Mapping[str, Any]) -> ModelSpec:
         """The model with one of `choices`, which have been checked."""
         return ModelSpec(self.model.class_path, {**self.model.init_args, **choice})
 

@@ -85,7 +85,7 @@ def log_result(run: Run, plan: Plan, variant: Variant, result: JobResult, base: 
     """Log what a finished job chose, a recipe that repeats it, and its summed counts."""
     run.log_params({f"model.{name}": value for name, value in result.chosen.items()})
     config = {
-        "model": vars(variant.decoder(result.chosen)),
+        "model": vars(variant.spec_with(result.chosen)),
         **({"first_stage": {"source": base}} if base else {}),
         "data": plan.data,
         "trainer": variant.trainer,

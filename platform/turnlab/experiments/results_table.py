@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments.plan import Plan
 from turnlab.metrics.scorer import Scorer
 from turnlab.metrics.summary import Summary, chosen_in_each_fold
@@ -27,13 +28,18 @@ class ResultsTable:
 
 
 def results_table(
-    title: str, plan: Plan, summaries: list[Summary], best: Summary, failed: Sequence[str]
+    data: DialogueDataModule,
+    plan: Plan,
+    summaries: list[Summary],
+    best: Summary,
+    failed: Sequence[str],
 ) -> ResultsTable:
     """A row for each variant or, where there is only one, for each score."""
-    seeds = len(plan.recipe.seeds)
+    title, seeds = f"{plan.recipe.name} on {data.corpus.title}", len(plan.recipe.seeds)
     count = f"{'at most ' * bool(failed)}{seeds} seeds"
     caption = f"Mean ± standard deviation over {count}" if seeds > 1 else "1 seed"
-    caption += f", {best.folds} folds pooled." if best.folds > 1 else "."
+    caption += f", {sum(len(part.test) for part in data.division.partitions):,} test dialogues"
+    caption += f" in {best.folds} folds." if best.folds > 1 else "."
     caption += f" Failed, and left out with their seeds: {'; '.join(failed)}." if failed else ""
     names = Scorer(tuple(Task), best.given_segments).headline_names
     wanted = [f"dev/{summary.select}" for summary in summaries]
@@ -70,7 +76,11 @@ def results_table(
     if best.folds > 1:
         fair = chosen_in_each_fold(summaries, best.select)
         rows.append(
-            [fair.name, *blanks, *(_score(fair, m) * m.startswith("test") for m in metrics)]
+            [
+                fair.name,
+                *blanks,
+                *(_score(fair, m) if m.startswith("test") else "" for m in metrics),
+            ]
         )
         caption += " The last row is the figure to report: each fold chose on its own dev part."
     header = [

@@ -14,11 +14,10 @@ from turnlab.experiments.plan import Plan
 from turnlab.experiments.recipe import Recipe
 from turnlab.experiments.results_table import ResultsTable, results_table
 from turnlab.experiments.scheduling import raise_failures, run_jobs
-from turnlab.experiments.stage import Fit, Stage
+from turnlab.experiments.stage import Stage
 from turnlab.fingerprints import fingerprint
 from turnlab.metrics.summary import headline_metrics
 from turnlab.model import TurnEncoder
-from turnlab.progress import tracking
 from turnlab.tasks import Task
 from turnlab.tracking import registry
 from turnlab.tracking.claims import Claim, claim
@@ -45,29 +44,27 @@ class Result:
     """The command's parent runs that have several variants."""
 
 
-def run_recipe(
-    recipe: Recipe, options: RunOptions, tags: Mapping[str, str] | None = None
-) -> Result:
+def run_recipe(recipe: Recipe, options: RunOptions, tags: Mapping[str, str] = {}) -> Result:
     """Train and test a recipe's variants over its seeds and folds. `tags` go on its parent run."""
-    with open_context(recipe, options) as context, _claim(context) as command:
-        if not options.again and (finished := _finished_stage(context, command)):
-            hint = "" if tags else " --again trains anew."
+    with open_context(recipe, options) as context, _claim(context) as claimed:
+        if not options.again and (finished := _finished_stage(context, claimed)):
+            hint = "" if "study" in tags else " --again trains anew."  # `tune` has no --again.
             log.info("Run %s has done this already.%s", finished.parent.id, hint)
             return _registered(finished, _result(finished))
 
         first_stages, built_on = context.first_stages, dict[str, str]()
         for plan in context.plans:
             is_last = plan is context.plans[-1]
-            stage_tags = built_on | dict(tags or {}) if is_last else {}
-            with _open_stage(context, command, plan, first_stages, stage_tags) as stage:
-                with _queued(stage, stage.scored_fits()):
+            stage_tags = {**built_on, **tags} if is_last else {}
+            with _open_stage(context, claimed, plan, first_stages, stage_tags) as stage:
+                with stage.offering(stage.scored_fits()):
                     run_jobs(context.executor, stage)
                 result = _log_summary(stage)
 
                 shipped = [stage.winner()] if is_last else stage.summaries()
                 if options.register is not None and (fits := stage.final_fits(shipped)):
                     log.info("Fitting again on all but a dev part")
-                    with _queued(stage, fits):
+                    with stage.offering(fits):
                         run_jobs(context.executor, stage)
                     raise_failures(stage.failures, partly_done=False)
                 if plan.recipe.keep_models or not is_last:
@@ -83,25 +80,30 @@ def run_recipe(
 def _claim(context: RunContext) -> Iterator[Claim]:
     """The right to this command's runs. Its work files are removed once it has succeeded."""
     seeds, recipe = [plan.recipe.seeds for plan in context.plans], context.plans[-1].recipe
-    kept = [
+    stored = [
         recipe.keep_models,
         context.options.register is not None,
         context.keep_text,
         context.keep_code,
     ]
-    key = fingerprint([context.fingerprint(), seeds, kept])
-    with claim(context.store, context.experiment_id, key) as command:
-        yield command
-        command.remove_files()
+    key = fingerprint([context.fingerprint(), seeds, stored])
+    with claim(context.store, context.experiment_id, key) as claimed:
+        yield claimed
+        claimed.remove_files()
 
 
-def _finished_stage(context: RunContext, command: Claim) -> Stage | None:
+def _finished_stage(context: RunContext, claimed: Claim) -> Stage | None:
     """The same command's earlier run, unless the user has deleted some of its children since."""
-    if (earlier := command.latest("main")) is None or earlier.info.status != "FINISHED":
+    if (earlier := claimed.latest("main")) is None or earlier.info.status != "FINISHED":
         return None
     parent = Run(context.store, earlier.info.run_id)
     stage = Stage(
-        context, context.plans[-1], parent, command.place(parent.id), FirstStages(), False
+        context,
+        context.plans[-1],
+        parent,
+        claimed.place(parent.id),
+        FirstStages(),
+        keeps_models=False,
     )
     if stage.unfinished(stage.scored_fits()):
         return None
@@ -111,7 +113,7 @@ def _finished_stage(context: RunContext, command: Claim) -> Stage | None:
 
 @contextmanager
 def _open_stage(
-    context: RunContext, command: Claim, plan: Plan, first_stages: FirstStages, tags: dict[str, str]
+    context: RunContext, claimed: Claim, plan: Plan, first_stages: FirstStages, tags: dict[str, str]
 ) -> Iterator[Stage]:
     """A stage under the parent run that an earlier attempt left, or else under a new one."""
     name = "main" if plan is context.plans[-1] else "first"
@@ -120,44 +122,40 @@ def _open_stage(
     )
     if name == "first":
         log.info("First stage: %s", plan.recipe.name)
-    earlier = command.latest(name)
+
+    def has_models(parent_id: str) -> bool:
+        """Whether the models that the stage needs outlasted the attempt, or were registered."""
+        registered = Run(context.store, parent_id).children(f"tags.{registry.MODEL_TAG} != ''")
+        is_enough = name == "main" and not plan.recipe.keep_models
+        return claimed.has_files(parent_id) or (is_enough and bool(registered))
+
+    earlier = claimed.latest(name)
     if earlier and (
         (context.options.again and earlier.info.status == "FINISHED" and name == "main")
         or earlier.data.tags.get(_BUILT_ON) != tags.get(_BUILT_ON)
-        or (keeps_models and not command.has_files(earlier.info.run_id))
+        or (keeps_models and not has_models(earlier.info.run_id))
     ):
         earlier = None
-    with command.parent(name, plan.recipe.name, context.tags(plan) | tags, earlier) as parent:
+    with claimed.parent(name, plan.recipe.name, context.tags(plan) | tags, earlier) as parent:
         records.log_plan(parent, plan, context.data)
-        yield Stage(context, plan, parent, command.place(parent.id), first_stages, keeps_models)
-
-
-@contextmanager
-def _queued(stage: Stage, fits: list[Fit]) -> Iterator[None]:
-    done = len(fits) - len(stage.unfinished(fits))
-    with tracking(stage.plan.recipe.name, len(fits), "jobs", done) as advance:
-        stage.queue(fits, advance)
-        yield
+        yield Stage(context, plan, parent, claimed.place(parent.id), first_stages, keeps_models)
 
 
 def _result(stage: Stage) -> Result:
     context, plan, summaries, best = stage.context, stage.plan, stage.summaries(), stage.winner()
-    title, first_job = (
-        f"{plan.recipe.name} on {context.data.corpus.title}",
-        best.best_of_each_fold[0],
-    )
+    first_job = best.best_of_each_fold[0]
     example = None
     if plan.recipe.show_example and context.keep_text:
         lines = Run(context.store, first_job.run_id).read_text("predictions/dev.jsonl")
         example = Dialogue.model_validate_json(lines.partition("\n")[0])
-    compared = [stage.parent.id] * (len(plan.variants) > 1)
+    compared = [stage.parent.id] if len(plan.variants) > 1 else []
     if plan is not context.plans[0] and len(context.plans[0].variants) > 1:
         compared.append(context.store.client.get_run(stage.parent.id).data.tags[_BUILT_ON])
     return Result(
         run_id=stage.parent.id,
         metrics=headline_metrics(summaries, best.select),
         tasks=tuple(map(Task, first_job.tasks)),
-        table=results_table(title, plan, summaries, best, [f.name for f in stage.failures]),
+        table=results_table(context.data, plan, summaries, best, [f.name for f in stage.failures]),
         example=example,
         compared_runs=tuple(compared),
     )

@@ -3,7 +3,8 @@
 import json
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from turnlab.data.splits import FINAL
@@ -16,6 +17,7 @@ from turnlab.experiments.plan import Plan, Variant
 from turnlab.experiments.scheduling import record_failure
 from turnlab.fingerprints import fingerprint
 from turnlab.metrics.summary import JobResult, Summary, pool, winner
+from turnlab.progress import reporting_progress
 from turnlab.tracking.runs import JOB_TAG, OUTCOME_FILE, Run, create_run
 from turnlab.tracking.stored_model import StoredModel
 
@@ -64,12 +66,16 @@ class Stage:
         ]
         return [fit for fit in lacking if fit[0]]
 
-    def queue(self, fits: list[Fit], on_job_end: Callable[[], None]) -> None:
-        """Offer those of the fits that have no result yet."""
+    @contextmanager
+    def offering(self, fits: list[Fit]) -> Iterator[None]:
+        """Within the block, `next_job` gives those of the fits that have no result yet."""
         self._waiting, self._total = deque(self.unfinished(fits)), len(fits)
-        self._ended, self._on_job_end = len(fits) - len(self._waiting), on_job_end
+        self._ended = self._total - len(self._waiting)
         if self._ended:
             log.info("Jobs that finished before: %d of %d", self._ended, self._total)
+        name = self.plan.recipe.name
+        with reporting_progress(name, self._total, "jobs", self._ended) as self._advance:
+            yield
 
     def next_job(self) -> Job | None:
         if not self._waiting:
@@ -94,7 +100,7 @@ class Stage:
 
     def job_ended(self, job: Job, outcome: list[JobResult] | Failure) -> None:
         self._ended += 1
-        self._on_job_end()
+        self._advance()
         progress = f"[{self._ended}/{self._total}]"
         if isinstance(outcome, Failure):
             self.failures.append(outcome)
@@ -158,7 +164,10 @@ class Stage:
                 kept.append((final, summary.name == best.name))
             for result, wins in kept:
                 model = self.model_of(result)
-                models |= {(name, result.fold): model for name in [summary.name, *[WINNER] * wins]}
+                models |= {
+                    (name, result.fold): model
+                    for name in ([summary.name, WINNER] if wins else [summary.name])
+                }
                 if self.context.keep_text and self.context.keep_code:
                     run = Run(self.parent.store, result.run_id)
                     run.log_folder(KEPT_MODEL, model.folder)

@@ -100,8 +100,8 @@ def make_trainer(
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
-    """Lightning without its banners and tips, and with its refusals and Ctrl-C as turnlab's."""
+def quiet_lightning() -> Iterator[None]:
+    """Silence Lightning's banners, raise its refusals as UserError, and let Ctrl-C through."""
     levels = {
         name: logging.getLogger(name).level for name in ("lightning.pytorch", "lightning.fabric")
     }
@@ -135,7 +135,7 @@ def _try_out(text: str) -> tuple[dict[str, Any], int]:
     given = yaml.safe_load(text)
     settings = {k: v for k, v in complete(Trainer, "trainer", given).items() if k in given}
     try:
-        with plain_errors():
+        with quiet_lightning():
             # The precision is left to the machine that runs the fit.
             tried = {k: v for k, v in settings.items() if k not in ("num_nodes", "precision")}
             return settings, make_trainer(tried).num_devices

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import EvalSet
 from turnlab.data.given import GivenDialogue, as_dialogues
 from turnlab.data.prediction import predict
@@ -35,8 +36,13 @@ class Model:
     def __init__(
         self, annotator: Annotator, profile: Profile | None = None, seen: Collection[str] = ()
     ) -> None:
-        """`profile` describes its training data, and `seen` has those dialogues' fingerprints."""
+        """`profile` describes its training data, and `seen` has its train and dev fingerprints."""
         self.annotator, self.profile, self.seen = annotator, profile, seen
+        # After a plain Trainer's fit, its DataModule knows what the model saw.
+        data = getattr(getattr(annotator, "_trainer", None), "datamodule", None)
+        if isinstance(data, DialogueDataModule):
+            learned = set(map(words_fingerprint, data.partition.train + data.partition.dev))
+            self.seen = learned - set(map(words_fingerprint, data.partition.test))
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -57,13 +63,16 @@ class Model:
     def evaluate(
         self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
     ) -> dict[str, float]:
-        """Score it on the test split, or else on all labelled dialogues that it didn't train on."""
+        """Score it on the test split, or else on all labelled dialogues that it hasn't seen."""
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in self.tasks)]
         if not labelled:
             raise UserError(f"the corpus has no {' or '.join(self.tasks)} to score the model on")
         test = [dialogue for dialogue in labelled if dialogue.split == "test"]
         if not (unseen := [d for d in test or labelled if words_fingerprint(d) not in self.seen]):
-            raise UserError("the model was trained on all of these dialogues. Name others.")
+            raise UserError(
+                "the model has learned from all of these dialogues, as train or dev. Name others, "
+                "or go by the test scores of its run."
+            )
         if asr and not all(task.is_scored_on_asr for task in self.tasks):
             raise UserError("acts are offsets in the transcript, so they have no score with --asr")
         references = [d for d in unseen if not asr or any(t.asr is not None for t in d.turns)]
@@ -71,7 +80,7 @@ class Model:
             raise UserError("the dialogues have no recogniser output, which --asr scores on")
         log.info("Scoring on %d %s dialogues.", len(references), "test" if test else "labelled")
         if left_out := len(test or labelled) - len(unseen):
-            log.info("Left out, as the model was trained on them: %d.", left_out)
+            log.info("Left out, as the model has learned from them: %d.", left_out)
         progress = lambda views: tracked(views, "Scoring", len(references), "dialogues")  # noqa: E731
         return EvalSet(references, given_segments, asr).evaluate(self.annotator, progress).scores
 
@@ -96,8 +105,9 @@ def _open_one(address: str, store: Store, trust_code: bool, device: torch.device
         return Model(_untrained(address))
     with temporary_folder() as scratch:
         stored = fetch_model(address, store, scratch, trust_code)
+        manifest = stored.manifest
         # A benchmark's test split may hold copies of its training dialogues, yet counts whole.
-        seen = {*stored.manifest.training_dialogues} - {*stored.manifest.test_dialogues}
+        seen = {*manifest.training_dialogues, *manifest.dev_dialogues} - {*manifest.test_dialogues}
         return Model(stored.load(device), stored.profile, seen)
 
 

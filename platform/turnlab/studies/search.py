@@ -83,10 +83,8 @@ class Search:
         if job.variants != trial.plans[-1].variants:  # Its first stage is there now.
             return self._ready.appendleft(trial)
         trial.results += outcome
-        scores, objective = (
-            pool(trial.results, self.context.data.given_segments),
-            self.space.objective,
-        )
+        objective = self.space.objective
+        scores = pool(trial.results, self.context.data.given_segments)
         if objective not in scores:
             reason = f"the dev dialogues have nothing to compute {objective} from"
             return self._fail(trial.drawn, Failure(job.name, reason, is_mistake=True), job.runs)
@@ -133,12 +131,8 @@ class Search:
 
     def _job(self, trial: _Trial) -> Job:
         """The trial's next: in its current fold, the first stage if that is missing, or its own."""
-        fold, files, plan, base = (
-            self._folds[len(trial.results)],
-            self.context.files,
-            trial.plans[-1],
-            None,
-        )
+        fold, files = self._folds[len(trial.results)], self.context.files
+        plan, base = trial.plans[-1], None
         if len(trial.plans) > 1:
             base = f"{self.place}/{fingerprint([trial.plans[0].fingerprint(), fold])}"
         elif (name := plan.variants[0].first_stage) is not None:
@@ -165,7 +159,7 @@ class Search:
             seed=plan.recipe.seeds[0],
             fold=fold,
             checkpoint=f"{model}-{trial.drawn.number}.checkpoint",
-            models=[model] * is_kept,
+            models=[model] if is_kept else [],
             base_model=base,
             objective=f"dev/{plan.variants[0].select}" if is_first_stage else self.space.objective,
             should_prune=self._pruner(trial) if prunes_epochs else None,

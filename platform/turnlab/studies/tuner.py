@@ -16,7 +16,7 @@ from turnlab.experiments.runner import Result, run_recipe
 from turnlab.experiments.scheduling import raise_failures, run_jobs
 from turnlab.figures.study_plots import log_plots
 from turnlab.fingerprints import fingerprint
-from turnlab.progress import tracking
+from turnlab.progress import reporting_progress
 from turnlab.studies.ledger import Ledger
 from turnlab.studies.search import Search, describe
 from turnlab.studies.space import Space
@@ -85,8 +85,8 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
         )
         name = f"{study.name}-{data.corpus.name}-{key[:8]}"
 
-        with claim(store, context.experiment_id, key) as command:
-            ledger, earlier = Ledger(storage, name, space), command.latest("study")
+        with claim(store, context.experiment_id, key) as claimed:
+            ledger, earlier = Ledger(storage, name, space), claimed.latest("study")
             ledger.require_run(earlier.info.run_id if earlier else None)
             if earlier and not ledger.trials and Run(store, earlier.info.run_id).children():
                 earlier = None  # Its trials are in a storage that is gone.
@@ -98,17 +98,17 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
                 log.info("One fold's test dialogues are kept out of the study, to test its result.")
             tags = context.tags(context.plans[-1]) | {"study": name}
             with (
-                command.parent("study", f"study {study.name}", tags, earlier) as parent,
-                tracking(name, study.trials, "trials", ended) as advance,
+                claimed.parent("study", f"study {study.name}", tags, earlier) as parent,
+                reporting_progress(name, study.trials, "trials", ended) as advance,
             ):
                 parent.log_text("study.yaml", study.to_yaml())
                 parent.log_params({"objective": space.objective})
                 ledger.begin(parent.id, space.within(_recipe_settings(context)))
-                trials = Search(space, ledger, context, parent, command.place(parent.id), advance)
+                trials = Search(space, ledger, context, parent, claimed.place(parent.id), advance)
                 run_jobs(context.executor, trials)
                 ledger.record_time()
                 found = _conclude(trials, store.folder / "recipes" / f"{name}.yaml")
-            command.remove_files()
+            claimed.remove_files()
     return found
 
 

@@ -46,6 +46,7 @@ class Manifest(BaseModel):
     corpus: str = ""
     training_dialogues: list[str]
     """Hashes of their words, by which later commands avoid scoring on them."""
+    dev_dialogues: list[str] = []
     test_dialogues: list[str]
 
 
@@ -137,13 +138,11 @@ def save_model(
     profile: Profile | None = None,
     corpus: str = "",
     training_dialogues: Sequence[str] = (),
+    dev_dialogues: Sequence[str] = (),
     test_dialogues: Sequence[str] = (),
 ) -> StoredModel:
     """Write a model's folder. The dialogues are given as `words_fingerprint`s."""
-    try:
-        files = {_TABLES: json.dumps(learned.tables).encode()}
-    except TypeError as error:
-        raise UserError(f"the tables of {spec.class_path} must be JSON values: {error}") from None
+    files = {_TABLES: json.dumps(learned.tables).encode()}
     files |= {f"{_CODE}/{name}": content for name, content in (code or {}).items()}
     files |= {_PROFILE: profile.model_dump_json().encode()} if profile else {}
     write_files(files, folder)
@@ -156,6 +155,7 @@ def save_model(
         sha256={name: file_fingerprint(folder / name) for name in [*files, _WEIGHTS]},
         corpus=corpus,
         training_dialogues=sorted(set(training_dialogues)),
+        dev_dialogues=sorted(set(dev_dialogues)),
         test_dialogues=sorted(set(test_dialogues)),
     )
     _write_manifest(manifest, folder)
