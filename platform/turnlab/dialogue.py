@@ -36,6 +36,8 @@ class Segment(_Record):
 
 
 class Concept(_Record):
+    """A slot or other piece of meaning, perhaps with a value and the characters that express it."""
+
     name: str = Field(min_length=1)
     value: str | None = None
     start: int | None = None
@@ -63,9 +65,13 @@ class SourceRow(_Record):
     start_time: float | None = None
     end_time: float | None = None
     columns: dict[str, str] = {}
+    coders: dict[str, str] = {}
+    """Where several people coded the row: each one's act, by the coder's name."""
 
 
 class Turn(_Record):
+    """What one speaker says before the next one speaks, with its annotations."""
+
     speaker: str
     role: str | None = None
     text: str
@@ -93,7 +99,7 @@ class Turn(_Record):
 
     @property
     def label(self) -> str | None:
-        """Its first act, or else its first concept's name."""
+        """The turn's first act, or else the name of its first concept."""
         acts = [segment.act for segment in self.segments or [] if segment.act]
         return next(
             iter([*acts, *(c.name for c in self.concepts or [] if c.name != NULL_CONCEPT)]), None
@@ -105,11 +111,13 @@ class Turn(_Record):
         return self.text if self.template is None else self.template
 
     def is_draft(self, field: str) -> bool:
+        """Whether a model filled that field, and no person has checked it yet."""
         return self.draft and (self.drafted is None or field in self.drafted)
 
     @property
     def is_partly_checked(self) -> bool:
-        return self.is_draft("segments") and any(own.checked for own in self.segments or [])
+        """Whether a person has checked some of its drafted segments, but not all."""
+        return self.is_draft("segments") and any(s.checked for s in self.segments or [])
 
     @field_validator("text")
     @classmethod
@@ -144,6 +152,8 @@ class Turn(_Record):
 
 
 class Dialogue(_Record):
+    """One conversation, or a single utterance as a dialogue of one turn."""
+
     id: str = Field(min_length=1)
     split: Split | None = None
     turns: list[Turn]
@@ -163,12 +173,13 @@ class Dialogue(_Record):
 
 
 def fold_split(spelling: str) -> str | None:
+    """A split's name in lower case, with `dev` for `validation` and the like. None if blank."""
     name = spelling.strip().lower()
     return "dev" if name in _DEV_SPELLINGS else name or None
 
 
 def readable(act: str, names: Mapping[str, str]) -> str:
-    """With its name, where a corpus's acts are codes."""
+    """An act for display: `statement (sd)` if `names` has a name for its code."""
     return f"{names[act]} ({act})" if names.get(act) else act
 
 

@@ -2,6 +2,7 @@
 
 import re
 from argparse import Action, ArgumentParser, Namespace, _SubParsersAction
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from turnlab.errors import UserError
@@ -10,10 +11,12 @@ if TYPE_CHECKING:
     from turnlab.formats import ReadOptions
 
 Commands = _SubParsersAction  # What `add_subparsers` returns.
-OUTPUTS = "ends in .xlsx, .csv, .tsv, .jsonl, .eaf, or .json for Label Studio"
+OUTPUTS = "ends in .xlsx, .csv, .tsv, .jsonl, .eaf, .TextGrid, or .json for Label Studio"
 
 
 class Parser(ArgumentParser):
+    """An argument parser whose mistakes are UserErrors, and which takes no abbreviations."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings, allow_abbrev=False)
 
@@ -24,18 +27,28 @@ class Parser(ArgumentParser):
 class _Pairs(Action):
     def __call__(self, parser: ArgumentParser, options: Namespace, text: Any, *_: Any) -> None:
         earlier = getattr(options, self.dest) or {}
-        setattr(options, self.dest, earlier | pairs(self.option_strings[0], text))
+        setattr(options, self.dest, pairs(self.option_strings[0], text, earlier))
 
 
-def pairs(flag: str, text: str) -> dict[str, str]:
-    """Of `a=b,c=d`. A comma that no `=` precedes is part of a name, as in `Doe, Jo=user`."""
+def pairs(flag: str, text: str, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Parse `a=b,c=d`. A comma that no `=` precedes is part of a name, as in `Doe, Jo=user`.
+
+    Naming the column of acts twice names two columns. Any other name may have one value.
+    """
     found = re.findall(r"([^=]+)=([^=]*?)(?:,(?=[^=]+=)|\Z)", text)
     if not found or len(found) != text.count("="):
         raise UserError(f"{flag} takes NAME=VALUE, or several with commas between, not '{text}'")
-    return {name.strip(): value.strip() for name, value in found}
+    values = dict(earlier or {})
+    for name, value in ((name.strip(), value.strip()) for name, value in found):
+        if (first := values.setdefault(name, value)) != value:
+            if (flag, name) != ("--columns", "act") or not (first and value):
+                raise UserError(f"{flag} gives {name} two values, '{first}' and '{value}'")
+            values[name] = f"{first}+{value}"
+    return values
 
 
 def add_store(parser: ArgumentParser) -> None:
+    """Add `--store`, the place of runs and models."""
     parser.add_argument(
         "--store",
         help="the store's folder or address (default: MLFLOW_TRACKING_URI, or else ./mlruns)",
@@ -43,6 +56,7 @@ def add_store(parser: ArgumentParser) -> None:
 
 
 def add_storage(parser: ArgumentParser) -> None:
+    """Add `--storage`, the place of Optuna's studies."""
     parser.add_argument(
         "--storage",
         help="Optuna's file or address (default: TURNLAB_STUDIES, or else optuna.db in the store)",
@@ -50,11 +64,12 @@ def add_storage(parser: ArgumentParser) -> None:
 
 
 def add_json(parser: ArgumentParser) -> None:
+    """Add `--json`."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def add_reading(parser: ArgumentParser, section: str = "") -> None:
-    """With a `section`, the options set those keys of a recipe."""
+    """Add the options for reading files. With a `section`, they set those keys of a recipe."""
     group = parser.add_argument_group("reading files")
     group.add_argument(
         "--encoding", dest=f"{section}encoding", metavar="NAME", help="(default: UTF-8)"
@@ -64,7 +79,8 @@ def add_reading(parser: ArgumentParser, section: str = "") -> None:
         dest=f"{section}columns",
         action=_Pairs,
         metavar="text=Words,...",
-        help="a table's names for dialogue, speaker, text, act, role, split, start_time, end_time",
+        help="a table's names or numbers for dialogue, speaker, text, act, role, split, "
+        "start_time, end_time and coder; act=A+B names several",
     )
     group.add_argument(
         "--roles",
@@ -74,35 +90,47 @@ def add_reading(parser: ArgumentParser, section: str = "") -> None:
         help="the speakers' roles; *=user stands for all others",
     )
     group.add_argument(
+        "--recode",
+        dest=f"{section}recode",
+        action=_Pairs,
+        metavar="OLD=NEW,...",
+        help="rename or merge acts; OLD= leaves its rows unlabelled, and * stands for all others",
+    )
+    group.add_argument(
         "--format",
         dest=f"{section}format",
         metavar="NAME",
-        help="csv, xlsx, txt, vtt, srt, json, jsonl, eaf or conll: read a file as this whatever "
-        "its ending, and of a folder only such files",
+        help="csv, xlsx, txt, lines, docx, vtt, srt, json, jsonl, eaf, textgrid, cha, stm, conll "
+        "or rasa: read a file as this whatever its ending, and of a folder only such files",
     )
 
 
 def reading(options: Namespace, **more: Any) -> "ReadOptions":
+    """The ReadOptions of a command that has the options of `add_reading`."""
     from turnlab.formats import ReadOptions
 
-    given = {name: getattr(options, name) for name in ("encoding", "columns", "roles", "format")}
+    names = ("encoding", "columns", "roles", "format", "recode")
+    given = {name: getattr(options, name) for name in names}
     return ReadOptions(**{name: value for name, value in given.items() if value}, **more)
 
 
 def add_output_options(parser: ArgumentParser) -> None:
+    """Add `--to` and `--overwrite`."""
     parser.add_argument(
         "--to",
         metavar="FORMAT",
-        help="xlsx, csv, tsv, jsonl, eaf or label-studio, whatever the output's ending",
+        help="xlsx, csv, tsv, jsonl, eaf, textgrid or label-studio, whatever the output's ending",
     )
     add_overwrite(parser)
 
 
 def add_overwrite(parser: ArgumentParser) -> None:
+    """Add `--overwrite`."""
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 
 def add_corpus_options(parser: ArgumentParser) -> None:
+    """Add `--option`, for named corpora."""
     parser.add_argument(
         "--option",
         dest="options",

@@ -11,7 +11,7 @@ from turnlab.corpora.named import NamedCorpus
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, unknown
 from turnlab.formats import ReadOptions, read_dialogues
-from turnlab.formats.roles import Roles
+from turnlab.formats.batch import Reader
 
 NAMED: dict[str, NamedCorpus] = {
     m.CORPUS.name: m.CORPUS for m in (dihana, dstc2, helpdesk, mrda, sim_m, swda)
@@ -20,6 +20,8 @@ NAMED: dict[str, NamedCorpus] = {
 
 @dataclass(frozen=True)
 class Corpus:
+    """The dialogues of a named corpus, a file or a folder."""
+
     name: str
     dialogues: list[Dialogue]
     public: bool = False
@@ -30,18 +32,20 @@ class Corpus:
 
     @property
     def title(self) -> str:
+        """The name to show, with any caveat."""
         return f"{self.name} ({self.caveat})" if self.caveat else self.name
 
 
 def named_corpus(name: str) -> NamedCorpus:
+    """The description of the corpus of that name, or a UserError with the nearest name."""
     if name not in NAMED:
         raise unknown("corpus", name, NAMED)
     return NAMED[name]
 
 
 def corpus_path(source: str, options: Mapping[str, str]) -> Path | None:
-    """None for a corpus's name. A name wins, so write `./swda` for a folder."""
-    path = Path(os.path.expanduser(source))  # noqa: PTH111  Path's own raises on ~nobody.
+    """The path that `source` is, or None for a name. A name wins, so write `./swda` for a folder."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  Path's raises on ~nobody.
     if source in ("", *NAMED) or not (path.exists() or path.suffix or path.name != source):
         return None
     if options:
@@ -56,8 +60,10 @@ def load_corpus(
     if (path := corpus_path(source, options or {})) is None:
         named = named_corpus(source)
         dialogues = load_parsed(named, named.complete(options or {}))
-        if reading and reading.roles:
-            dialogues = list(map(Roles(reading.roles).give, dialogues))
+        if reading and (reading.roles or reading.recode):
+            reader = Reader(reading)
+            dialogues = list(map(reader.adjust, dialogues))
+            reader.conclude()
         return Corpus(named.name, dialogues, True, named.caveat, named.act_names)
     dialogues = list(read_dialogues([path], reading))
     if not dialogues:

@@ -13,18 +13,19 @@ from turnlab.corpora.named import NamedCorpus
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.fingerprints import fingerprint, source_fingerprint
-from turnlab.formats import read_dialogues, write_dialogues
+from turnlab.formats import ReadOptions, read_dialogues, write_dialogues
 
 log = logging.getLogger(__name__)
 
 
 def load_parsed(corpus: NamedCorpus, options: Mapping[str, str]) -> list[Dialogue]:
+    """The corpus's dialogues: from the cache, or else fetched, parsed and cached."""
     if not corpus.downloads:
         return list(corpus.parse([], options))
     folder = fetch(corpus)
     cached = user_cache_path("turnlab") / "parsed" / f"{corpus.name}-{_key(folder, options)}.jsonl"
     with suppress(UserError):  # Missing or damaged: parse again.
-        if dialogues := list(read_dialogues([cached])):
+        if dialogues := list(read_dialogues([cached], ReadOptions(quiet=True))):
             return dialogues
     log.info("Parsing %s from %s", corpus.name, folder)
     parsed = corpus.parse(find_files(folder, corpus.patterns), options)

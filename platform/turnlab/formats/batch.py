@@ -1,54 +1,284 @@
-"""Reads many files before any work on them, so that a bad one costs none of the others."""
+"""Reads files into dialogues, and joins those that several files hold between them."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.formats.inputs import Reader
-from turnlab.formats.reading import ReadOptions, Source
+from turnlab.formats.acts import Recoding
+from turnlab.formats.coders import first_difference, merge_copies
+from turnlab.formats.inputs import find_sources, read_source
+from turnlab.formats.reading import Located, ReadOptions, Source, at
+from turnlab.formats.roles import Roles
+from turnlab.formats.rows import build_turns
+from turnlab.formats.segment_rows import segment_rows
+from turnlab.formats.summary import Summary
 from turnlab.formats.tables.sheet import least_rows
+
+log = logging.getLogger(__name__)
+
+_Key = tuple[str | None, str]
+"""A dialogue's split and id."""
+
+
+class Reader:
+    """Reads files one after another, and applies the user's roles and recoding."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options, self.summary = options, Summary()
+        self._acts = set(options.known_acts)
+        self._roles, self._recoding = Roles(options.roles), Recoding(options.recode)
+
+    def read(self, source: Source) -> Iterator[Located]:
+        """A file's dialogues. An act is spelt as in the files before it."""
+        places: dict[_Key, str] = {}
+        for located in read_source(source, replace(self.options, known_acts=self._acts)):
+            place, dialogue = located.place, located.dialogue
+            if source.split and not dialogue.split:
+                dialogue = dialogue.replace(split=source.split)
+            if first := places.get(key := (dialogue.split, dialogue.id)):
+                raise _used_twice(key, place, first, source)
+            places[key] = place
+            self._acts.update(dialogue.acts())
+            yield located._replace(dialogue=self.adjust(dialogue))
+
+    def adjust(self, dialogue: Dialogue) -> Dialogue:
+        """A copy with the roles and the names of acts that the options give."""
+        return self._roles.give(self._recoding.apply(dialogue))
+
+    def conclude(self) -> None:
+        """Log what was read, and the options that named something which never came."""
+        if self.options.quiet:
+            return
+        self.summary.log()
+        if names := ", ".join(self._roles.unmet.values()):
+            log.warning("warning: --roles names %s, but no turn has that speaker.", names)
+        if names := ", ".join(self._recoding.unmet.values()):
+            log.warning("warning: --recode names %s, but no segment has that act.", names)
 
 
 @dataclass
-class Batch:
-    """The dialogues of the sound files. They wait on disk, so that memory stays level."""
+class _File:
+    """What tells whether two files are coders' copies of the same dialogues."""
 
-    _waiting: IO[bytes]
-    files: int = 0
-    dialogues: int = 0
-    rows: int = 0
-    """At least so many in a table."""
-    skipped: list[str] = field(default_factory=list)
-    """What is wrong with each of the other files."""
+    source: Source
+    words: "hashlib.blake2b" = field(default_factory=hashlib.blake2b)
+    acts: "hashlib.blake2b" = field(default_factory=hashlib.blake2b)
+    turns: int = 0
+    has_acts: bool = False
+    has_more: bool = False
+    """Than one coder's acts, such as drafts or concepts, which merging would lose."""
+
+    def add(self, dialogue: Dialogue) -> None:
+        self.turns += len(dialogue.turns)
+        self.acts.update(repr(acts := list(dialogue.acts())).encode())
+        self.has_acts |= bool(acts)
+        words = "".join(word for turn in dialogue.turns for word in turn.text.split())
+        self.words.update(f"{dialogue.split} {words}\n".encode())
+        self.has_more |= any(
+            turn.draft
+            or turn.concepts
+            or turn.template
+            or turn.asr
+            or any(row.coders for row in turn.source_rows or [])
+            for turn in dialogue.turns
+        )
+
+    @property
+    def is_a_coders(self) -> bool:
+        return self.has_acts and not self.has_more
+
+
+class _Stored(NamedTuple):
+    offset: int
+    """In the temporary file."""
+    key: _Key
+    place: str
+    part_of: str | None
+    file: _File
+
+
+class Batch:
+    """The dialogues of the sound files. They wait on disk, so that memory stays level.
+
+    Coders' copies of a dialogue become one, and so do the files of a call's speakers.
+    """
+
+    def __init__(self, waiting: IO[bytes], reader: Reader) -> None:
+        self._waiting, self._reader = waiting, reader
+        self._copies: dict[_Key, list[_Stored]] = {}
+        self._by_words: dict[bytes, list[list[_Stored]]] = {}
+        self._offsets: list[int] = []
+        self.files = 0
+        self.dialogues = 0
+        self.rows = 0
+        """A table of the dialogues has at least so many."""
+        self.skipped: list[str] = []
+        """What is wrong with each of the other files."""
 
     def __iter__(self) -> Iterator[Dialogue]:
-        self._waiting.seek(0)
-        return map(Dialogue.model_validate_json, self._waiting)
+        return map(self._load, self._offsets)
 
-    def add(self, source: Source, reader: Reader) -> None:
-        """All of a file, or nothing of it."""
-        start, dialogues, rows = self._waiting.tell(), 0, 0
-        try:
-            for dialogue in reader.read(source):
-                self._waiting.write(f"{dialogue.to_line()}\n".encode())
-                dialogues, rows = dialogues + 1, rows + least_rows(dialogue)
-        except UserError as error:
-            self._waiting.truncate(self._waiting.seek(start))
-            self.skipped.append(str(error))
-        else:
-            self.files += 1
-            self.dialogues, self.rows = self.dialogues + dialogues, self.rows + rows
+    def add(self, source: Source) -> None:
+        """Take all of a file, or raise UserError and take nothing of it."""
+        file, stored = _File(source), []
+        for place, dialogue, part_of in self._reader.read(source):
+            file.add(dialogue)
+            key = (dialogue.split, dialogue.id)
+            stored.append(_Stored(self._store(dialogue), key, place, part_of, file))
+        for entry in stored:
+            if earlier := self._copies.get(entry.key):
+                self._require_coders(earlier, entry)
+        if file.is_a_coders and file.turns > 1:
+            self._by_words.setdefault(file.words.digest(), []).append(stored)
+        for entry in stored:
+            self._copies.setdefault(entry.key, []).append(entry)
+        self.files += bool(source.layout)
+        self._reader.summary.add_source(source)
+
+    def finish(self) -> None:
+        """Join what belongs together, count the result and log the summary."""
+        self._pair_files()
+        sides: dict[_Key, list[_Stored]] = {}
+        for (split, _), (first, *others) in self._copies.items():
+            if first.part_of and not others and (split, first.part_of) not in self._copies:
+                sides.setdefault((split, first.part_of), []).append(first)
+        for (split, _), copies in self._copies.items():
+            first, parts = copies[0], sides.get((split, copies[0].part_of or ""), [])
+            if len(copies) > 1:
+                offset = self._store(dialogue := self._merged(copies))
+            elif len(parts) > 1:
+                if first is not parts[0]:
+                    continue
+                offset = self._store(dialogue := self._interleaved(parts))
+            else:
+                dialogue = self._load(offset := first.offset)
+            self._offsets.append(offset)
+            self.dialogues, self.rows = self.dialogues + 1, self.rows + least_rows(dialogue)
+            self._reader.summary.add_dialogue(dialogue)
+        self._reader.conclude()
+
+    def _require_coders(self, earlier: list[_Stored], entry: _Stored) -> None:
+        """An id may come again only in another coder's file, with the same rows."""
+        first, source = earlier[0], entry.file.source
+        is_new = all(_stem(other.file.source) != _stem(source) for other in earlier)
+        if not (is_new and first.file.is_a_coders and entry.file.is_a_coders):
+            raise _used_twice(entry.key, entry.place, first.place, source)
+        if row := first_difference(self._load(first.offset), self._load(entry.offset)):
+            raise UserError(
+                f"{entry.place}: the id '{entry.key[1]}' is used twice, first at {first.place}, "
+                f"and the two differ in their row {row}. Coders' copies of a dialogue need the "
+                "same rows, and other dialogues need ids of their own."
+            )
+
+    def _pair_files(self) -> None:
+        """Files with the same rows and other acts are coders' too, though their ids differ."""
+        for first, *others in self._by_words.values():
+            if len({stored[0].file.acts.digest() for stored in (first, *others)}) == 1:
+                continue
+            for stored in others:
+                pairs = list(zip(first, stored, strict=True))
+                if all(self._is_unnamed_copy(*pair) for pair in pairs):
+                    for original, copy in pairs:
+                        self._copies[original.key] += self._copies.pop(copy.key)
+
+    def _is_unnamed_copy(self, original: _Stored, copy: _Stored) -> bool:
+        return (
+            copy.key[1].startswith(copy.file.source.name)
+            and self._copies.get(copy.key) == [copy]
+            and original.key in self._copies
+            and not first_difference(self._load(original.offset), self._load(copy.offset))
+        )
+
+    def _merged(self, copies: list[_Stored]) -> Dialogue:
+        coders = _coder_names([copy.file.source.path for copy in copies])
+        dialogues = (self._load(copy.offset) for copy in copies)
+        with at(copies[0].place):
+            by_coder = dict(zip(coders, dialogues, strict=True))
+            return merge_copies(by_coder, self._reader.options.given_segments)
+
+    def _interleaved(self, parts: list[_Stored]) -> Dialogue:
+        sides = [self._load(part.offset) for part in parts]
+        rows = [replace(r, turn=None) for side in sides for rs in segment_rows(side) for r in rs]
+        rows.sort(key=lambda row: row.start_time or 0)
+        parts[0].file.source.remarks.append("The files of each call's speakers were joined.")
+        with at(parts[0].place):
+            turns = build_turns(rows, self._reader.options.given_segments)
+        return sides[0].replace(id=parts[0].part_of, turns=turns)
+
+    def _store(self, dialogue: Dialogue) -> int:
+        offset = self._waiting.seek(0, os.SEEK_END)
+        self._waiting.write(f"{dialogue.to_line()}\n".encode())
+        return offset
+
+    def _load(self, offset: int) -> Dialogue:
+        self._waiting.seek(offset)
+        return Dialogue.model_validate_json(self._waiting.readline())
 
 
 @contextmanager
-def read_batch(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch]:
+def read_batch(
+    sources: Iterable[Source], options: ReadOptions, skip_bad: bool = True
+) -> Iterator[Batch]:
+    """Read all files before any work on them. With `skip_bad`, a bad one costs no other."""
     with TemporaryFile() as waiting:
-        batch, reader = Batch(waiting), Reader(options)
+        batch = Batch(waiting, reader := Reader(options))
         for source in sources:
-            batch.add(source, reader)
-        reader.conclude()
+            try:
+                batch.add(source)
+            except UserError as error:
+                if not skip_bad:
+                    raise
+                batch.skipped.append(str(error))
+                source.layout = ""
+                reader.summary.add_source(source)
+        batch.finish()
         yield batch
+
+
+def read_dialogues(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Dialogue]:
+    """The dialogues of files and folders. The first bad file raises UserError."""
+    options = options or ReadOptions()
+    sources = find_sources(paths, options)
+
+    def of_one_file() -> Iterator[Dialogue]:
+        reader = Reader(options)
+        for located in reader.read(sources[0]):
+            reader.summary.add_dialogue(located.dialogue)
+            yield located.dialogue
+        reader.summary.add_source(sources[0])
+        reader.conclude()
+
+    def of_several() -> Iterator[Dialogue]:
+        with read_batch(sources, options, skip_bad=False) as batch:
+            yield from batch
+
+    return of_one_file() if len(sources) == 1 else of_several()
+
+
+def _stem(source: Source) -> Path:
+    return source.path.resolve().with_suffix("")
+
+
+def _coder_names(paths: list[Path]) -> list[str]:
+    """The files' names or else their folders', whichever tell the coders apart."""
+    stems = [path.stem for path in paths]
+    folders = [path.resolve().parent.name for path in paths]
+    distinct = (names for names in (folders, stems) if len(set(names)) == len(paths))
+    return next(distinct, list(map(str, paths)))
+
+
+def _used_twice(key: _Key, place: str, first: str, source: Source) -> UserError:
+    split, name = key
+    hint = " If it is one call in several formats, choose one with --format."
+    return UserError(
+        f"{place}: the id '{name}' is used twice{f' in {split}' if split else ''}, first at "
+        f"{first}. Each dialogue has its own id.{hint if name == source.name else ''}"
+    )

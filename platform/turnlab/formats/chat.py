@@ -1,6 +1,6 @@
 """Chat logs: `messages`, each with a `role` and its `content`."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -48,10 +48,23 @@ class _Chat(BaseModel):
     messages: list[_Message]
 
 
+def is_chat(record: dict[str, Any]) -> bool:
+    """Whether a JSON object is a chat. Messages with acts or names are a table's rows instead."""
+    if not isinstance(messages := record.get("messages"), list):
+        return False
+    return all(
+        isinstance(message, dict)
+        and "role" in message
+        and message.keys() & {"content", "tool_calls"}
+        and not message.keys() & {"speaker", "act", "intent", "dialogue_act"}
+        for message in messages[:1]
+    )
+
+
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
-    """Here `system` usually holds an assistant's instructions, which nobody said."""
+    """The dialogue of a chat. Its `system` usually holds instructions, which nobody said."""
     chat = _Chat.model_validate(record)
-    messages = [(fold(own.role), own.text) for own in chat.messages if own.text.strip()]
+    messages = [(fold(m.role), m.text) for m in chat.messages if m.text.strip()]
     roles = [role for role, _ in messages]
     if (
         "user" in roles

@@ -15,10 +15,10 @@ _Line = tuple[int, list[str]]
 
 
 def is_tagged(path: Path, encoding: str) -> bool:
-    """For files whose ending doesn't say so, such as train.txt."""
+    """Whether a file whose ending doesn't say so, such as train.txt, holds IOB tags."""
     lines = [fields for _, fields in islice(_lines(path, encoding), 200) if fields]
     shares = (
-        sum(len(own) <= 10 and _is_tag(own, side) for own in lines) / max(len(lines), 1)
+        sum(len(fields) <= 10 and _is_tag(fields, side) for fields in lines) / max(len(lines), 1)
         for side in (-1, 0)
     )
     return max(shares) >= 0.8 and any("O" in fields or len(fields) == 2 for fields in lines)
@@ -26,13 +26,14 @@ def is_tagged(path: Path, encoding: str) -> bool:
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """Each turn is a dialogue, unless -DOCSTART- lines group them."""
+    source.layout = "IOB tags"
     for number, (line, turns) in enumerate(_documents(source.path, options.encoding), start=1):
         yield Located(f"{source.path}:{line}", Dialogue(id=f"{source.name}-{number}", turns=turns))
 
 
 def _documents(path: Path, encoding: str) -> Iterator[tuple[int, list[Turn]]]:
     first_line, turns, is_grouped = 0, list[Turn](), False
-    for is_turn, group in groupby(_lines(path, encoding), lambda own: _is_token(own[1])):
+    for is_turn, group in groupby(_lines(path, encoding), lambda line: _is_token(line[1])):
         lines = list(group)
         if is_turn:
             first_line = first_line if turns else lines[0][0]
@@ -66,7 +67,7 @@ def _is_tag(fields: list[str], side: int) -> bool:
 def _turn(lines: list[_Line], path: Path) -> Turn:
     """A span may start with I-, the tag may stand before the token, and lines may be numbered."""
     last, first = (sum(_is_tag(fields, side) for _, fields in lines) for side in (-1, 0))
-    if all(len(own) > 2 and own[0] == str(n) for n, (_, own) in enumerate(lines, start=1)):
+    if all(len(line[1]) > 2 and line[1][0] == str(n) for n, line in enumerate(lines, start=1)):
         lines = [(number, fields[1:]) for number, fields in lines]
     words, spans, start, open_name = [], list[tuple[str, int, int]](), 0, None
     for number, fields in lines:

@@ -10,6 +10,7 @@ from turnlab.errors import UserError
 
 
 def parse_line(line: str, place: str) -> Dialogue:
+    """The dialogue in one line. `place` starts the message if the line is invalid."""
     try:
         return Dialogue.model_validate_json(line.strip())
     except ValidationError as error:
@@ -19,5 +20,6 @@ def parse_line(line: str, place: str) -> Dialogue:
 
 
 def write(dialogues: Iterable[Dialogue], path: Path) -> None:
+    """Write a dialogue a line."""
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.writelines(f"{dialogue.to_line()}\n" for dialogue in dialogues)

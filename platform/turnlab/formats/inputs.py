@@ -1,85 +1,51 @@
-"""Finds the files below the paths that a user names, and reads each in its format."""
+"""Finds the files below the paths that a user names, and the reader of each."""
 
-import logging
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from turnlab.dialogue import SPLITS, Dialogue, fold_split
+from turnlab.dialogue import SPLITS, fold_split
 from turnlab.errors import UserError, unknown
-from turnlab.formats import conll, whisper
-from turnlab.formats.reading import Located, ReadOptions, Source, text_lines
-from turnlab.formats.roles import Roles
-
-log = logging.getLogger(__name__)
+from turnlab.formats.reading import Located, ReadOptions, Source
 
 # Readers are imported when needed, as their libraries take time.
-_FORMATS = {
+FORMATS = {
     "jsonl": ("json_files:read_lines", (".jsonl", ".ndjson")),
     "json": ("json_files:read_document", (".json",)),
-    "csv": ("tables.delimited:read", (".csv", ".tsv")),
+    "csv": ("text_files:read_table", (".csv", ".tsv")),
     "xlsx": ("tables.workbook_reading:read", (".xlsx", ".xlsm")),
-    "txt": ("plain_text:read", (".txt",)),
-    "vtt": ("subtitles:read", (".vtt",)),
-    "srt": ("subtitles:read", (".srt",)),
-    "eaf": ("elan.reading:read", (".eaf",)),
+    "txt": ("text_files:read", (".txt",)),
+    "lines": ("transcripts.plain_text:read_unnamed", (".txt",)),
+    "docx": ("transcripts.word:read", (".docx",)),
+    "vtt": ("transcripts.subtitles:read", (".vtt",)),
+    "srt": ("transcripts.subtitles:read", (".srt",)),
+    "eaf": ("tiers.elan:read", (".eaf",)),
+    "textgrid": ("tiers.textgrid:read", (".textgrid",)),
+    "cha": ("transcripts.talkbank:read", (".cha",)),
+    "stm": ("transcripts.stm:read", (".stm",)),
     "conll": ("conll:read", (".conll", ".iob", ".iob2", ".bio")),
+    "rasa": ("intents:read_rasa_yaml", (".yml", ".yaml")),
 }
-_BY_ENDING = {ending: name for name, (_, endings) in _FORMATS.items() for ending in endings}
-_DOCUMENTS = (".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods")
+_BY_ENDING = {
+    ending: name for name, (_, endings) in FORMATS.items() for ending in endings if name != "lines"
+}
+# People convert these to other formats, and keep the original beside the copy.
+_ORIGINALS = (".docx", ".textgrid", ".cha", ".stm", ".yml", ".yaml")
 _NO_TRANSCRIPTS = ("readme", "license", "licence")
-
-
-class Reader:
-    """Reads files one after another. Ids, and the spellings of acts, hold across them."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self._options, self._acts = options, set(options.known_acts)
-        self._places: dict[tuple[str | None, str], str] = {}
-        self._roles = Roles(options.roles)
-
-    def read(self, source: Source) -> Iterator[Dialogue]:
-        """A file that fails leaves no ids behind."""
-        places: dict[tuple[str | None, str], str] = {}
-        options = replace(self._options, known_acts=self._acts)
-        for place, dialogue in _located(source, options):
-            if source.split and not dialogue.split:
-                dialogue = dialogue.replace(split=source.split)
-            key = (dialogue.split, dialogue.id)
-            if first := self._places.get(key) or places.get(key):
-                raise _used_twice(dialogue, place, first, source)
-            places[key] = place
-            self._acts.update(dialogue.acts())
-            yield self._roles.give(dialogue)
-        self._places |= places
-
-    def conclude(self) -> None:
-        if unmet := self._roles.unmet.values():
-            log.warning(
-                "warning: --roles names %s, but no turn has that speaker.", ", ".join(unmet)
-            )
-
-
-def read_dialogues(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Dialogue]:
-    """The dialogues of files and folders, read as they are needed."""
-    options = options or ReadOptions()
-    sources, reader = find_sources(paths, options), Reader(options)
-
-    def dialogues() -> Iterator[Dialogue]:
-        for source in sources:
-            yield from reader.read(source)
-        reader.conclude()
-
-    return dialogues()
+_BESIDE_CONVOKIT = (
+    "conversations.json",
+    "corpus.json",
+    "index.json",
+    "speakers.json",
+    "users.json",
+)
 
 
 def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
-    if options.format is not None and options.format not in _FORMATS:
-        raise unknown("format", options.format, _FORMATS)
-    endings = _FORMATS[options.format][1] if options.format else tuple(_BY_ENDING)
+    """The files to read. A folder stands for those below it that have a known ending."""
+    if options.format is not None and options.format not in FORMATS:
+        raise unknown("format", options.format, FORMATS)
+    endings = FORMATS[options.format][1] if options.format else tuple(_BY_ENDING)
     sources = []
     for path in paths:
         if not path.exists():
@@ -96,69 +62,63 @@ def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
     return sources
 
 
+def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
+    """The dialogues of one file, by the reader of its format."""
+    name = options.format or _BY_ENDING[source.path.suffix.lower()]
+    module, _, function = FORMATS[name][0].partition(":")
+    try:
+        yield from getattr(import_module(f"{__package__}.{module}"), function)(source, options)
+    except OSError as error:
+        raise UserError(f"{source.path}: {error.strerror}") from None
+
+
 def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
+    files = _visible_files(folder)
+    readable = [path for path in files if path.suffix.lower() in endings]
+    copies = {path.with_suffix("") for path in readable if path.suffix.lower() not in _ORIGINALS}
+
+    def reason_to_skip(path: Path) -> str | None:
+        is_metadata = path.name in _BESIDE_CONVOKIT and path.with_name("utterances.jsonl").exists()
+        if is_metadata or path.stem.lower() in _NO_TRANSCRIPTS:
+            return "files that describe a corpus"
+        if path.suffix.lower() not in endings:
+            return f"{path.suffix.lower() or 'other'} files"
+        if path.suffix.lower() in _ORIGINALS and path.with_suffix("") in copies:
+            return "files with a copy in another format"
+        return None
+
+    reasons = {path: reason_to_skip(path) for path in files}
+    kept = [path.relative_to(folder) for path in files if not reasons[path]]
+    if not kept:
+        raise UserError(f"{folder}: no file in this folder ends in {', '.join(endings)}")
+    splits = [_named_split(file) for file in kept]
+    has_splits = "train" in splits
+    sources = [
+        Source(folder / file, file.with_suffix("").as_posix(), split if has_splits else None, True)
+        for file, split in zip(kept, splits, strict=True)
+    ]
+    for path, reason in reasons.items():
+        if reason:
+            sources[0].leave_out(reason, path)
+    return sources
+
+
+def _visible_files(folder: Path) -> list[Path]:
     everything = sorted(folder.rglob("*"))
     # A store's references and a model's tables are no part of a corpus around them.
     foreign = {path.parent / "artifacts" for path in everything if path.name == "mlflow.db"}
     foreign |= {
         path.parent for path in everything if path.name in ("MLmodel", "weights.safetensors")
     }
-    files = [
-        path.relative_to(folder)
+    return [
+        path
         for path in everything
-        if path.suffix.lower() in endings
-        and path.stem.lower() not in _NO_TRANSCRIPTS
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and (not foreign or foreign.isdisjoint(path.parents))
         and not path.is_dir()
-    ]
-    if others := [path for path in everything if path.suffix.lower() in _DOCUMENTS]:
-        log.warning(
-            "warning: files such as %s aren't read (%d in all). Save transcripts as .txt or .xlsx.",
-            others[0],
-            len(others),
-        )
-    if not files:
-        raise UserError(f"{folder}: no file in this folder ends in {', '.join(endings)}")
-    names = [_named_split(file) for file in files]
-    has_splits = "train" in names
-    return [
-        Source(folder / file, file.with_suffix("").as_posix(), name if has_splits else None)
-        for file, name in zip(files, names, strict=True)
     ]
 
 
 def _named_split(file: Path) -> str | None:
     names = map(fold_split, [file.stem, *file.parent.parts[::-1]])
     return next((name for name in names if name in SPLITS), None)
-
-
-def _located(source: Source, options: ReadOptions) -> Iterator[Located]:
-    try:
-        yield from _reader(source.path, options)(source, options)
-    except OSError as error:
-        raise UserError(f"{source.path}: {error.strerror}") from None
-
-
-def _reader(path: Path, options: ReadOptions) -> Callable[[Source, ReadOptions], Iterator[Located]]:
-    name = options.format or _BY_ENDING[path.suffix.lower()]
-    if path.suffix.lower() in (".txt", ".tsv") and not options.format:
-        with closing(text_lines(path, options.encoding)) as lines:
-            first = next(lines, "")
-        if first.split() == ["start", "end", "text"]:
-            return whisper.read_table
-        if re.match(r"WEBVTT|[\d:.,]+ ?--> ?[\d:.,]+\s*\Z", first):
-            name = "vtt"
-        elif conll.is_tagged(path, options.encoding):
-            name = "conll"
-    module, _, function = _FORMATS[name][0].partition(":")
-    return getattr(import_module(f"{__package__}.{module}"), function)  # type: ignore[no-any-return]
-
-
-def _used_twice(dialogue: Dialogue, place: str, first: str, source: Source) -> UserError:
-    split = f" in {dialogue.split}" if dialogue.split else ""
-    hint = " If it is one call in several formats, choose one with --format."
-    return UserError(
-        f"{place}: the id '{dialogue.id}' is used twice{split}, first at {first}. "
-        f"Each dialogue has its own id.{hint if dialogue.id == source.name else ''}"
-    )

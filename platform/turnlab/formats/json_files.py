@@ -1,56 +1,93 @@
-"""JSON and JSON Lines. Several formats share those endings, so each record's keys tell which."""
+"""JSON and JSON Lines. Many formats share those endings, so each record's keys tell which."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.formats import chat, sgd, whisper
+from turnlab.formats import chat, intents, sgd
 from turnlab.formats.label_studio import reading as label_studio
 from turnlab.formats.reading import Located, ReadOptions, Source, at, text_lines, whole_text
+from turnlab.formats.tables import json_rows
+from turnlab.formats.transcripts import recognisers
 
 DEEPEST = 200
 """The limit of pydantic's parser."""
-_Parser = Callable[[Any, str, ReadOptions], Dialogue]
+
+
+class _Layout(NamedTuple):
+    name: str
+    fits: Callable[[dict[str, Any]], object]
+    parse: Callable[[Any, str, ReadOptions], Dialogue]
+
+
+def _entries_have(record: dict[str, Any], name: str, *keys: str) -> bool:
+    """Whether the record has a list of that name, whose first entry, if any, has these keys."""
+    if not isinstance(entries := record.get(name), list):
+        return False
+    return all(isinstance(entry, dict) and entry.keys() >= {*keys} for entry in entries[:1])
+
+
+def _is_dialogue(record: dict[str, Any]) -> bool:
+    return "id" in record and _entries_have(record, "turns", "speaker", "text")
 
 
 def _dialogue(record: Any, name: str, options: ReadOptions) -> Dialogue:
     return Dialogue.model_validate(record)
 
 
-_BY_KEYS: dict[tuple[str, ...], _Parser] = {
-    ("id", "turns"): _dialogue,
-    ("dialogue_id", "turns"): sgd.parse,
-    ("messages",): chat.parse,
-    ("data",): label_studio.parse,
-    ("segments",): whisper.parse,
-    # For a message that says what it lacks.
-    ("turns",): _dialogue,
-    ("id",): _dialogue,
-}
-_KINDS = (
-    "one whole dialogue ('id' and 'turns'), a chat ('messages'), a Whisper transcript "
-    "('segments'), a task of Label Studio's full JSON export ('data') or a Schema-Guided dialogue"
+def _recognised(
+    recogniser: recognisers.Recogniser, record: Any, name: str, options: ReadOptions
+) -> Dialogue:
+    return recognisers.to_dialogue(recogniser.parse(record), name, options)
+
+
+_LAYOUTS = (
+    _Layout("a dialogue file", _is_dialogue, _dialogue),
+    _Layout(
+        "Schema-Guided Dialogue",
+        lambda record: (
+            "dialogue_id" in record and _entries_have(record, "turns", "speaker", "utterance")
+        ),
+        sgd.parse,
+    ),
+    _Layout("chats", chat.is_chat, chat.parse),
+    _Layout("Label Studio's export", label_studio.is_task, label_studio.parse),
+    *(
+        _Layout(f"{recogniser.name}'s JSON", recogniser.wrote, partial(_recognised, recogniser))
+        for recogniser in recognisers.RECOGNISERS
+    ),
+    _Layout("utterances with intents", intents.is_utterance, intents.parse),
 )
+_WRAPPERS = ("response", "result", "data")
+"""Keys under which an API or a script puts a recogniser's whole answer."""
 
 
 def read_lines(source: Source, options: ReadOptions) -> Iterator[Located]:
-    for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
-        if line := line.lstrip("\ufeff").strip():
-            place = f"{source.path}:{number}"
-            try:
-                record = from_json(line)
-            except ValueError as error:
-                problem = _problem(error).replace("line 1 column", "column")
-                raise UserError(
-                    f"{place}: {problem}. Each line holds one whole dialogue, as a JSON object."
-                ) from None
-            yield _parse(record, place, f"{source.name}-{number}", options)
+    """The dialogues of JSON Lines, with a dialogue or an utterance a line."""
+
+    def entries() -> Iterator[tuple[str, str, Any]]:
+        for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
+            if line := line.lstrip("\ufeff").strip():
+                place = f"{source.path}:{number}"
+                try:
+                    record = from_json(line)
+                except ValueError as error:
+                    problem = _problem(error).replace("line 1 column", "column")
+                    raise UserError(
+                        f"{place}: {problem}. Each line holds one whole dialogue or utterance, "
+                        "as a JSON object. For JSON that runs over lines, add --format json."
+                    ) from None
+                yield place, f"{source.name}-{number}", record
+
+    return _read(entries, source, options)
 
 
 def read_document(source: Source, options: ReadOptions) -> Iterator[Located]:
+    """The dialogues of a file that is one JSON value."""
     try:
         content = from_json(whole_text(source.path, options.encoding))
     except UserError:
@@ -58,36 +95,68 @@ def read_document(source: Source, options: ReadOptions) -> Iterator[Located]:
     except ValueError as error:
         if "trailing characters" not in str(error):
             raise UserError(f"{source.path}: {_problem(error)}") from None
-        yield from read_lines(source, options)
-        return
-    keys = (
-        content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
-    )
-    if "service_name" in keys:  # The schema that lies beside Schema-Guided dialogues.
-        return
-    if {"role", "content"} <= {*keys}:
-        content = {"messages": content}
-    elif {"start", "end", "text"} <= {*keys}:
-        content = {"segments": content}
-    if not isinstance(content, list):
-        yield _parse(content, str(source.path), source.name, options)
-        return
-    for number, record in enumerate(content, start=1):
-        yield _parse(record, f"{source.path}, entry {number}", f"{source.name}-{number}", options)
+        return read_lines(source, options)
+    first = content[0] if isinstance(content, list) and content else None
+    if isinstance(first, dict) and "service_name" in first:
+        source.leave_out("schemas of Schema-Guided Dialogue", source.path)
+        return iter([])
+    if _layout_of(whole := _as_one_record(content)):
+        return _read(lambda: iter([(str(source.path), source.name, whole)]), source, options)
+    if isinstance(content, dict) and isinstance(rasa := content.get("rasa_nlu_data"), dict):
+        examples = rasa.get("common_examples")
+        content = (
+            [{"entities": []} | e if isinstance(e, dict) else e for e in examples]
+            if isinstance(examples, list)
+            else []
+        )
+    entries = [
+        (f"{source.path}{where}", f"{source.name}-{number}", entry)
+        for number, (where, entry) in enumerate(json_rows.unwrap(content, options), start=1)
+    ]
+    return _read(lambda: iter(entries), source, options)
 
 
-def _parse(record: Any, place: str, name: str, options: ReadOptions) -> Located:
-    if isinstance(record, dict):
-        if {"annotation_id", "annotator"} <= record.keys():
-            raise UserError(f"{place}: this is Label Studio's JSON-MIN. Export as JSON instead.")
-        for keys, parse in _BY_KEYS.items():
-            if all(key in record for key in keys):
-                try:
-                    with at(place):
-                        return Located(place, parse(record, name, options))
-                except label_studio.BadTask as error:
-                    raise UserError(f"{place}: {error}") from None
-    raise UserError(f"{place}: this isn't {_KINDS}")
+def _as_one_record(content: Any) -> Any:
+    """A bare list of messages or cues, and an answer in a wrapper, as their layouts have them."""
+    if isinstance(content, list) and content and isinstance(content[0], dict):
+        if content[0].keys() >= {"start", "end", "text"}:
+            return {"segments": content}
+        if "alternatives" in content[0]:
+            return {"results": content}
+        is_one_chat = not any("conv" in name or "dialog" in name for name in content[0])
+        return {"messages": content} if is_one_chat else content
+    if isinstance(content, dict) and not _layout_of(content):
+        return next((content[k] for k in _WRAPPERS if _layout_of(content.get(k))), content)
+    return content
+
+
+def _layout_of(record: Any) -> _Layout | None:
+    fitting = (layout for layout in _LAYOUTS if isinstance(record, dict) and layout.fits(record))
+    return next(fitting, None)
+
+
+def _read(
+    entries: Callable[[], Iterator[tuple[str, str, Any]]], source: Source, options: ReadOptions
+) -> Iterator[Located]:
+    """`entries` gives each record's place, its id if it has none, and the record."""
+    layout = None
+    for place, name, record in entries():
+        # After the first record, the message says what a record of that layout lacks.
+        if not (layout := _layout_of(record) or layout):
+            label_studio.refuse_reduced(record, place)
+            yield from json_rows.read(lambda: ((p, r) for p, _, r in entries()), source, options)
+            return
+        if not isinstance(record, dict):
+            raise json_rows.unknown_shape(place, record)
+        source.layout = layout.name
+        try:
+            with at(place):
+                dialogue = layout.parse(record, name, options)
+        except label_studio.BadTask as error:
+            raise UserError(f"{place}: {error}") from None
+        if layout.parse is label_studio.parse:
+            label_studio.note_unread(record, place, source)
+        yield Located(place, dialogue)
 
 
 def _problem(error: ValueError) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from turnlab.errors import UserError, unknown
 from turnlab.formats import dialogue_file
 from turnlab.formats.label_studio import writing as label_studio
 from turnlab.formats.tables import delimited
+from turnlab.formats.tiers.writing import with_file_names
 
 _BY_ENDING = {
     ".jsonl": "jsonl",
@@ -19,18 +21,23 @@ _BY_ENDING = {
     ".tsv": "tsv",
     ".xlsx": "xlsx",
     ".eaf": "eaf",
+    ".textgrid": "textgrid",
     ".json": "label-studio",
 }
+_A_FILE_A_DIALOGUE = {"eaf": ".eaf", "textgrid": ".TextGrid"}
 
 
 @dataclass(frozen=True)
 class Output:
+    """A file or folder to write, and its format."""
+
     path: Path
     format: str
     overwrite: bool = True
 
     @classmethod
     def at(cls, path: Path, format: str | None = None, overwrite: bool = True) -> Self:
+        """The output at `path`, in `format` or else the one that the path's ending names."""
         if format is not None and format not in _BY_ENDING.values():
             raise unknown("output format", format, _BY_ENDING.values())
         if not (format := format or _BY_ENDING.get(path.suffix.lower())):
@@ -42,32 +49,36 @@ class Output:
 
     @property
     def holds_only_acts(self) -> bool:
+        """Whether the format has no place for concepts, responses and recogniser output."""
         return self.format not in ("jsonl", "label-studio")
 
     @property
     def paths(self) -> list[Path]:
+        """All that is written: Label Studio's tasks have a config beside them."""
         is_pair = self.format == "label-studio"
         return [self.path, *([label_studio.config_path(self.path)] if is_pair else [])]
 
     def check(self, inputs: Sequence[Path]) -> None:
-        """Refuse it before the work that would fill it."""
-        if self.format == "eaf" and self.path.is_dir():
-            for file in sorted(self.path.glob("*.eaf")):
-                check_target(file, self.overwrite, [own for own in inputs if own.name == file.name])
+        """Refuse an output that would replace a file or an input, before any work is done."""
+        if self.format in _A_FILE_A_DIALOGUE and self.path.is_dir():
+            for file in sorted(self.path.glob(f"*{_A_FILE_A_DIALOGUE[self.format]}")):
+                namesakes = [path for path in inputs if path.name == file.name]
+                check_target(file, self.overwrite, namesakes)
         else:
             for path in self.paths:
                 check_target(path, self.overwrite, inputs)
 
     def check_size(self, dialogues: int, rows: int) -> None:
+        """Refuse an output that can't hold so many dialogues or rows, before any work is done."""
         if self.format == "xlsx":
             from turnlab.formats.tables.workbook_writing import require_room
 
             require_room(rows, self.path)
-        if self.format == "eaf" and dialogues > 1 and self.path.is_file():
-            raise UserError(f"{self.path} is a file, and {dialogues:,} EAF files need a folder")
+        if self.format in _A_FILE_A_DIALOGUE and dialogues > 1 and self.path.is_file():
+            raise UserError(f"{self.path} is a file, and {dialogues:,} dialogues need a folder")
 
     def beside(self) -> Self:
-        """For an incomplete output, which replaces nothing."""
+        """The same output at a path that is free, for when it is incomplete."""
         paths = (
             f"{self.path.stem}.partial{n if n > 1 else ''}{self.path.suffix}" for n in count(1)
         )
@@ -78,8 +89,8 @@ class Output:
     def write(self, dialogues: Iterable[Dialogue], acts: Mapping[str, str] | None = None) -> None:
         """`acts` are offered to whoever corrects it, each with a readable name or with ""."""
         acts = acts or {}
-        if self.format == "eaf":
-            self._write_eaf(dialogues, acts)
+        if self.format in _A_FILE_A_DIALOGUE:
+            self._write_tiers(dialogues, acts)
         elif self.format == "label-studio":
             with staged_files(self.path.parent, self.overwrite) as folder:
                 label_studio.write(dialogues, folder / self.path.name, acts)
@@ -99,19 +110,22 @@ class Output:
         else:
             delimited.write(dialogues, path, acts, "\t" if self.format == "tsv" else ",")
 
-    def _write_eaf(self, dialogues: Iterable[Dialogue], acts: Mapping[str, str]) -> None:
+    def _write_tiers(self, dialogues: Iterable[Dialogue], acts: Mapping[str, str]) -> None:
         """A file holds one dialogue, so several make a folder."""
-        from turnlab.formats.elan import writing
-
+        ending = _A_FILE_A_DIALOGUE[self.format]
+        module = "elan" if self.format == "eaf" else "textgrid"
+        write = import_module(f"turnlab.formats.tiers.{module}").write  # Its library takes time.
         first = list(islice(remaining := iter(dialogues), 2))
-        is_file = self.path.suffix.lower() == ".eaf" or self.path.is_file()
+        is_file = self.path.suffix.lower() == ending.lower() or self.path.is_file()
         if len(first) == 1 and is_file and not self.path.is_dir():
             with staged(self.path, self.overwrite) as draft:
-                writing.write(first[0], draft, acts)
+                write(first[0], draft, acts)
         else:
             with staged_files(self.path, self.overwrite) as folder:
-                writing.write_folder(chain(first, remaining), folder, acts)
+                for name, dialogue in with_file_names(chain(first, remaining)):
+                    write(dialogue, folder / f"{name}{ending}", acts)
 
 
 def write_dialogues(dialogues: Iterable[Dialogue], path: Path) -> None:
+    """Write dialogues in the format that the path's ending names, replacing any file there."""
     Output.at(path).write(dialogues)

@@ -1,10 +1,12 @@
 """What every reader is given and gives back."""
 
+import re
 from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from pydantic import ValidationError
 
@@ -12,8 +14,8 @@ from turnlab.dialogue import Dialogue, describe_problem
 from turnlab.errors import UserError, unknown
 
 DEFAULT_ENCODING = "utf-8-sig"
-COLUMNS = ("dialogue", "speaker", "text", "act", "role", "split", "start_time", "end_time")
-"""Those of a table that a user may name."""
+COLUMNS = ("dialogue", "speaker", "text", "act", "role", "split", "start_time", "end_time", "coder")
+"""The columns of a table that a user may name."""
 LONGEST_LINE = 50_000_000
 """In characters. A line of the dialogue file is a whole dialogue."""
 LARGEST_DOCUMENT = 500_000_000
@@ -22,17 +24,26 @@ LARGEST_DOCUMENT = 500_000_000
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a user's files. The defaults suit most files."""
+
     encoding: str = DEFAULT_ENCODING
     given_segments: bool = False
     """Keep each row or cue that lacks an act as one segment to label."""
     known_acts: Collection[str] = ()
     """From other files. A table's act that differs from one only in letter case is that act."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """What a table calls each of `COLUMNS`. An empty name says that it has no such column."""
+    """What a table calls each of `COLUMNS`. An empty name says that it has no such column.
+
+    `act` may name several, as in `Teacher Tag+Student Tag`.
+    """
     roles: Mapping[str, str] = field(default_factory=dict)
     """By speaker's name, or `*` for all others."""
     format: str | None = None
     """In place of what a file's ending says. Of a folder, only this format's files are read."""
+    recode: Mapping[str, str] = field(default_factory=dict)
+    """New names for acts, or `*` for all others. An empty name leaves those rows unlabelled."""
+    quiet: bool = False
+    """Don't log what was read, as for turnlab's own files or for a second reading."""
 
     def __post_init__(self) -> None:
         for name in self.columns:
@@ -40,18 +51,36 @@ class ReadOptions:
                 raise unknown("column to name", name, COLUMNS)
 
 
-class Source(NamedTuple):
+@dataclass
+class Source:
+    """A file to read. Its reader notes here what it understood, for the summary."""
+
     path: Path
     name: str
     """The id of its dialogue, where the file gives none: its path below the folder, less ending."""
     split: str | None = None
     """What its place says, as train.csv or train/1.json do."""
+    is_in_folder: bool = False
+    """The user named its folder, so it may be no transcript at all."""
+    layout: str = ""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """The places of what wasn't read, by what it is."""
+    remarks: list[str] = field(default_factory=list)
+    """Whole sentences on choices that the user should know of."""
+
+    def leave_out(self, what: str, place: object) -> None:
+        """Note that a line, tier, sheet or file isn't read."""
+        self.left_out.setdefault(what, []).append(str(place))
 
 
 class Located(NamedTuple):
+    """A dialogue with the place that it was read from."""
+
     place: str
     """The file, and the line or entry."""
     dialogue: Dialogue
+    part_of: str | None = None
+    """For a file with one speaker's side of a call: the id of the whole call."""
 
 
 def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
@@ -78,11 +107,24 @@ def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
 
 
 def whole_text(path: Path, encoding: str) -> str:
+    """The text of a file that is small enough to hold in memory."""
     require_small(path)
     return "".join(text_lines(path, encoding)).removeprefix("\ufeff")
 
 
+def split_lines(text: str) -> list[str]:
+    """Split at line breaks only, as editors count lines. `str.splitlines` splits at more."""
+    return re.split(r"\r\n?|\n", text)
+
+
+def unpacked_size(path: Path) -> int:
+    """The bytes that a zip archive, such as an xlsx or docx file, holds."""
+    with ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+
+
 def require_small(path: Path) -> None:
+    """Refuse a file that is too large to read whole."""
     if path.stat().st_size > LARGEST_DOCUMENT:
         raise UserError(
             f"{path}: a file of this format has at most {LARGEST_DOCUMENT // 10**6} MB. "
@@ -92,7 +134,7 @@ def require_small(path: Path) -> None:
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """Says where the data are that turn out invalid."""
+    """Turn a validation error in the block into a message that starts with `place`."""
     try:
         yield
     except ValidationError as error:

@@ -17,6 +17,7 @@ class Roles:
         """The names that no turn has had so far."""
 
     def give(self, dialogue: Dialogue) -> Dialogue:
+        """A copy of the dialogue in which the named speakers have their roles."""
         if not self._roles:
             return dialogue
         turns, others = [], self._roles.get(_OTHERS)

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from turnlab.dialogue import Segment, SourceRow, Turn
+from turnlab.dialogue import Hypothesis, Segment, SourceRow, Turn
 
 NO_SPEAKER = "unknown"
 _SENTENCE_END = re.compile(r"""[.?!。？！؟।]["'”’)]*\Z""")
-_PAUSE_SECONDS = 1.0
+PAUSE_SECONDS = 1.0
+_NUMBERED = re.compile(r"(?!speaker|spk)(?=\S*\d)\S+", re.IGNORECASE)
 
 
 @dataclass(slots=True)
 class Row:
+    """A table's row, a subtitle's cue or a line of text: the unit from which turns are built."""
+
     speaker: str
     text: str
     act: str | None = None
@@ -26,9 +29,13 @@ class Row:
     start_time: float | None = None
     end_time: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
-    """The user's own."""
+    """The user's other columns."""
     spacing: tuple[str, str] | None = None
     """What stands before and after its text, if not just one space between rows."""
+    coders: dict[str, str] = field(default_factory=dict)
+    """Each coder's act, where there are several."""
+    asr: list[Hypothesis] = field(default_factory=list)
+    """A recogniser's alternatives for it, best first."""
 
 
 def build_turns(rows: Iterable[Row], given_segments: bool = False) -> list[Turn]:
@@ -46,12 +53,12 @@ def build_turns(rows: Iterable[Row], given_segments: bool = False) -> list[Turn]
 
 
 def fold(name: str) -> str:
-    """Equal for the ways in which people type one speaker or act."""
+    """A key that ignores letter case and spacing, to compare names of speakers or acts."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def joined_columns(rows: Sequence[dict[str, str]]) -> dict[str, str]:
-    """Each of the rows' values, but for the times between."""
+    """The columns of several rows as one: their distinct values, and only the outer times."""
     joined = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values = list(dict.fromkeys(filter(None, (row.get(name) for row in rows))))
@@ -61,7 +68,15 @@ def joined_columns(rows: Sequence[dict[str, str]]) -> dict[str, str]:
     return joined
 
 
+def looks_like_ids(speakers: Sequence[str]) -> bool:
+    """Whether nearly every row has a new speaker, so that these are hardly speakers' names."""
+    are_numbered = all(_NUMBERED.fullmatch(speaker) for speaker in speakers)
+    is_enough = len(speakers) >= (4 if are_numbered else 20)
+    return is_enough and len(set(speakers)) >= 0.95 * len(speakers)
+
+
 def ends_sentence(text: str) -> bool:
+    """Whether the text ends in a full stop, question mark or the like, in any script."""
     return bool(_SENTENCE_END.search(text.rstrip()[-10:]))
 
 
@@ -69,7 +84,7 @@ def _spoken(run: list[Row]) -> list[Row]:
     """A row without text hands the user's columns to its neighbour."""
     kept = next((row for row in run if row.text.strip()), run[0])
     spoken = [kept]
-    for row in (own for own in run if own is not kept):
+    for row in (other for other in run if other is not kept):
         if row.text.strip():
             spoken.append(row)
         elif row.columns:
@@ -98,7 +113,7 @@ def _may_be_another_voice(last: Row, row: Row) -> bool:
     """Cues without speakers would otherwise make one turn of a whole call."""
     if row.speaker != NO_SPEAKER or row.turn or last.end_time is None or row.start_time is None:
         return False
-    return ends_sentence(last.text) or row.start_time - last.end_time >= _PAUSE_SECONDS
+    return ends_sentence(last.text) or row.start_time - last.end_time >= PAUSE_SECONDS
 
 
 def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
@@ -127,6 +142,7 @@ def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
         role=rows[0].role,
         text="".join(parts),
         segments=segments,
+        asr=_joined_hypotheses(rows),
         draft=is_draft,
         start_time=min((r.start_time for r in rows if r.start_time is not None), default=None),
         end_time=max((r.end_time for r in rows if r.end_time is not None), default=None),
@@ -134,23 +150,38 @@ def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
     )
 
 
+def _joined_hypotheses(rows: list[Row]) -> list[Hypothesis] | None:
+    """The turn's n-th hypothesis joins each row's n-th, or the row's best if it has fewer."""
+    hypotheses = []
+    for rank in range(max(len(row.asr) for row in rows)):
+        parts = [row.asr[rank if rank < len(row.asr) else 0] for row in rows if row.asr]
+        scores = [part.score for part in parts if part.score is not None]
+        text = " ".join(filter(None, (part.text.strip() for part in parts)))
+        score = sum(scores) if len(scores) == len(parts) else None
+        hypotheses.append(Hypothesis(text=text, score=score))
+    return hypotheses or None
+
+
 def _source_rows(
     rows: list[Row], spans: list[tuple[int, int]], has_segments: bool
 ) -> list[SourceRow] | None:
     """None where they would say nothing that the turn doesn't."""
-    if has_segments and not any(row.columns or row.start_time is not None for row in rows):
+    has_extras = any(row.columns or row.coders or row.start_time is not None for row in rows)
+    if has_segments and not has_extras:
         return None
     runs: list[SourceRow] = []
     for row, (start, end) in zip(rows, spans, strict=True):
-        own = row.start_time, row.end_time, row.columns
-        # Segments remember labelled rows, so those need only be told apart where they differ.
-        if (
-            runs
-            and has_segments
-            and own == (runs[-1].start_time, runs[-1].end_time, runs[-1].columns)
-        ):
-            start = runs.pop().start
-        runs.append(
-            SourceRow(start=start, end=end, start_time=own[0], end_time=own[1], columns=own[2])
+        source = SourceRow(
+            start=start,
+            end=end,
+            start_time=row.start_time,
+            end_time=row.end_time,
+            columns=row.columns,
+            coders=row.coders,
         )
-    return runs if len(runs) > 1 or rows[0].columns else None
+        # Segments remember labelled rows, so those need only be told apart where they differ.
+        may_merge = runs and has_segments and not row.coders
+        if may_merge and runs[-1].replace(start=start, end=end) == source:
+            source = source.replace(start=runs.pop().start)
+        runs.append(source)
+    return runs if len(runs) > 1 or rows[0].columns or rows[0].coders else None

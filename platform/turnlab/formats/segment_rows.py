@@ -18,6 +18,25 @@ def segment_rows(dialogue: Dialogue) -> Iterator[list[Row]]:
         yield list(_rows(turn, str(number), shared | _simple(turn.model_extra)))
 
 
+def rows_as_segments(dialogue: Dialogue) -> Dialogue:
+    """Give each turn without segments one for each row or cue that it was read from.
+
+    A model then labels those rows without cutting or joining them.
+    """
+
+    def with_segments(turn: Turn) -> Turn:
+        if turn.segments is not None:
+            return turn
+        segments = []
+        for row in _uncut(turn, turn.source_rows or []):
+            if words := (piece := turn.text[row.start : row.end]).strip():
+                start = row.end - len(piece.lstrip())
+                segments.append(Segment(start=start, end=start + len(words)))
+        return turn.replace(segments=segments)
+
+    return dialogue.replace(turns=list(map(with_segments, dialogue.turns)))
+
+
 def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
     whole = SourceRow(
         start=0, end=len(turn.text), start_time=turn.start_time, end_time=turn.end_time
@@ -31,7 +50,8 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
         end = start + len(piece.strip())
         spacing = turn.text[reached:start], turn.text[end:] if segment is segments[-1] else ""
         first = min(bisect_right(sources, start, key=lambda row: row.end), len(sources) - 1)
-        own = sources[first : max(first + 1, bisect_left(sources, end, key=lambda row: row.start))]
+        stop = max(first + 1, bisect_left(sources, end, key=lambda row: row.start))
+        spanned = sources[first:stop]
         yield Row(
             speaker=turn.speaker,
             text=piece.strip(),
@@ -40,9 +60,10 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
             draft=turn.is_draft("segments") and not segment.checked,
             turn=number,
             confidence=segment.confidence,
-            start_time=own[0].start_time,
-            end_time=own[-1].end_time,
-            columns=fields | joined_columns([row.columns for row in own]),
+            start_time=spanned[0].start_time,
+            end_time=spanned[-1].end_time,
+            columns=fields | joined_columns([row.columns for row in spanned]),
+            coders=spanned[0].coders if len(spanned) == 1 else {},
             spacing=None if spacing == (" " if reached else "", "") else spacing,
         )
         reached = end

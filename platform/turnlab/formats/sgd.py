@@ -32,9 +32,10 @@ class _Dialogue(BaseModel):
 
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
-    own = _Dialogue.model_validate(record)
-    fields = {"id": own.dialogue_id, "turns": list(map(_turn, own.turns))}
-    return Dialogue.model_validate((own.model_extra or {}) | fields)
+    """The dialogue of one record."""
+    found = _Dialogue.model_validate(record)
+    fields = {"id": found.dialogue_id, "turns": list(map(_turn, found.turns))}
+    return Dialogue.model_validate((found.model_extra or {}) | fields)
 
 
 def _turn(turn: _Turn) -> Turn:
@@ -47,10 +48,10 @@ def _turn(turn: _Turn) -> Turn:
 def _slots(turn: _Turn) -> list[Concept]:
     """In the order spoken. Of two that overlap in part, the later has a value but no span."""
     spans = {
-        (own.start, own.exclusive_end, own.slot)
+        (slot.start, slot.exclusive_end, slot.slot)
         for frame in turn.frames
-        for own in frame.slots
-        if own.start is not None and own.exclusive_end is not None
+        for slot in frame.slots
+        if slot.start is not None and slot.exclusive_end is not None
     }
     slots, last = [], (0, 0)
     for start, end, name in sorted(spans):

@@ -1,4 +1,4 @@
-"""Reads a task of the JSON export: spans with `Labels` on a text, or with `ParagraphLabels`."""
+"""Reads a task of the JSON export: spans with `Labels` or `ParagraphLabels`, and `Choices`."""
 
 import re
 from bisect import bisect_right
@@ -7,19 +7,25 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from turnlab.dialogue import Dialogue, Turn
+from turnlab.dialogue import Dialogue, SourceRow, Turn
+from turnlab.errors import UserError
+from turnlab.formats.acts import Recoding
+from turnlab.formats.coders import majority
+from turnlab.formats.intents import Slot, labelled
 from turnlab.formats.label_studio.spans import Span, labelled_turns
 from turnlab.formats.label_studio.writing import SOURCE, shown
-from turnlab.formats.reading import ReadOptions
+from turnlab.formats.reading import ReadOptions, Source
 from turnlab.formats.rows import NO_SPEAKER, fold
-from turnlab.formats.speaker_lines import prefixes
+from turnlab.formats.transcripts.speaker_lines import prefixes
 
 _TEXTS = ("text", "transcript", "utterance", "content")
 _IDS = ("dialogue_id", "conversation_id", "call_id", "dialogue", "id")
+_NAMES_INTENTS = re.compile(r"intent|(?<![a-z])acts?(?![a-z])", re.IGNORECASE)
+_NAMES_SLOTS = re.compile(r"slot|entit|concept|(?<![a-z])ner(?![a-z])", re.IGNORECASE)
 
 
 class BadTask(Exception):
-    """The caller knows the file and the entry."""
+    """A task that can't be read. The caller adds the file and the entry to the message."""
 
 
 class _Value(BaseModel):
@@ -34,6 +40,7 @@ class _Value(BaseModel):
 
 class _Result(BaseModel):
     type: str = "labels"
+    from_name: str = ""
     to_name: str = ""
     value: dict[str, Any] = {}
     score: float | None = None
@@ -44,6 +51,13 @@ class _Answer(BaseModel):
     was_cancelled: bool = False
     ground_truth: bool = False
     updated_at: str | None = None
+    completed_by: Any = None
+
+    @property
+    def coder(self) -> str:
+        """An export gives the person's number, or an object with their address."""
+        person = self.completed_by
+        return str(person.get("email", person.get("id")) if isinstance(person, dict) else person)
 
 
 class _Task(BaseModel):
@@ -54,16 +68,60 @@ class _Task(BaseModel):
     predictions: list[_Answer | int] = []
     """An export may give only their ids."""
 
+    @property
+    def submitted(self) -> list[_Answer]:
+        """The annotations, with the ground truth or else the newest last."""
+        answers = [a for a in self.annotations if a.result and not a.was_cancelled]
+        return sorted(answers, key=lambda answer: (answer.ground_truth, answer.updated_at or ""))
+
+
+class _Choices(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    choices: list[str] = []
+
+
+def is_task(record: dict[str, Any]) -> bool:
+    """Whether a JSON object is a task of the full JSON export, or one to import."""
+    has_answers = record.keys() & {"annotations", "predictions"}
+    return isinstance(record.get("data"), dict) and bool(
+        has_answers or record.keys() <= {"id", "data", "meta"}
+    )
+
+
+def refuse_reduced(record: object, place: str) -> None:
+    """JSON-MIN with spans can't be read. With choices alone, it is a table."""
+    if isinstance(record, dict) and {"annotation_id", "annotator"} <= record.keys():
+        if SOURCE in record or any(isinstance(value, list) for value in record.values()):
+            raise UserError(f"{place}: this is Label Studio's JSON-MIN. Export as JSON instead.")
+
+
+def note_unread(record: object, place: str, source: Source) -> None:
+    """Note what `parse` passes over in a task that it has read."""
+    if not (submitted := _Task.model_validate(record).submitted):
+        return
+    last = submitted[-1]
+    if len(submitted) > 1 and not _intents(last):
+        source.leave_out("all but one annotation of a task", place)
+    for result in last.result:
+        control = f"{source.path}[{result.from_name or result.type}]"
+        is_read = result.type.endswith("labels") or result in _intents(last)
+        if not is_read and control not in source.left_out.get("controls", []):
+            source.leave_out("controls", control)
+
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
     """A submitted annotation checks the whole dialogue. Predictions alone are drafts."""
     task = _Task.model_validate(record)
-    submitted = [own for own in task.annotations if own.result and not own.was_cancelled]
-    submitted.sort(key=lambda own: (own.ground_truth, own.updated_at or ""))
-    answers = submitted or [own for own in task.predictions if isinstance(own, _Answer)]
-    results = [r for own in answers[-1:] for r in own.result if r.type.endswith("labels")]
-    if submitted and not results:
-        raise BadTask("its annotation has no spans. Label with Labels or ParagraphLabels.")
+    submitted = task.submitted
+    answers = submitted or [answer for answer in task.predictions if isinstance(answer, _Answer)]
+    results = [r for answer in answers[-1:] for r in answer.result if r.type.endswith("labels")]
+    intents = [r for answer in answers[-1:] for r in _intents(answer)]
+    if submitted and not results and (not intents or SOURCE in task.data):
+        raise BadTask(
+            "its annotation has no spans and no one set of choices. "
+            "Label with Labels, ParagraphLabels, or Choices that are named intent."
+        )
     if isinstance(source := task.data.get(SOURCE), str):
         dialogue = Dialogue.model_validate_json(source)
         if not submitted:
@@ -72,13 +130,13 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
         if text != task.data.get("text"):
             raise BadTask("its text was changed after turnlab wrote it")
     else:
-        text, starts, turns = _foreign(task.data, results[0].to_name if results else "")
+        text, starts, turns = _foreign(task.data, next((r.to_name for r in results + intents), ""))
         ids = (task.data[key] for key in _IDS if isinstance(task.data.get(key), str | int))
-        own = next((str(value) for value in ids if value != text), name)
+        name = next((str(value) for value in ids if value != text), name)
         simple = {
             k: v for k, v in task.data.items() if isinstance(v, str | int | float) and v != text
         }
-        dialogue = Dialogue.model_validate(simple | {"id": own, "turns": turns})
+        dialogue = Dialogue.model_validate(simple | {"id": name, "turns": turns})
     spans: list[list[Span]] = [[] for _ in starts]
     for result in results:
         span = _span(result, text, starts)
@@ -86,11 +144,61 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
             if (offset := starts[number]) >= span.end:
                 break
             spans[number].append(span._replace(start=span.start - offset, end=span.end - offset))
+    are_slots = any(_NAMES_SLOTS.search(result.from_name) for result in results)
+    if SOURCE not in task.data and (intents or are_slots):
+        return _with_intent(dialogue, spans, submitted or answers[-1:], not submitted, options)
     try:
         pairs = zip(dialogue.turns, spans, strict=True)
-        turns = [t for turn, own in pairs for t in labelled_turns(turn, own, not submitted)]
+        turns = [new for turn, drawn in pairs for new in labelled_turns(turn, drawn, not submitted)]
     except ValueError as error:
         raise BadTask(f"in dialogue '{dialogue.id}', {error}") from None
+    return dialogue.replace(turns=turns)
+
+
+def _intents(answer: _Answer) -> list[_Result]:
+    """The choices for the whole task that are named like intents, or else its only ones."""
+    choices = [r for r in answer.result if r.type == "choices" and "start" not in r.value]
+    has_acts = any(
+        result.type.endswith("labels") and not _NAMES_SLOTS.search(result.from_name)
+        for result in answer.result
+    )
+    named = [result for result in choices if _NAMES_INTENTS.search(result.from_name)]
+    if any(_NAMES_INTENTS.search(r.from_name) for r in answer.result if r.type.endswith("labels")):
+        return []
+    return named[:1] or (choices if len(choices) == 1 and not has_acts else [])
+
+
+def _with_intent(
+    dialogue: Dialogue,
+    spans: list[list[Span]],
+    answers: list[_Answer],
+    is_draft: bool,
+    options: ReadOptions,
+) -> Dialogue:
+    """The task's intent is the act of its first turn, and its spans are slots."""
+    by_coder = {
+        answer.coder: "+".join(sorted(_Choices.model_validate(result.value).choices))
+        for answer in answers
+        for result in _intents(answer)
+    }
+    votes = list(by_coder.values())
+    if answers[-1].ground_truth and answers[-1].coder in by_coder:
+        votes = [by_coder[answers[-1].coder]]
+    intent, turns = majority(votes, Recoding(options.recode)), []
+    for number, (turn, drawn) in enumerate(zip(dialogue.turns, spans, strict=True)):
+        slots = [
+            Slot(start=max(span.start, 0), end=min(span.end, len(turn.text)), name=span.act or "")
+            for span in drawn
+        ]
+        turn = labelled(
+            turn, [intent] if intent and not number else [], slots if any(spans) else None
+        )
+        if len(by_coder) > 1 and not number:
+            row = SourceRow(start=0, end=len(turn.text), coders=by_coder)
+            turn = turn.replace(source_rows=[row])
+        if len(dialogue.turns) == 1 and turn.speaker == NO_SPEAKER:
+            turn = turn.replace(speaker="user", role="user")
+        turns.append(turn.replace(draft=is_draft and bool(turn.segments or turn.concepts)))
     return dialogue.replace(turns=turns)
 
 
@@ -105,7 +213,7 @@ def _foreign(data: dict[str, Any], to_name: str) -> tuple[str, list[int], list[T
     if isinstance(content, str):
         found = list(_spoken_lines(content))
         return content, [start for start, _ in found], [turn for _, turn in found]
-    turns = [_paragraph(own) for own in content]
+    turns = [_paragraph(paragraph) for paragraph in content]
     starts, reached = [], 0
     for turn in turns:
         starts.append(reached)
@@ -122,8 +230,10 @@ def _paragraph(paragraph: object) -> Turn:
         "start_time": ("start",),
         "end_time": ("end",),
     }
-    own = {name: fields[key] for name, keys in names.items() for key in keys[::-1] if key in fields}
-    return Turn.model_validate({"speaker": NO_SPEAKER} | own)
+    found = {
+        name: fields[key] for name, keys in names.items() for key in keys[::-1] if key in fields
+    }
+    return Turn.model_validate({"speaker": NO_SPEAKER} | found)
 
 
 def _spoken_lines(text: str) -> Iterator[tuple[int, Turn]]:
@@ -151,7 +261,7 @@ def _span(result: _Result, text: str, starts: list[int]) -> Span:
         ends = [(starts[value.start], value.start_offset), (starts[value.end], value.end_offset)]
     # Depending on the tag and the version, an emoji counts as one character or as two.
     for count in (_characters, _code_units):
-        start, end = (count(text, *own) for own in ends)
+        start, end = (count(text, *edge) for edge in ends)
         is_within = 0 <= start <= end <= len(text)
         is_alike = value.text is None or _letters(value.text) == _letters(text[start:end])
         if is_within and (is_alike or (value.paragraphlabels and value.start < value.end)):

@@ -10,6 +10,8 @@ from turnlab.tokens import starts_word
 
 
 class Span(NamedTuple):
+    """Characters that somebody marked, with their label."""
+
     start: int
     end: int
     act: str | None
@@ -19,9 +21,9 @@ class Span(NamedTuple):
 def labelled_turns(turn: Turn, spans: list[Span], is_draft: bool) -> list[Turn]:
     """As in a table, words that nobody labelled are an unlabelled turn of their own."""
     text = turn.text
-    clipped = (own._replace(start=max(own.start, 0), end=min(own.end, len(text))) for own in spans)
-    trimmed = {_trimmed(text, own) for own in clipped if text[own.start : own.end].strip()}
-    drawn = sorted(trimmed, key=lambda own: own[:2])
+    clipped = (s._replace(start=max(s.start, 0), end=min(s.end, len(text))) for s in spans)
+    trimmed = {_trimmed(text, span) for span in clipped if text[span.start : span.end].strip()}
+    drawn = sorted(trimmed, key=lambda span: span[:2])
     others = [name for name in ("concepts", "response") if getattr(turn, name) is not None]
     drafted = [name for name in others if turn.is_draft(name)]
     turn = turn.replace(segments=None, draft=bool(drafted), drafted=drafted or None)
@@ -53,7 +55,7 @@ def labelled_turns(turn: Turn, spans: list[Span], is_draft: bool) -> list[Turn]:
 def _covering(text: str, spans: list[Span]) -> Iterator[Span]:
     """Each span takes the rest of its words, and the punctuation that follows it."""
     reached = 0
-    for span, limit in zip(spans, [*(own.start for own in spans[1:]), len(text)], strict=True):
+    for span, limit in zip(spans, [*(later.start for later in spans[1:]), len(text)], strict=True):
         start, end = span.start, span.end
         while start > reached and not starts_word(text, start):
             start -= 1

@@ -17,10 +17,12 @@ _LINE_BREAK = re.compile(r"[\x00-\x1f\x85\u2028\u2029]")
 
 
 def config_path(tasks: Path) -> Path:
+    """Where the labelling config lies, beside the file of tasks."""
     return tasks.with_suffix(".config.xml")
 
 
 def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) -> None:
+    """Write a task for each dialogue, and a config that offers `acts` and the dialogues' acts."""
     offered = dict(acts)
     with path.open("w", encoding="utf-8") as stream:
         stream.write("[")
@@ -46,7 +48,7 @@ def shown(dialogue: Dialogue) -> tuple[str, list[int]]:
 def _task(dialogue: Dialogue) -> dict[str, Any]:
     (text, starts), results = shown(dialogue), list[dict[str, Any]]()
     for turn, offset in zip(dialogue.turns, starts, strict=True):
-        for segment in (own for own in turn.segments or [] if own.act):
+        for segment in (s for s in turn.segments or [] if s.act):
             start, end = offset + segment.start, offset + segment.end
             value = {"start": start, "end": end, "text": text[start:end], "labels": [segment.act]}
             tags = {"from_name": _CONTROL, "to_name": _TEXT, "type": "labels"}

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 
 from turnlab.errors import UserError
+from turnlab.formats.acts import is_missing
 from turnlab.formats.rows import NO_SPEAKER, Row, fold
-from turnlab.formats.tables.header import Record, is_standard
+from turnlab.formats.tables.header import CODER_PREFIX, Record, is_standard
 from turnlab.formats.times import seconds
 
 _TIMES = ("start_time", "end_time")
@@ -16,14 +17,15 @@ _CHECKED = {
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "", "-"), False),
     **dict.fromkeys(("nein", "non", "falsch", "faux", "falso"), False),
 }
-_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!")
 _SPACES = {" ": r"\s", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _SPACE = re.compile(r"\\[snrt]|\\u[0-9a-f]{4}")
 
 
 def to_row(record: Record) -> Row:
-    cells, act = record.cells, record.cells.get("act") or None
-    act = None if act in _FAILED_FORMULAS else act
+    """The row that a record's cells describe."""
+    cells = record.cells
+    act = None if is_missing(cells.get("act", "")) else cells["act"]
+    coded = {name: act for name, act in record.others.items() if name.startswith(CODER_PREFIX)}
     # Only a model gives confidences, so such a row stays a draft if the column is deleted.
     checked = _CHECKED.get(fold(cells.get("checked", "no" if cells.get("confidence") else "yes")))
     if checked is None:
@@ -46,13 +48,18 @@ def to_row(record: Record) -> Row:
         confidence=confidence if act and confidence is not None and confidence <= 1 else None,
         start_time=start,
         end_time=end,
-        columns=record.others | typed,
+        columns={name: cell for name, cell in record.others.items() if name not in coded} | typed,
+        coders={
+            name.removeprefix(CODER_PREFIX): act.strip()
+            for name, act in coded.items()
+            if not is_missing(act)
+        },
         spacing=_read_spacing(cells.get("spacing", ""), record.place),
     )
 
 
 def to_cells(row: Row, act_names: Mapping[str, str]) -> dict[str, str]:
-    """A column of the user's that has one of the standard names gives way to it."""
+    """A row's cells by column. A user's column with a standard name becomes `input NAME`."""
     standard = {
         "turn": row.turn,
         "speaker": row.speaker,
@@ -66,22 +73,16 @@ def to_cells(row: Row, act_names: Mapping[str, str]) -> dict[str, str]:
         "end_time": _figure(row.end_time),
         "spacing": row.spacing and "_".join(map(_visible, row.spacing)),
     }
-    own = {
+    coded = {f"{CODER_PREFIX}{coder}": act for coder, act in row.coders.items()}
+    others = {
         f"input {name}" if is_standard(name) and name not in _TIMES else name: value
         for name, value in row.columns.items()
     }
-    return {name: value for name, value in standard.items() if value} | own
-
-
-def usual_spellings(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
-    """Acts that differ only in letter case are one, spelt the known way or else the first."""
-    typed = list(typed)
-    usual = {fold(act): act for act in reversed([*sorted(known), *typed])}
-    return {act: act if act in known else usual[fold(act)] for act in typed}
+    return {name: value for name, value in standard.items() if value} | coded | others
 
 
 def number(text: str) -> float | None:
-    """With a decimal point or comma."""
+    """The number in a cell, with a decimal point or comma, or None."""
     try:
         value = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
@@ -90,7 +91,7 @@ def number(text: str) -> float | None:
 
 
 def text_length(text: str) -> int:
-    """Without spaces, which cutting loses."""
+    """The length of a text without its spaces, which cutting loses."""
     return sum(map(len, text.split()))
 
 

@@ -2,36 +2,67 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from turnlab.dialogue import LONGEST_TURN, Dialogue
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, Source, text_lines
-from turnlab.formats.tables.header import (
-    WITHIN_ROWS,
-    Header,
-    Record,
-    find_header,
-    no_header,
-    read_header,
-)
+from turnlab.formats.reading import Located, ReadOptions, Source
+from turnlab.formats.tables.header import WITHIN_ROWS, Header, find_header
+from turnlab.formats.tables.records import PlacedRow, read_records
 from turnlab.formats.tables.sheet import read_sheet, sheet_rows
 
 _SEPARATORS = ",;\t|"
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+
+Lines = Callable[[], Iterable[str]]
+"""Gives a file's lines, each time from the first."""
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[Located]:
+def read(lines: Lines, source: Source, options: ReadOptions) -> Iterator[Located]:
+    """The dialogues of a table with a comma, semicolon, tab or bar between its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TURN + 1))
-    return read_sheet(_records(source.path, options), source, options)
+    top = list(islice(lines(), WITHIN_ROWS))
+    found = locate_header(top, options)
+    skipped, separator = found or (0, even_separator(top, "\t|;,") or ",")
+    for number, line in enumerate(top[:skipped], start=1):
+        if line.strip(f"{_SEPARATORS} \r\n") and not line.startswith("sep="):
+            source.leave_out("rows above the header", f"{source.path}:{number}")
+    rows = _rows(lines, source.path, skipped, separator)
+    prepare = partial(_prepare, separator)
+    return read_sheet(read_records(rows, source, options, bool(found), prepare), source, options)
+
+
+def locate_header(
+    lines: list[str], options: ReadOptions, needs_speaker: bool = False
+) -> tuple[int, str] | None:
+    """The number of lines above the header, and the separator. None if no line is a header."""
+    rows = [_cells(line, separator) for line in lines for separator in _SEPARATORS]
+    if (found := find_header(rows, options.columns, needs_speaker)) is None:
+        return None
+    return found // len(_SEPARATORS), _SEPARATORS[found % len(_SEPARATORS)]
+
+
+def even_separator(lines: list[str], candidates: str) -> str | None:
+    """The first candidate that parts nearly all lines, and most into the same number of cells."""
+    filled = [line for line in lines if line.strip()]
+    for separator in candidates:
+        widths = Counter(len(_cells(line.rstrip("\r\n"), separator)) for line in filled)
+        has_it = sum(separator in line.strip() for line in filled)
+        if filled and has_it >= 0.9 * len(filled) and 2 * max(widths.values()) >= len(filled):
+            return separator
+    return None
 
 
 def write(
     dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str], separator: str
 ) -> None:
+    """Write a row a segment. `acts` has the readable names of acts that are codes."""
     # Without a byte-order mark, Excel misreads UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         rows = (map(as_text, row) for row in sheet_rows(dialogues, acts))
@@ -47,19 +78,24 @@ def _unguard(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def _records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    skipped, separator = _locate_header(path, options)
-    lines = islice(text_lines(path, options.encoding), skipped, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    header, place = None, f"{path}:{skipped + 1}"
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+
+
+def _rows(lines: Lines, path: Path, skipped: int, separator: str) -> Iterator[PlacedRow]:
+    is_plain = separator in "\t|" and _quotes_nothing(islice(lines(), skipped, None), separator)
+    reader = csv.reader(
+        islice(lines(), skipped, None),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL,
+    )
+    place = f"{path}:{skipped + 1}"
     try:
-        for cells in reader:
-            if header is None or header.is_repeated_by(cells, options.columns):
-                header = read_header(list(map(_unguard, cells)), options.columns, place)
-            elif any(cell.strip() for cell in cells):
-                _check_shape(header, cells, separator, place)
-                is_guarded = "turn" in header.standard
-                yield header.record(place, list(map(_unguard, cells)) if is_guarded else cells)
+        for number, cells in enumerate(reader):
+            # Only in a sheet that turnlab wrote are the names of columns guarded.
+            yield place, list(map(_unguard, cells)) if number == 0 and "turn" in cells else cells
             place = f"{path}:{skipped + reader.line_num + 1}"
     except csv.Error as error:
         if "field limit" in str(error):
@@ -67,22 +103,29 @@ def _records(path: Path, options: ReadOptions) -> Iterator[Record]:
         raise _stray_quote(place, str(error).replace("\t", r"\t")) from None
 
 
-def _locate_header(path: Path, options: ReadOptions) -> tuple[int, str]:
-    """The number of lines above it, and the separator."""
-    first = [line[:100_000] for line in islice(text_lines(path, options.encoding), WITHIN_ROWS)]
-    rows = [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for line in first
-        for separator in _SEPARATORS
-    ]
-    if (found := find_header(rows, options.columns)) is None:
-        raise no_header(f"{path}:1", options.columns)
-    return found // len(_SEPARATORS), _SEPARATORS[found % len(_SEPARATORS)]
+def _quotes_nothing(lines: Iterable[str], separator: str) -> bool:
+    """Many programs write a TSV without quoting. Then quotes are words, and all rows as wide."""
+    widths, has_open_quote = set(), False
+    for line in filter(str.strip, lines):
+        cells = line.split(separator)
+        widths.add(len(cells))
+        if len(widths) > 1:
+            return False
+        if '"' in line:
+            quoted = (cell.strip() for cell in cells if cell.lstrip().startswith('"'))
+            has_open_quote |= not all(map(_QUOTED.fullmatch, quoted))
+    return has_open_quote
+
+
+def _prepare(separator: str, header: Header, row: PlacedRow) -> list[str]:
+    place, cells = row
+    _check_shape(header, cells, separator, place)
+    return list(map(_unguard, cells)) if header.is_draft else cells
 
 
 def _check_shape(header: Header, cells: list[str], separator: str, place: str) -> None:
     if header.unnamed(cells):
-        if len(header.keys) == 1:
+        if len(header.names) == 1:
             raise UserError(
                 f"{place}: the header has one column, and this row has more. If that is a title, "
                 "name the columns as in --columns text=Words,speaker=Name. "

@@ -1,15 +1,19 @@
-"""Finds a table's header, and names the cells below it."""
+"""Finds a table's header by the names of its columns, and names the cells below it."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from turnlab.errors import UserError
+from turnlab.formats.acts import is_missing
 from turnlab.formats.rows import ends_sentence
 
 WITHIN_ROWS = 50
+CODER_PREFIX = "coder:"
+"""Starts the name of a column with one coder's acts, in the files that turnlab writes."""
 # A name from an earlier group wins. Two of one group are ambiguous.
 _SPELLINGS = {
     "dialogue": ["dialogue", "dialogue_id dialog dialog_id conversation conversation_id call_id",
@@ -24,127 +28,225 @@ _SPELLINGS = {
     "end_time": ["end_time"],
     "checked": ["checked"],
 }  # fmt: skip
+# These count only where the cells below them fit, and no column has a name from above.
+_LIKELY = {
+    "text": "utterance_text utterances utt dialogue dialog body words line lines speech said query "
+    "phrase quote value example examples texto texte testo tekst äußerung énoncé enunciado "
+    "発話 文本 текст",
+    "speaker": "interlocutor speakers speaker_label speaker_tag speaker_type spk spkr talker name "
+    "person character actor sender from user username user_id participant_id participant_role "
+    "party side agent channel sprecher sprecherin locuteur hablante parlante spreker falante "
+    "話者 说话人 говорящий",
+    "act": "intent intents intent_name labels acts",
+    "start_time": "start begin begin_time onset start_ms start_sec start_seconds from xmin tmin",
+    "end_time": "end stop stop_time offset end_ms end_sec end_seconds to xmax tmax",
+}
 DRAFT_COLUMNS = ("turn", "position", "confidence", "act_name", "spacing", "text_length")
 """They mean what turnlab means by them only in a sheet that it wrote."""
-_TIMES = {"start", "end", "time", "timestamp"}
+_FILLERS = ("na", "none", "null", "-")
 
 
 class Record(NamedTuple):
+    """A row below the header."""
+
     place: str
     cells: dict[str, str]
     """By standard name."""
     others: dict[str, str]
-    """The user's own columns, under their own names."""
+    """The user's other columns, under their names."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Header:
-    standard: dict[str, int]
-    others: dict[int, str]
-    """A column without a name is in neither."""
-    keys: frozenset[str]
+    """Which column holds what, by the columns' numbers from 0."""
+
+    names: list[str]
+    standard: dict[str, int] = field(default_factory=dict)
+    acts: list[int] = field(default_factory=list)
+    """In place of one column of acts: one for each role or speaker, or for each coder."""
+    has_coders: bool = False
+    usual_acts: dict[str, int] = field(default_factory=dict)
+    """Which of `acts` a speaker's rows usually fill."""
+    in_milliseconds: bool = False
+    is_draft: bool = False
+    """It is a sheet that turnlab wrote."""
+
+    @property
+    def taken(self) -> set[int]:
+        """The columns whose meaning is known."""
+        return {*self.standard.values(), *self.acts}
+
+    @cached_property
+    def others(self) -> dict[int, str]:
+        """The user's other columns that have a name. Ask only once all meanings are known."""
+        others, uses, taken = {}, Counter[str](), self.taken
+        for number, name in enumerate(self.names):
+            if number not in taken and name:
+                uses[name] += 1
+                others[number] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        return others
 
     def record(self, place: str, cells: Sequence[str]) -> Record:
-        """A cell without a name above it is named after its column's number."""
-        named = {
-            name: cells[n].strip() if n < len(cells) else "" for name, n in self.standard.items()
-        }
-        others = {name: cells[n] if n < len(cells) else "" for n, name in self.others.items()}
-        return Record(
-            place, named, others | {f"column {n + 1}": cells[n] for n in self.unnamed(cells)}
-        )
+        """Name a row's cells. One without a name above it is named after its column's number."""
+        unnamed = {f"column {n + 1}": cells[n] for n in self.unnamed(cells)}
+        cells = [*cells, *[""] * (len(self.names) - len(cells))]
+        named = {name: cells[number].strip() for name, number in self.standard.items()}
+        others = {name: cells[number] for number, name in self.others.items()} | unnamed
+        for name in ("start_time", "end_time") if self.in_milliseconds else ():
+            if named.get(name, "").isdecimal():
+                named[name] = f"{float(named[name]) / 1000:.3f}".rstrip("0").rstrip(".")
+        record = Record(place, named, others)
+        if self.acts:
+            self._add_acts(record, {n: cells[n].strip() for n in self.acts})
+        return record
 
     def unnamed(self, cells: Sequence[str]) -> list[int]:
         """The filled cells without a name. In the first column they are a data frame's index."""
-        named = {0, *self.standard.values(), *self.others}
+        named = {0, *self.taken, *self.others}
         return [n for n, cell in enumerate(cells) if n not in named and cell.strip()]
 
     def is_repeated_by(self, cells: Sequence[str], columns: Mapping[str, str]) -> bool:
         """Tables that were pasted together have further headers, perhaps in another order."""
+        if len(cells) > 1 and all(map(str.__eq__, cells, self.names)):
+            return True
         keys = {key(cell) for cell in cells if len(cell) < 100 and not ends_sentence(cell)}
         needed = self.standard.keys() & {"dialogue", "speaker", "text"}
         if len(needed) < 2 or not all(keys & _keys(name, columns) for name in needed):
             return False
         # A caller may well say "text", so two names alone are too few.
-        return len(needed) > 2 or set(map(key, cells)) == self.keys
+        return len(needed) > 2 or set(map(key, cells)) == set(map(key, self.names))
+
+    def _add_acts(self, record: Record, cells: dict[int, str]) -> None:
+        acts = {number: act for number, act in cells.items() if not is_missing(act)}
+        if self.has_coders:
+            record.others.update({CODER_PREFIX + self.names[n]: act for n, act in acts.items()})
+            return
+        chosen = self.usual_acts.get(record.cells.get("speaker") or record.cells.get("role", ""))
+        acts = {n: act for n, act in acts.items() if n == chosen or not is_filler(act)}
+        if chosen not in acts and len(set(acts.values())) > 1:
+            first, second, *_ = (self.names[number] for number in acts)
+            raise UserError(
+                f"{record.place}: the row has an act in both '{first}' and '{second}'. "
+                "Empty one of the cells, or name one column with --columns act=NAME."
+            )
+        act = record.cells["act"] = (
+            acts[chosen] if chosen in acts else min(acts.values(), default="")
+        )
+        record.others.update({self.names[n]: other for n, other in acts.items() if other != act})
 
 
 def find_header(
     rows: Sequence[Sequence[str]], columns: Mapping[str, str], needs_speaker: bool = False
 ) -> int | None:
-    """The first row that names text and speaker, or else text and the most other columns."""
+    """The first row that names text and speaker, or else the one that names most columns."""
     ranks = {}
     for number, cells in enumerate(rows):
         keys = set(map(key, cells))
-        names = {name for name in _SPELLINGS if keys & _keys(name, columns)}
-        if "text" in names and (names & {"speaker", "role"} or not needs_speaker):
-            ranks[number] = (len(_SPELLINGS) if "speaker" in names else len(names), len(keys) > 1)
+        usual = {name for name in _SPELLINGS if keys & _keys(name, columns)}
+        names = usual | {name for name in _LIKELY if keys & likely_keys(name).keys()}
+        if needs_speaker and not ("text" in names and names & {"speaker", "role"}):
+            continue
+        if {"text", "speaker"} <= usual:
+            ranks[number] = (2 * len(_SPELLINGS), True)
+        elif "text" in usual or (len(names) > 1 and len(keys & _ALL_KEYS) > 1):
+            ranks[number] = (len(names) + ("text" in usual), len(keys) > 1)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def no_header(place: str, columns: Mapping[str, str]) -> UserError:
-    return UserError(
-        f"{place}: no header with a column '{columns.get('text', 'text')}' in the first "
-        f"{WITHIN_ROWS} rows. A table has the columns dialogue, speaker, text and, where labelled, "
-        "act. Name others as in --columns text=Words,speaker=Name."
-    )
-
-
 def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) -> Header:
-    keys = list(map(key, cells))
+    """The columns that the user names, and those that have one of the usual names."""
+    header, keys = Header([cell.strip("\ufeff").strip() for cell in cells]), list(map(key, cells))
     is_draft = "turn" in keys and ("checked" in keys or {"position", "confidence"} <= {*keys})
     if {"position", "confidence", "checked"} <= {*keys} and not is_draft:
         raise UserError(f"{place}: this sheet of drafts has lost its column 'turn'. Put it back.")
     if is_draft and "checked" not in keys:  # As in "checked by Jo".
-        keys = ["checked" if own.startswith("checked") else own for own in keys]
-    standard: dict[str, int] = {}
+        keys = ["checked" if name.startswith("checked") else name for name in keys]
+    header.is_draft = is_draft
     # A sheet of drafts has the standard names, whatever the table that it came from had.
-    for name, own in columns.items():
-        if own and key(own) in keys and not (is_draft and key(name) in keys):
-            standard[name] = keys.index(key(own))
-        elif own and not is_draft and key(name) not in keys:
-            raise UserError(f"{place}: there is no column '{own}'")
-    own_columns = DRAFT_COLUMNS if "position" in keys else ("turn",)
-    usual = _SPELLINGS | {name: [name] for name in own_columns if is_draft}
+    for name, given in columns.items():
+        if not given or (is_draft and key(name) in keys):
+            continue
+        numbers = list(dict.fromkeys(_numbers(given, keys)))
+        if missing := [number for number in numbers if isinstance(number, str)]:
+            if not is_draft and key(name) not in keys:
+                raise UserError(
+                    f"{place}: there is no column '{missing[0]}'. {listed_columns(header.names)}"
+                )
+        elif len(numbers) > 1:
+            if name != "act":
+                raise UserError(f"{place}: only act may have several columns, and not {name}")
+            header.acts = list(map(int, numbers))
+        elif name != "coder":
+            header.standard[name] = int(numbers[0])
+    draft_columns = DRAFT_COLUMNS if "position" in keys else ("turn",)
+    usual = _SPELLINGS | {name: [name] for name in draft_columns if is_draft}
     for name, groups in usual.items():
-        if name not in standard and (columns.get(name) != "" or is_draft):
-            free = ["" if n in standard.values() else own for n, own in enumerate(keys)]
-            standard |= _column(name, groups, free, cells, place)
-    header = Header(standard, dict(_others(cells, standard.values())), frozenset(keys))
-    _require_speakers(header, columns, place)
+        is_settled = name in header.standard or (name == "act" and header.acts)
+        if not is_settled and (columns.get(name) != "" or is_draft):
+            taken = header.taken
+            free = ["" if number in taken else found for number, found in enumerate(keys)]
+            header.standard |= _column(name, groups, free, header.names, place)
     return header
 
 
+def listed_columns(names: Sequence[str]) -> str:
+    """A sentence that names a table's columns, for a message."""
+    shown = [name[:40] for name in names if name]
+    return f"The columns are {', '.join(shown[:20])}{' and more' if len(shown) > 20 else ''}."
+
+
 def key(name: str) -> str:
-    """Equal for Call ID, call_id and CallId."""
+    """A column's name for comparing: Call ID, call_id and CallId have the same key."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
+def likely_keys(name: str) -> dict[str, None]:
+    """The keys of the further names that a standard column may have, the likeliest first."""
+    return _LIKELY_KEYS[name]
+
+
 def field_name(name: str) -> str:
-    """That of the dialogue's field, for a column with one value throughout."""
+    """The name of the dialogue's field for a column that has one value throughout."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
 def is_standard(name: str) -> bool:
+    """Whether turnlab writes a column of that name itself."""
     return key(name) in _STANDARD
+
+
+def is_filler(cell: str) -> bool:
+    """Whether a cell may only mark that a column doesn't apply to this row's speaker."""
+    return is_missing(cell) or cell.lower() in _FILLERS
 
 
 _STANDARD = set(map(key, [*_SPELLINGS, *DRAFT_COLUMNS]))
 _USUAL = {name: set(map(key, " ".join(groups).split())) for name, groups in _SPELLINGS.items()}
+_LIKELY_KEYS = {name: dict.fromkeys(map(key, names.split())) for name, names in _LIKELY.items()}
+_ALL_KEYS = set[str]().union(*_USUAL.values(), *_LIKELY_KEYS.values())
 
 
 def _keys(name: str, columns: Mapping[str, str]) -> set[str]:
     return {key(name), key(columns[name])} if columns.get(name) else _USUAL[name]
 
 
+def _numbers(given: str, keys: list[str]) -> Iterator[int | str]:
+    """The columns that `A+B` or `2` stand for. A name that none has comes back as it is."""
+    for name in [given] if key(given) in keys else map(str.strip, given.split("+")):
+        if key(name) in keys:
+            yield keys.index(key(name))
+        else:
+            yield int(name) - 1 if name in map(str, range(1, len(keys) + 1)) else name
+
+
 def _column(
-    name: str, groups: list[str], keys: list[str], cells: Sequence[str], place: str
+    name: str, groups: list[str], keys: list[str], names: Sequence[str], place: str
 ) -> dict[str, int]:
     for group in groups:
         spellings = set(map(key, group.split()))
-        found = [number for number, own in enumerate(keys) if own in spellings]
+        found = [number for number, candidate in enumerate(keys) if candidate in spellings]
         if len(found) > 1:
-            first, second = (cells[number].strip() for number in found[:2])
+            first, second = (names[number] for number in found[:2])
             raise UserError(
                 f"{place}: the columns '{first}' and '{second}' could both be the {name}. "
                 f"Rename one, or choose with --columns {name}=NAME."
@@ -152,21 +254,3 @@ def _column(
         if found:
             return {name: found[0]}
     return {}
-
-
-def _others(cells: Sequence[str], taken: Iterable[int]) -> Iterator[tuple[int, str]]:
-    uses, taken = Counter[str](), set(taken)
-    for number, cell in enumerate(cells):
-        if number not in taken and (name := cell.strip("\ufeff").strip()):
-            uses[name] += 1
-            yield number, name if uses[name] == 1 else f"{name} ({uses[name]})"
-
-
-def _require_speakers(header: Header, columns: Mapping[str, str], place: str) -> None:
-    if header.standard.keys() & {"speaker", "role"} or "speaker" in columns:
-        return
-    if unused := [name for name in header.others.values() if key(name) not in _TIMES]:
-        raise UserError(
-            f"{place}: no column is named speaker. Name it as in --columns 'speaker={unused[0]}', "
-            "or say that there is none with --columns speaker=."
-        )

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
@@ -25,40 +25,41 @@ class _Entry(NamedTuple):
     record: Record
 
 
-def by_dialogue(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """The rows of each id. They wait on disk, as a sheet may be larger than memory."""
-    with_ids = filled_down(records, "dialogue", lambda record: "turn" in record.cells)
+def by_dialogue(records: Iterable[Record], may_scatter: bool) -> Iterator[list[Record]]:
+    """The rows of each id. They wait on disk, as a sheet may be larger than memory.
+
+    Unless `may_scatter`, an id whose rows stand apart is refused, as it is likely used twice.
+    """
     with closing(sqlite3.connect("")) as database:
         database.execute("create table rows (dialogue, entry)")
         numbers: dict[str, int] = {}
         database.executemany(
             "insert into rows values (?, ?)",
             (
-                (numbers.setdefault(_name(own), len(numbers)), json.dumps([n, own]))
-                for n, own in enumerate(_with_places(with_ids))
+                (numbers.setdefault(_name(record), len(numbers)), json.dumps([n, record]))
+                for n, record in enumerate(_with_places(_with_ids(records)))
             ),
         )
         rows = database.execute("select dialogue, entry from rows order by dialogue, rowid")
         for _, group in groupby(rows, lambda row: row[0]):
-            own = [(n, Record(*fields)) for n, fields in (json.loads(text) for _, text in group)]
-            yield from map(_in_order, _by_split(own))
+            loaded = (json.loads(text) for _, text in group)
+            for entries in _by_split([(n, Record(*fields)) for n, fields in loaded]):
+                yield _in_order(entries, may_scatter)
 
 
 def _name(record: Record) -> str:
     return record.cells.get("dialogue", record.cells.get("sheet", ""))
 
 
-def filled_down(
-    records: Iterable[Record], column: str, is_exempt: Callable[[Record], bool]
-) -> Iterator[Record]:
-    """Some tables give a value only where it changes, as merged cells do."""
+def _with_ids(records: Iterable[Record]) -> Iterator[Record]:
+    """Some tables give an id only where it changes, as merged cells do."""
     last, is_repeated = "", False
     for record in records:
-        if (value := record.cells.get(column)) is not None and not is_exempt(record):
+        if (value := record.cells.get("dialogue")) is not None and "turn" not in record.cells:
             if not value and (is_repeated or not last):
-                raise UserError(f"{record.place}: the row has no {column}")
+                raise UserError(f"{record.place}: the row has no dialogue")
             is_repeated |= value == last
-            record.cells[column] = last = value or last
+            record.cells["dialogue"] = last = value or last
         yield record
 
 
@@ -76,10 +77,10 @@ def _with_places(records: Iterable[Record]) -> Iterator[Record]:
             continue
         neighbours = [other for other in (above, record) if other]
         cut = [other for other in neighbours if inserted and _add_up(other, inserted)]
-        for own in inserted:
-            yield (placed := _placed(own, cut + neighbours))
-            if not (cut or own.cells["turn"]) and placed.cells["turn"]:
-                doubtful = doubtful or own
+        for new in inserted:
+            yield (placed := _placed(new, cut + neighbours))
+            if not (cut or new.cells["turn"]) and placed.cells["turn"]:
+                doubtful = doubtful or new
         if record:
             if above and "turn" in cells:
                 is_sorted |= _goes_back(above, record, met)
@@ -97,25 +98,25 @@ def _add_up(cut: Record, parts: list[Record]) -> bool:
 
 
 def _goes_back(above: Record, record: Record, met: set[str]) -> bool:
-    names = [f"{own.cells.get('split')} {_name(own)}" for own in (above, record)]
+    names = [f"{row.cells.get('split')} {_name(row)}" for row in (above, record)]
     met.add(names[0])
     if names[0] != names[1]:
         return names[1] in met
-    first, second = ([_figure(own, name) or 0 for name in _PLACE[1:]] for own in (above, record))
+    first, second = ([_figure(row, name) or 0 for name in _PLACE[1:]] for row in (above, record))
     return second < first
 
 
 def _placed(record: Record, neighbours: list[Record]) -> Record:
     def agrees(other: Record, names: Iterable[str]) -> bool:
         given = ((record.cells.get(name), other.cells.get(name, "")) for name in names)
-        return all(not own or fold(own) == fold(theirs) for own, theirs in given)
+        return all(not cell or fold(cell) == fold(theirs) for cell, theirs in given)
 
     # Failing one with its speaker, it is another speaker's words in the neighbour's turn.
     for names in (_SHARED, ("dialogue", "split", "turn")):
         if other := next((other for other in neighbours if agrees(other, names)), None):
             shared = {n: other.cells[n] for n in (*names, "position") if n in other.cells}
-            own = {name: value for name, value in record.cells.items() if value}
-            return record._replace(cells=record.cells | shared | own)
+            typed = {name: value for name, value in record.cells.items() if value}
+            return record._replace(cells=record.cells | shared | typed)
     if record.cells.get("dialogue") == "":
         raise UserError(f"{record.place}: the row has no dialogue")
     return record
@@ -132,9 +133,9 @@ def _by_split(rows: list[tuple[int, Record]]) -> Iterable[list[_Entry]]:
     return entries.values()
 
 
-def _in_order(entries: list[_Entry]) -> list[Record]:
+def _in_order(entries: list[_Entry], may_scatter: bool) -> list[Record]:
     if all(entry.turn is None for entry in entries):
-        if apart := _apart(entries):
+        if not may_scatter and (apart := _apart(entries)):
             raise UserError(
                 f"{apart[1].place}: the id '{apart[1].cells.get('dialogue')}' is used twice, "
                 f"before at {apart[0].place}. A dialogue's rows stand together, in their order."
@@ -144,17 +145,17 @@ def _in_order(entries: list[_Entry]) -> list[Record]:
         raise _unplaced(loose[0].record)
     entries.sort(key=lambda entry: (entry.turn, entry.position or 0, entry.row))
     for turn, group in groupby(entries, lambda entry: entry.turn):
-        own = list(group)
-        ties = [own]
-        if all(entry.position is not None for entry in own):
-            ties = [list(tied) for _, tied in groupby(own, lambda entry: entry.position)]
+        of_turn = list(group)
+        ties = [of_turn]
+        if all(entry.position is not None for entry in of_turn):
+            ties = [list(tied) for _, tied in groupby(of_turn, lambda entry: entry.position)]
         for tied in ties:
             if apart := _apart(sorted(tied, key=lambda entry: entry.row)):
                 raise UserError(
                     f"{apart[1].place}: this row and {apart[0].place} have the same dialogue, "
                     "turn and position. Remove a copy, or number them, as 2 and 2.5."
                 )
-        for entry in own:
+        for entry in of_turn:
             entry.record.cells["turn"] = str(turn)
     return [entry.record for entry in entries]
 

@@ -2,19 +2,23 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import chain, count, groupby, pairwise
 from tempfile import TemporaryFile
 
 from turnlab.dialogue import SPLITS, Dialogue, fold_split
 from turnlab.errors import UserError
+from turnlab.formats.acts import Recoding, usual_spellings
+from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source, at
-from turnlab.formats.rows import Row, build_turns, fold
+from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
-from turnlab.formats.tables.cells import text_length, to_cells, to_row, usual_spellings
-from turnlab.formats.tables.header import Record, field_name, is_standard
-from turnlab.formats.tables.order import by_dialogue, filled_down
+from turnlab.formats.tables.cells import text_length, to_cells, to_row
+from turnlab.formats.tables.coder_rows import coder_column, merge_coders
+from turnlab.formats.tables.header import CODER_PREFIX, Record, field_name, is_standard, key
+from turnlab.formats.tables.order import by_dialogue
 
 _ORDER = ("dialogue", "split", "turn", "position", "speaker", "role", "text", "act", "act_name",
           "confidence", "checked", "start_time", "end_time")  # fmt: skip
@@ -25,32 +29,53 @@ _LIKE_AN_ID = re.compile(
     r"|case|contact",
     re.IGNORECASE,
 )
+_SURELY_AN_ID = re.compile(
+    r"(dialog(ue)?|dial|dia|conv(ersation)?|convo|session|call|chat|meeting|transcript|interview|file"
+    r"|recording|episode|lesson|thread|obs|video|doc(ument)?)(id|no|nr|num|number|idx|index|name)"
+    r"|file|meeting|interview|episode|lesson|root"
+)
+_TIMES = {"start", "end", "time", "timestamp"}
+_REPLY = "replyto"
+_REMARK = re.compile(r"\[[^\[\]]*\]|\(+[^()]*\)+|<[^<>]*>")
 
 
 def read_sheet(
     records: Iterable[Record], source: Source, options: ReadOptions
 ) -> Iterator[Located]:
-    typed, spellings = Counter[str](), None
+    """The dialogues of a table. Without speakers, dialogues and times, each row is one."""
+    typed, recoding, numbers = Counter[str](), Recoding(options.recode), count(1)
 
     def counted() -> Iterator[Record]:
         for record in records:
-            # A row without any of these is a total or a note.
             if any(record.cells.get(name) for name in ("speaker", "role", "text", "act")):
-                typed[record.cells.get("act", "")] += 1
+                coded = (
+                    act for name, act in record.others.items() if name.startswith(CODER_PREFIX)
+                )
+                typed.update([record.cells.get("act", ""), *map(str.strip, coded)])
                 yield record
+            else:
+                source.leave_out("rows without speaker, text and act", record.place)
 
-    for own in by_dialogue(counted()):
+    spellings, groups = None, _grouped(counted(), source, options)
+    for group, is_single in groups:
+        # By now all rows have been counted, as grouping has to see them all.
         spellings = spellings or usual_spellings(dict(typed.most_common()), options.known_acts)
-        first = own[0]
-        if "dialogue" not in first.cells and "dialogue" not in options.columns:
-            _require_one_dialogue(own)
+        group = merge_coders(group, options.columns, in_order=True)
+        if not (group := _with_speakers(group, source)):
+            continue
+        first, rows = group[0], _rows(group, spellings, recoding)
         if (split := fold_split(first.cells["split"])) is not None and split not in SPLITS:
-            raise UserError(f"{first.place}: split is train, dev or test")
+            raise UserError(
+                f"{first.place}: split is train, dev or test. "
+                "If the column means something else, add --columns split=."
+            )
+        unnamed = "/".join(filter(None, [source.name, first.cells.get("sheet")]))
+        name = first.cells.get("dialogue") or unnamed
+        if is_single:
+            name, rows[0].speaker, rows[0].role = f"{unnamed}-{next(numbers)}", "user", "user"
         with at(first.place):
-            turns = build_turns(_rows(own, spellings), options.given_segments)
-            unnamed = "/".join(filter(None, [source.name, first.cells.get("sheet")]))
-            name = first.cells.get("dialogue") or unnamed
-            dialogue = Dialogue(id=name, split=split, turns=turns, **_constant_columns(own))
+            turns = build_turns(rows, options.given_segments)
+            dialogue = Dialogue(id=name, split=split, turns=turns, **_constant_columns(group))
         yield Located(first.place, dialogue)
 
 
@@ -74,15 +99,105 @@ def sheet_rows(dialogues: Iterable[Dialogue], acts: Mapping[str, str]) -> Iterat
 
 
 def least_rows(dialogue: Dialogue) -> int:
-    """Before a model has cut its turns."""
+    """How many rows it takes in a table, before a model has cut its turns."""
     return sum(len(turn.segments or [turn]) for turn in dialogue.turns)
 
 
-def _rows(records: list[Record], spellings: Mapping[str, str]) -> list[Row]:
-    named = list(filled_down(records, "speaker", lambda record: bool(record.cells.get("role"))))
-    rows = list(map(to_row, named))
-    for row in rows:
+def _grouped(
+    records: Iterator[Record], source: Source, options: ReadOptions
+) -> Iterator[tuple[list[Record], bool]]:
+    """The records of each dialogue, and whether that is a single utterance."""
+    if (first := next(records, None)) is None:
+        return
+    tables: list[Iterable[Record]] = [chain([first], records)]
+    if not first.cells.keys() & {"dialogue", "turn"}:
+        tables = []
+        for _, rows in groupby(chain([first], records), lambda row: row.cells.get("sheet")):
+            tables.append(list(rows))
+    # Replies and coders' rows may stand apart from the rest of their dialogue.
+    may_scatter = bool(coder_column(first, options.columns)) or _REPLY in map(key, first.others)
+    for table in tables:
+        if isinstance(table, list) and "dialogue" not in options.columns:
+            is_list = not _find_ids(table, source) and _is_list(table[0])
+            if is_list:
+                for record in merge_coders(table, options.columns, in_order=False):
+                    record.cells.setdefault("split", "")
+                    yield [record], True
+                continue
+        yield from ((group, False) for group in by_dialogue(table, may_scatter))
+
+
+def _is_list(record: Record) -> bool:
+    signs = {"dialogue", "speaker", "role", "start_time", "end_time"}
+    return not (record.cells.keys() & signs or _TIMES.intersection(map(key, record.others)))
+
+
+def _find_ids(records: list[Record], source: Source) -> bool:
+    """A table without a column named dialogue is one dialogue, unless another has their ids."""
+    names = sorted(records[0].others, key=lambda name: not _SURELY_AN_ID.fullmatch(key(name)))
+    for name in names:
+        is_sure = bool(_SURELY_AN_ID.fullmatch(key(name)))
+        if not (is_sure or _LIKE_AN_ID.search(name)) or name == coder_column(records[0], {}):
+            continue
+        ids = (record.others.get(name, "").strip() for record in records)
+        runs = [value for value, _ in groupby(filter(None, ids) if is_sure else ids)]
+        if is_sure and 1 < len(set(runs)) <= 0.7 * len(records):
+            for record in records:
+                record.cells["dialogue"] = record.others.pop(name, "").strip()
+            source.remarks.append(f"The column '{name}' tells the dialogues apart.")
+            return True
+        if 1 < len(runs) == len(set(runs)) < len(records) and not _is_list(records[0]):
+            raise UserError(
+                f"{records[0].place}: no column is named dialogue, but '{name}' looks like one. "
+                f"Add --columns {shlex.quote(f'dialogue={name}')}, or --columns dialogue= for one "
+                "dialogue."
+            )
+    return False
+
+
+def _with_speakers(records: list[Record], source: Source) -> list[Record]:
+    """Fill in speakers where a table gives them only as they change, and leave out remarks."""
+
+    def lacks_speaker(record: Record) -> bool:
+        return record.cells.get("speaker") == "" and not record.cells.get("role")
+
+    kept, last, is_repeated, is_filled_down = [], "", False, True
+    for record in records:
+        if not lacks_speaker(record):
+            is_repeated |= record.cells.get("speaker") == last and not record.cells.get("role")
+            last = record.cells.get("speaker", "")
+        elif _REMARK.fullmatch(record.cells["text"]) and not record.cells.keys() & {"turn"}:
+            if not record.cells.get("act"):
+                source.leave_out("remarks without a speaker", record.place)
+                continue
+        elif is_repeated and "turn" in record.cells:
+            raise UserError(f"{record.place}: the row has no speaker")
+        else:
+            is_filled_down &= not is_repeated
+        kept.append(record)
+    last = ""
+    for record in kept:
+        if lacks_speaker(record):
+            record.cells["speaker"] = last if is_filled_down else ""
+            remark = f"Rows without a speaker have the speaker '{NO_SPEAKER}'."
+            if last and is_filled_down:
+                remark = "Rows without a speaker have that of the row above."
+            if remark not in source.remarks:
+                source.remarks.append(remark)
+        last = record.cells.get("speaker", "")
+    return kept
+
+
+def _rows(records: list[Record], spellings: Mapping[str, str], recoding: Recoding) -> list[Row]:
+    rows = list(map(to_row, records))
+    has_speakers = any(row.speaker != NO_SPEAKER for row in rows)
+    for number, (row, record) in enumerate(zip(rows, records, strict=True)):
         row.act = row.act and spellings[row.act]
+        row.coders = {coder: spellings[act] for coder, act in row.coders.items()}
+        if "act" not in record.cells:
+            row.act = majority(row.coders.values(), recoding)
+        if not has_speakers and row.turn is None and row.end_time is None:
+            row.turn = str(number)  # Or else the whole table would be one turn.
     for above, row in pairwise(rows):
         if row.role is None and (row.turn, fold(row.speaker)) == (above.turn, fold(above.speaker)):
             row.role = above.role
@@ -95,17 +210,7 @@ def _constant_columns(records: list[Record]) -> dict[str, str]:
         field_name(name): value.strip()
         for name, value in records[0].others.items()
         if value.strip()
+        and not name.startswith(CODER_PREFIX)
         and not (is_standard(name) or field_name(name) in Dialogue.model_fields)
         and all(record.others.get(name) in (value, "") for record in records)
     }
-
-
-def _require_one_dialogue(records: list[Record]) -> None:
-    """A file without ids is one dialogue, unless some column looks like them."""
-    for name in filter(_LIKE_AN_ID.search, records[0].others):
-        runs = [value for value, _ in groupby(record.others.get(name) for record in records)]
-        if 1 < len(runs) == len(set(runs)) < len(records):
-            raise UserError(
-                f"{records[0].place}: no column is named dialogue, but '{name}' looks like one. "
-                f"Add --columns 'dialogue={name}', or --columns dialogue= for one dialogue."
-            )

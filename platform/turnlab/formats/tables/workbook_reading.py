@@ -1,6 +1,5 @@
 """Reads xlsx workbooks: each visible sheet that has a header."""
 
-import logging
 import re
 import warnings
 import zlib
@@ -10,20 +9,19 @@ from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 from openpyxl import load_workbook
 
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, Source
-from turnlab.formats.tables.header import WITHIN_ROWS, Record, find_header, no_header, read_header
+from turnlab.formats.reading import Located, ReadOptions, Source, unpacked_size
+from turnlab.formats.tables.header import WITHIN_ROWS, Record, find_header
+from turnlab.formats.tables.records import read_records
 from turnlab.formats.tables.sheet import read_sheet
 from turnlab.formats.xml_text import unescape
 
-log = logging.getLogger(__name__)
-
 LEGEND = "acts"
-"""The sheet that lists them."""
+"""The name of the sheet that lists the acts, in a workbook that turnlab writes."""
 MOST_ROWS = 1_048_576
 LARGEST_UNPACKED = 2_000_000_000
 """In bytes. A full sheet of drafts has about half as many."""
@@ -40,44 +38,57 @@ _DAMAGE = (
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    return read_sheet(_records(source.path, options), source, options)
+    """The dialogues of a workbook's visible sheets."""
+    return read_sheet(_records(source, options), source, options)
 
 
-def _records(path: Path, options: ReadOptions) -> Iterator[Record]:
+def _records(source: Source, options: ReadOptions) -> Iterator[Record]:
+    path = source.path
     with _damage_named(path):
-        _require_small(path)
+        if unpacked_size(path) > LARGEST_UNPACKED:
+            raise UserError(
+                f"{path}: a workbook unpacks to at most {LARGEST_UNPACKED // 10**9} GB. "
+                "Save it as CSV."
+            )
         with _sheets(path, computed=False) as sheets:
-            for title, skipped, rows in _tables(path, sheets, options):
-                prefix, header = f"{path}[{title}]" if len(sheets) > 1 else path, None
-                for line, cells in enumerate(rows, start=skipped + 1):
-                    if header is None or header.is_repeated_by(cells, options.columns):
-                        header = read_header(cells, options.columns, f"{prefix}:{line}")
-                    elif any(cell.strip() for cell in cells):
-                        record = header.record(f"{prefix}:{line}", cells)
-                        if len(sheets) > 1:  # Without ids, each sheet is a dialogue.
-                            record.cells["sheet"] = title
-                        yield record
+            has_several = sum(sheet.sheet_state == "visible" for sheet in sheets) > 1
+            for title, rows in _tables(source, sheets, options):
+                prefix = f"{path}[{title}]" if has_several else path
+                placed = ((f"{prefix}:{line}", cells) for line, cells in enumerate(rows, start=1))
+                for record in read_records(placed, source, options):
+                    if has_several:  # Without ids, each sheet is a dialogue.
+                        record.cells["sheet"] = title
+                    yield record
 
 
 def _tables(
-    path: Path, sheets: list[Any], options: ReadOptions
-) -> Iterator[tuple[str, int, Iterator[list[str]]]]:
-    """Each table's title, the number of rows above its header, and the rows from there on."""
-    rows = [_rows(path, number, sheet) for number, sheet in enumerate(sheets)]
-    tops = [list(islice(own, WITHIN_ROWS)) for own in rows]
+    source: Source, sheets: list[Any], options: ReadOptions
+) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    """The title and the rows of each sheet that holds a transcript."""
+    rows, tops = {}, {}
+    for number, sheet in enumerate(sheets):
+        if sheet.sheet_state != "visible":
+            source.leave_out("hidden sheets", f"{source.path}[{sheet.title}]")
+            continue
+        rows[sheet.title] = _rows(source.path, number, sheet)
+        if any(map(any, top := list(islice(rows[sheet.title], WITHIN_ROWS)))):
+            tops[sheet.title] = top
+    if not tops:
+        raise UserError(f"{source.path}:1: no visible sheet has a header or rows")
+
+    def with_header(needs_speaker: bool) -> list[str]:
+        found = {
+            title: find_header(top, options.columns, needs_speaker) for title, top in tops.items()
+        }
+        return [title for title, row in found.items() if row is not None]
+
     # Beside a sheet with speakers, one without is more likely a codebook than a transcript.
-    found = [find_header(top, options.columns, needs_speaker=True) for top in tops]
-    if all(own is None for own in found):
-        found = [find_header(top, options.columns) for top in tops]
-    if all(own is None for own in found):
-        raise no_header(f"{path}:1", options.columns)
-    for sheet, top, rest, skipped in zip(sheets, tops, rows, found, strict=True):
-        if skipped is not None:
-            yield sheet.title, skipped, chain(top[skipped:], rest)
-        elif sheet.title != LEGEND and any(map(any, top)):
-            log.warning(
-                "warning: %s[%s] has no transcript's header, and isn't read.", path, sheet.title
-            )
+    chosen = set(with_header(True) or with_header(False) or islice(tops, 1))
+    for title, top in tops.items():
+        if title in chosen:
+            yield title, chain(top, rows[title])
+        elif title != LEGEND:
+            source.leave_out("sheets without a transcript's header", f"{source.path}[{title}]")
 
 
 def _rows(path: Path, number: int, sheet: Any) -> Iterator[list[str]]:
@@ -125,16 +136,7 @@ def _sheets(path: Path, computed: bool) -> Iterator[list[Any]]:
         with warnings.catch_warnings(action="ignore"):  # Of styles and extensions that it lacks.
             book = load_workbook(file, read_only=True, data_only=computed, keep_links=False)
         with closing(book):
-            yield [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-
-
-def _require_small(path: Path) -> None:
-    with ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
-            raise UserError(
-                f"{path}: a workbook unpacks to at most {LARGEST_UNPACKED // 10**9} GB. "
-                "Save it as CSV."
-            )
+            yield book.worksheets
 
 
 @contextmanager

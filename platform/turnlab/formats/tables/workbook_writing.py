@@ -33,6 +33,7 @@ _WRAPPED = Alignment(wrap_text=True)
 
 
 def require_room(rows: int, path: Path) -> None:
+    """Refuse to start on a workbook whose rows wouldn't fit one sheet."""
     if rows >= workbook_reading.MOST_ROWS:
         raise UserError(
             f"{path} would have at least {rows:,} rows below its header, and a sheet holds "
@@ -41,15 +42,15 @@ def require_room(rows: int, path: Path) -> None:
 
 
 def write(dialogues: Iterable[Dialogue], path: Path, acts: Mapping[str, str]) -> None:
-    """If cutting makes more rows than a sheet holds, a further one takes them."""
+    """Write a row a segment. If cutting makes more than a sheet holds, a further one takes them."""
     book, offered = Workbook(write_only=True), dict(acts)
     rows = sheet_rows(noting_acts(dialogues, offered), acts)
     header, waiting = next(rows), list(islice(rows, 1))
     with _saved(book, path):
         for number in count(1):
             sheet = book.create_sheet("dialogues" if number == 1 else f"dialogues {number}")
-            own = islice(chain(waiting, rows), workbook_reading.MOST_ROWS - 1)
-            _fill(sheet, header, own, len(offered))
+            fitting = islice(chain(waiting, rows), workbook_reading.MOST_ROWS - 1)
+            _fill(sheet, header, fitting, len(offered))
             if not (waiting := list(islice(rows, 1))):
                 break
         legend = book.create_sheet(workbook_reading.LEGEND)

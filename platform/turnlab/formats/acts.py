@@ -1,0 +1,122 @@
+"""Acts as people type them: their spellings, missing values, and the user's recoding."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import groupby
+
+from turnlab.dialogue import Concept, Dialogue, Segment, SourceRow, Turn
+from turnlab.formats.rows import fold
+
+# As pandas and spreadsheets write them. `NA`, `None` and `null` are real acts in some corpora.
+_MISSING = re.compile(
+    r"\s*(?:n/a|nan|<na>|#n/a|#nv|#(?:ref|value|wert|div/0|null|num|spill|calc)!|#name\?)?\s*",
+    re.IGNORECASE,
+)
+_DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
+_OTHERS = "*"
+
+
+def is_missing(value: str) -> bool:
+    """Whether a cell is empty, or says so with `n/a`, `nan` or a spreadsheet's error."""
+    return bool(_MISSING.fullmatch(value))
+
+
+def usual_spellings(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """One spelling for acts that differ only in letter case, or as `2` and `2.0` do.
+
+    A spelling in `known` wins, and then the first in `typed`.
+    """
+    typed = list(typed)
+    # Beside 2.1, the code 2.0 is no number that a program has padded.
+    has_levels = any(_DECIMAL.fullmatch(_whole(act)) for act in typed)
+    plain = typed if has_levels else list(map(_whole, typed))
+    usual = {_key(act): act for act in reversed([*sorted(known), *plain])}
+    return {act: act if act in known else usual[_key(act)] for act in typed}
+
+
+def _whole(act: str) -> str:
+    match = _DECIMAL.fullmatch(act)
+    return match[1] if match and not match[2].strip("0") else act
+
+
+def _key(act: str) -> str:
+    return _whole(fold(act))
+
+
+class Recoding:
+    """Renames, merges and drops acts. Missing values, such as `nan`, are always dropped."""
+
+    def __init__(self, new_names: Mapping[str, str]) -> None:
+        self._exact = {old: new.strip() for old, new in new_names.items()}
+        self._folded = {_key(old): new for old, new in self._exact.items()}
+        self._results: dict[str, str | None] = {}
+        self.unmet = {_key(old): old for old in new_names if old != _OTHERS}
+        """The acts to recode that no segment has had so far."""
+
+    def new_name(self, act: str) -> str | None:
+        """The act's name after recoding, or None if it is dropped."""
+        if act not in self._results:
+            self.unmet.pop(key := _key(act), None)
+            new = self._exact.get(act, self._folded.get(key, self._exact.get(_OTHERS, act)))
+            self._results[act] = None if is_missing(act) else new or None
+        return self._results[act]
+
+    def apply(self, dialogue: Dialogue) -> Dialogue:
+        """A recoded copy. A turn ends where labelled segments and dropped ones meet."""
+        if not self._exact and all(map(self.new_name, dialogue.acts())):
+            return dialogue
+        return dialogue.replace(turns=[new for old in dialogue.turns for new in self._turns(old)])
+
+    def _turns(self, turn: Turn) -> Iterator[Turn]:
+        if turn.source_rows:
+            turn = turn.replace(source_rows=list(map(self._with_coders, turn.source_rows)))
+        if not turn.segments or turn.segments[0].act is None:
+            yield turn
+            return
+        segments = [s.replace(act=self.new_name(s.act or "")) for s in turn.segments]
+        runs = [list(run) for _, run in groupby(segments, lambda segment: segment.act is None)]
+        for number, run in enumerate(runs):
+            part = turn.replace(segments=run) if len(runs) == 1 else _part(turn, run, number == 0)
+            yield part if run[0].act else _unlabelled(part)
+
+    def _with_coders(self, row: SourceRow) -> SourceRow:
+        acts = {coder: self.new_name(act) for coder, act in row.coders.items()}
+        return row.replace(coders={coder: act for coder, act in acts.items() if act})
+
+
+def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:
+    """The turn of just these segments. What describes the whole turn stays with the first part."""
+    start, end = segments[0].start, segments[-1].end
+
+    def moved(span: Segment | SourceRow | Concept) -> dict[str, int]:
+        first, last = max(span.start or 0, start), min(span.end or 0, end)
+        return {"start": first - start, "end": last - start}
+
+    rows = [row for row in turn.source_rows or [] if row.start < end and row.end > start]
+    concepts = turn.concepts and [
+        concept if concept.start is None else concept.replace(**moved(concept))
+        for concept in turn.concepts
+        if (is_first if concept.start is None else start <= concept.start < end)
+    ]
+    times = {"start_time": rows[0].start_time, "end_time": rows[-1].end_time} if rows else {}
+    return turn.replace(
+        text=turn.text[start:end],
+        segments=[segment.replace(**moved(segment)) for segment in segments],
+        source_rows=[row.replace(**moved(row)) for row in rows] or None,
+        concepts=concepts,
+        **{name: time for name, time in times.items() if time is not None},
+        **({} if is_first else dict.fromkeys(("template", "response", "asr"))),
+    )
+
+
+def _unlabelled(turn: Turn) -> Turn:
+    """Without its segments. Their bounds stay as its rows, so that a table keeps those."""
+    segments, rows = turn.segments or [], turn.source_rows or []
+    if len(segments) > max(len(rows), 1) and len(rows) <= 1:
+        shared = rows[0] if rows else SourceRow(start=0, end=0)
+        rows = [shared.replace(start=segment.start, end=segment.end) for segment in segments]
+    others = [name for name in ("concepts", "response") if getattr(turn, name) is not None]
+    drafted = [name for name in others if turn.is_draft(name)]
+    return turn.replace(
+        segments=None, source_rows=rows or None, draft=bool(drafted), drafted=drafted or None
+    )

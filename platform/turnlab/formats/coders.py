@@ -1,0 +1,62 @@
+"""Several coders' labels for one text. All are kept, and their majority is the act."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import zip_longest
+
+from turnlab.dialogue import Dialogue
+from turnlab.formats.acts import Recoding
+from turnlab.formats.rows import Row, build_turns, fold, joined_columns
+from turnlab.formats.segment_rows import segment_rows
+
+
+def majority(acts: Iterable[str], recoding: Recoding | None = None) -> str | None:
+    """The act that more coders chose than any other, or None in a tie.
+
+    Acts that `recoding` merges count together, and those that it drops don't count.
+    """
+    by_vote = [(recoding.new_name(act) if recoding else act, act) for act in acts]
+    ranked = Counter(vote for vote, _ in by_vote if vote).most_common(2)
+    if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
+        return None
+    return next(act for vote, act in by_vote if vote == ranked[0][0])
+
+
+def first_difference(one: Dialogue, other: Dialogue) -> int | None:
+    """The number of the first row whose words differ between two coders' copies, if any."""
+    words = ([fold(row.text) for row in _rows(copy)] for copy in (one, other))
+    pairs = enumerate(zip_longest(*words), start=1)
+    return next((number for number, (first, second) in pairs if first != second), None)
+
+
+def merge_copies(by_coder: Mapping[str, Dialogue], given_segments: bool) -> Dialogue:
+    """One dialogue of the coders' copies, which have the same rows."""
+    merged, last_turns, turn = [], list[str | None](), 0
+    for copies in zip(*map(_rows, by_coder.values()), strict=True):
+        acts = {
+            coder: row.act
+            for coder, row in zip(by_coder, copies, strict=True)
+            if row.act and not row.draft
+        }
+        # An unlabelled row ends a turn in that coder's copy alone.
+        turns = [row.turn for row in copies]
+        turn += all(now != last for now, last in zip_longest(turns, last_turns))
+        last_turns = turns
+        merged.append(
+            replace(
+                copies[0],
+                act=majority(acts.values()),
+                coders=acts,
+                columns=joined_columns([row.columns for row in copies]),
+                turn=str(turn),
+                draft=False,
+                confidence=None,
+                spacing=None,
+            )
+        )
+    return next(iter(by_coder.values())).replace(turns=build_turns(merged, given_segments))
+
+
+def _rows(dialogue: Dialogue) -> list[Row]:
+    return [row for rows in segment_rows(dialogue) for row in rows]

@@ -1,0 +1,91 @@
+"""Says in a line or two what was understood of the files, and what was left out."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from turnlab.dialogue import Dialogue
+from turnlab.formats.reading import Source
+from turnlab.formats.rows import NO_SPEAKER
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 6
+_MOST_PLACES = 20
+
+
+class Summary:
+    """Counts files and dialogues as they are read."""
+
+    def __init__(self) -> None:
+        self._sources: list[Source] = []
+        self._counts = Counter[str]()
+        self._speakers = Counter[str]()
+        self._coders: set[str] = set()
+
+    def add_source(self, source: Source) -> None:
+        """Take the notes of a file that has been read."""
+        self._sources.append(source)
+
+    def add_dialogue(self, dialogue: Dialogue) -> None:
+        """Count its turns, speakers, labels and coders."""
+        counts = self._counts
+        counts["dialogues"] += 1
+        counts["turns"] += len(dialogue.turns)
+        self._speakers.update(turn.speaker for turn in dialogue.turns)
+        for turn in dialogue.turns:
+            has_acts = bool(turn.segments and turn.segments[0].act)
+            if has_acts or turn.concepts is not None:
+                counts["drafts" if turn.draft else "labelled"] += 1
+            for row in turn.source_rows or []:
+                self._coders.update(row.coders)
+                counts["ties"] += bool(row.coders) and not has_acts
+
+    def log(self) -> None:
+        """Log the summary. What was left out is a warning, so that it shows in Python too."""
+        read = [source for source in self._sources if source.layout]
+        if read and self._counts["dialogues"]:
+            files = str(read[0].path) if len(read) == 1 else f"{len(read):,} files"
+            layouts = _some(dict.fromkeys(source.layout for source in read), 3, "; ")
+            remarks = dict.fromkeys(remark for source in read for remark in source.remarks)
+            sentences = [f"Read {files} as {layouts}: {self._contents()}.", *islice(remarks, 3)]
+            log.info("%s", " ".join(sentences))
+        left_out: dict[str, list[str]] = {}
+        for source in self._sources:
+            for what, places in source.left_out.items():
+                left_out.setdefault(what, []).extend(places)
+        if left_out:
+            kinds = (f"{what} ({_some(places, _MOST_PLACES)})" for what, places in left_out.items())
+            log.warning("Left out: %s.", "; ".join(kinds))
+
+    def _contents(self) -> str:
+        counts, names = self._counts, [name for name, _ in self._speakers.most_common()]
+        if counts["dialogues"] == counts["turns"] and names == ["user"]:
+            parts = [_counted(counts["turns"], "single utterance")]
+        else:
+            parts = [_counted(counts["dialogues"], "dialogue"), _counted(counts["turns"], "turn")]
+            speakers = f"{_counted(len(names), 'speaker')} ({_some(names, _MOST_NAMED)})"
+            parts.append("no named speakers" if set(names) <= {NO_SPEAKER} else speakers)
+        parts.append(f"{_share(counts['labelled'], counts['turns'])} labelled")
+        if counts["drafts"]:
+            parts.append(f"{_share(counts['drafts'], counts['turns'])} drafted")
+        if self._coders:
+            ties = _counted(counts["ties"], "tied row")
+            parts.append(f"{_counted(len(self._coders), 'coder')} with {ties} left unlabelled")
+        return ", ".join(parts)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _share(part: int, whole: int) -> str:
+    """Only none is 0%, and only all are 100%."""
+    percent = round(100 * part / max(whole, 1))
+    return f"{min(max(percent, 1), 99) if 0 < part < whole else percent}%"
+
+
+def _some(names: Collection[str], most: int, separator: str = ", ") -> str:
+    shown: Iterable[str] = (" ".join(name.split())[:200] for name in islice(names, most))
+    return separator.join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,413 @@
+"""Tells by their content what the columns hold whose names don't say, and refuses misreadings."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+from statistics import median
+
+from turnlab.errors import UserError
+from turnlab.formats.acts import is_missing
+from turnlab.formats.reading import Source
+from turnlab.formats.rows import fold, looks_like_ids
+from turnlab.formats.tables.header import Header, is_filler, key, likely_keys, listed_columns
+from turnlab.formats.times import seconds
+from turnlab.formats.transcripts.speaker_lines import prefixes
+
+SAMPLE_ROWS = 2000
+"""The content of so many rows decides."""
+MOST_COLUMNS = 200
+"""Further ones are kept, but their content isn't looked at."""
+# Words with a space between, or a script that has no spaces.
+_PROSE = re.compile(r"[^\W\d_][,.?!]* +\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]")
+_NAMES_ACTS = re.compile(r"\b(acts?|da|intents?)\b")
+_NAMES_CODES = re.compile(
+    r"\b(acts?|da|intents?|tags?|labels?|codes?|coding|moves?|behaviou?rs?|talk|category|class"
+    r"|function|strategy|annotation)\b"
+)
+_NAMES_CODERS = re.compile(r"\b(coder|annotator|rater|labell?er|judge|ann)\b")
+_NO_ACTS = re.compile(r"\b(pred\w*|model|gpt|llm|prev\w*|next|conf\w*|score|prob\w*|id|idx|time)\b")
+_BOOLEANS = {"true", "false", "yes", "no"}
+
+
+@dataclass
+class Column:
+    """A column's first cells."""
+
+    number: int
+    name: str
+    cells: list[str]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if not is_missing(cell)]
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.filled)
+
+    @cached_property
+    def words(self) -> str:
+        """Its name as words in lower case."""
+        return " ".join(
+            re.findall(r"[^\W\d_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", self.name))
+        ).lower()
+
+    @cached_property
+    def prose(self) -> int:
+        """How much running text it holds. A title that every row repeats counts once."""
+        return sum(len(value) for value in self.values if _PROSE.search(value[:200]))
+
+    @cached_property
+    def has_letters(self) -> bool:
+        return any(character.isalpha() for value in self.values for character in value)
+
+    @cached_property
+    def is_category(self) -> bool:
+        """Whether its values are short and come back, as far as so few rows can show that."""
+        is_few = len(self.values) <= max(8, 0.6 * len(self.filled))
+        return is_few and bool(self.values) and all(len(value) <= 80 for value in self.values)
+
+    @cached_property
+    def changes(self) -> float:
+        """The share of its cells that differ from the one above."""
+        return sum(a != b for a, b in pairwise(self.filled)) / max(len(self.filled) - 1, 1)
+
+    @cached_property
+    def times(self) -> list[float | None]:
+        return [seconds(cell) for cell in self.cells]
+
+    @cached_property
+    def is_time(self) -> bool:
+        return 0.9 * len(self.filled) < sum(time is not None for time in self.times)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return all(value.isdecimal() for value in self.values)
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether a few values follow each other as the speakers of a conversation do."""
+        is_full = len(self.filled) > len(self.cells) / 2
+        is_few = len(self.values) <= (12 if self.has_letters else 4)
+        recurs = len(self.values) < len(self.filled) or (len(self.cells) < 4 and self.has_letters)
+        alternates = self.changes >= 0.15 or len(self.cells) < 2
+        return self.is_category and is_full and is_few and recurs and alternates
+
+
+def profile(names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[Column]:
+    """The columns of a sample of rows."""
+    return [
+        Column(number, name, [row[number].strip() if number < len(row) else "" for row in sample])
+        for number, name in enumerate(names)
+    ]
+
+
+def is_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a first row with unknown names is a header, as against the first row of data."""
+    cells = [cell.strip() for cell in first]
+    if any(len(cell.split()) > 4 or cell.endswith((*".?!",)) or seconds(cell) for cell in cells):
+        return False
+    columns = profile(cells[:MOST_COLUMNS], below)
+    return not any(column.name in column.values for column in columns)
+
+
+class Inference:
+    """Completes a header from the rows below it."""
+
+    def __init__(
+        self,
+        header: Header,
+        sample: Sequence[Sequence[str]],
+        named: Mapping[str, str],
+        place: str,
+    ) -> None:
+        self._header, self._named, self._place = header, named, place
+        self._columns = profile(header.names[: max([MOST_COLUMNS, *header.taken]) + 1], sample)
+        self._usual = {} if header.is_draft else dict(header.standard)
+
+    def by_names_and_content(self) -> None:
+        """For a table with a header: a column needs a likely name, and cells that fit."""
+        header = self._header
+        if not header.is_draft:
+            self._find_text()
+            if self._is_open("speaker") and "role" not in header.standard:
+                self._take("speaker", (c for c in self._likely("speaker") if self._may_speak(c)))
+        if "text" not in header.standard:
+            raise self._no_text()
+        if not header.is_draft:
+            if self._is_open("act") and not header.acts:
+                self._find_acts()
+            starts, ends = self._likely("start_time"), self._likely("end_time")
+            self._find_times(*(next(iter(found), None) for found in (starts, ends)))
+            self._require_speakers()
+        self._tell_coders_from_roles()
+
+    def by_position(self) -> None:
+        """For a table without a header: speakers stand before the text, and acts after it."""
+        header = self._header
+        self._take("text", [self._wordiest()])
+        if "text" not in header.standard:
+            raise self._no_text()
+        text = header.standard["text"]
+        times = [c for c in self._free() if (c.is_time and not c.is_category) or self._is_clock(c)]
+        self._find_times(*[*times, None, None][:2])
+        before = [c for c in self._free() if c.number < text and c.values]
+        speakers = [c for c in before if c.takes_turns or (c.has_letters and len(c.values) < 3)]
+        self._take(
+            "speaker", sorted(speakers, key=lambda c: (not c.takes_turns, not c.has_letters))
+        )
+        if self._is_open("speaker") and (unclear := [c for c in before if c.is_category]):
+            raise UserError(
+                f"{self._place}: this table has no header, and its {unclear[0].name} may hold "
+                f"speakers or acts. Add --columns speaker={unclear[0].number + 1}, or "
+                f"--columns speaker=,act={unclear[0].number + 1}."
+            )
+        if not header.acts:
+            after = (c for c in self._free() if c.number > text and not self._is_clock(c))
+            self._take("act", (c for c in after if c.is_category or self._is_code(c)))
+        runs = (c for c in self._free() if c.number < text and len(c.values) > 1)
+        self._take("dialogue", (c for c in runs if _has_long_runs(c)))
+        self._tell_coders_from_roles()
+
+    def describe(self, source: Source, kind: str) -> None:
+        """Note the columns that were chosen by their content, and a likely one of acts."""
+        header, names = self._header, self._header.names
+        chosen = {
+            name: names[number]
+            for name, number in header.standard.items()
+            if name not in self._usual and not header.is_draft
+        }
+        chosen |= {"act": "+".join(names[n] for n in header.acts)} if header.acts else {}
+        pairs = ", ".join(f"{name}={column}" for name, column in chosen.items())
+        source.layout = f"{kind} ({pairs})" if pairs else kind
+        if self._is_open("act") and not header.acts and not header.is_draft:
+            hinted = (c for c in self._code_columns() if _NAMES_CODES.search(c.words))
+            if column := next(hinted, None):
+                option = shlex.quote(f"act={column.name}")
+                source.remarks.append(f"If '{column.name}' holds the acts, add --columns {option}.")
+
+    def _is_open(self, name: str) -> bool:
+        return name not in self._header.standard and name not in self._named
+
+    def _free(self) -> list[Column]:
+        taken = self._header.taken
+        return [column for column in self._columns if column.number not in taken]
+
+    def _likely(self, name: str) -> list[Column]:
+        order = list(likely_keys(name))
+        found = (column for column in self._free() if key(column.name) in order)
+        return sorted(found, key=lambda column: order.index(key(column.name)))
+
+    def _take(self, name: str, candidates: Iterable[Column | None]) -> None:
+        if self._is_open(name) and (column := next(iter(candidates), None)):
+            self._header.standard[name] = column.number
+
+    def _standard(self, name: str) -> Column | None:
+        number = self._header.standard.get(name)
+        return None if number is None else self._columns[number]
+
+    def _wordiest(self) -> Column | None:
+        worded = (column for column in self._free() if column.has_letters)
+        return max(worded, key=lambda c: (c.prose, sum(map(len, c.values))), default=None)
+
+    def _find_text(self) -> None:
+        standard, ids = self._header.standard, self._standard("dialogue")
+        if "text" in standard:
+            return
+        wordiest = self._wordiest()
+        if ids and "dialogue" not in self._named and ids.changes > 0.5 and ids.prose:
+            if ids.prose > (wordiest.prose if wordiest else 0):
+                del standard["dialogue"]  # It holds the words, as in a film script.
+                wordiest = ids
+        if wordiest is None:
+            return
+        likely = (
+            c for c in self._likely("text") if 4 * c.prose >= wordiest.prose and c.has_letters
+        )
+        self._take("text", likely)
+        has_rival = any(4 * c.prose > wordiest.prose for c in self._free() if c is not wordiest)
+        is_named = re.search(r"\b(text|utterance|transcript|sentence|message)\b", wordiest.words)
+        has_speakers = standard.keys() & {"speaker", "role"} or self._likely("speaker")
+        if wordiest.prose and not has_rival and (is_named or standard.keys() & {"speaker", "act"}):
+            if has_speakers or is_named or "act" in standard:
+                self._take("text", [wordiest])
+
+    def _no_text(self) -> UserError:
+        hints = {"text": (text := self._wordiest())}
+        if self._is_open("speaker"):
+            speakers = (c for c in self._free() if c is not text and c.takes_turns)
+            hints["speaker"] = next(speakers, None)
+        option = ",".join(f"{name}={column.name}" for name, column in hints.items() if column)
+        advice = f"By their content, add --columns {shlex.quote(option)}." if text else ""
+        return UserError(
+            f"{self._place}: no column is named text. {listed_columns(self._header.names)} "
+            f"{advice or 'None of them holds words.'}"
+        )
+
+    def _may_speak(self, column: Column) -> bool:
+        has_ids = "dialogue" in self._header.standard
+        return column.takes_turns or (
+            (column.is_category or has_ids)
+            and column.changes >= 0.05
+            and not self._is_clock(column)
+            and not looks_like_ids(column.filled)
+        )
+
+    @staticmethod
+    def _is_clock(column: Column) -> bool:
+        return column.is_time and any(re.search(r":|\.\d*[1-9]", value) for value in column.values)
+
+    @staticmethod
+    def _is_code(column: Column) -> bool:
+        return len(column.cells) < 50 and column.has_letters and not column.prose
+
+    def _code_columns(self) -> list[Column]:
+        return [
+            column
+            for column in self._free()
+            if (column.is_category or self._is_code(column) or key(column.name) == "intent")
+            and not _NO_ACTS.search(column.words)
+            and not {value.lower() for value in column.values} <= _BOOLEANS
+        ]
+
+    def _find_acts(self) -> None:
+        self._take("act", self._likely("act"))
+        columns = self._code_columns()
+        codes = [column for column in columns if _NAMES_CODES.search(column.words)]
+        if not self._is_open("act"):
+            return
+        coded = [c for c in columns if c in codes or _NAMES_CODERS.search(c.words)]
+        pairs = (pair for pair in combinations(coded[:30], 2) if _agreement(*pair) >= 0.25)
+        coders = sorted({column.number for pair in pairs for column in pair})
+        self._header.acts = coders or self._columns_by_role(codes)
+        named = [column for column in codes if _NAMES_ACTS.search(column.words)]
+        is_list = not self._header.standard.keys() & {"speaker", "role", "dialogue"}
+        only = named or (codes if is_list else [])
+        if not self._header.acts and len(only) == 1:
+            self._take("act", only)
+
+    def _columns_by_role(self, codes: list[Column]) -> list[int]:
+        """Columns that between them label most rows, each for speakers of its own."""
+        voices = self._standard("role") or self._standard("speaker")
+        if voices is None:
+            return []
+        rows = {c.number: {n for n, v in enumerate(c.cells) if not is_filler(v)} for c in codes}
+        chosen: list[int] = []
+        for number in sorted(rows, key=lambda number: -len(rows[number])):
+            speakers = {voices.cells[row] for row in rows[number]}
+            others = Counter(voices.cells[row] for other in chosen for row in rows[other])
+            is_apart = sum(others[speaker] for speaker in speakers) <= 0.1 * others.total()
+            mostly = Counter(voices.cells[row] for row in rows[number])
+            is_apart |= sum(min(n, others[s]) for s, n in mostly.items()) <= 0.1 * mostly.total()
+            if rows[number] and is_apart and len(rows[number]) < len(voices.cells):
+                chosen.append(number)
+        return sorted(chosen) if len(chosen) > 1 else []
+
+    def _tell_coders_from_roles(self) -> None:
+        """Several columns of acts are coders' if they label the same rows."""
+        header = self._header
+        columns = [self._columns[number] for number in header.acts]
+        filled = [
+            [column for column in columns if not is_filler(column.cells[row])]
+            for row in range(len(columns[0].cells) if columns else 0)
+        ]
+        header.has_coders = any(_agreement(*pair) >= 0.25 for pair in combinations(columns, 2))
+        if not header.has_coders and 2 * sum(len(row) > 1 for row in filled) > sum(
+            map(bool, filled)
+        ):
+            shared = Counter(value for c in columns for value in set(map(fold, c.values)))
+            if max(shared.values()) < 2:
+                raise UserError(
+                    f"{self._place}: '{columns[0].name}' and '{columns[1].name}' label the same "
+                    "rows with different acts, and a row has one act. Name one of them."
+                )
+            header.has_coders = True
+        if columns and (voices := self._standard("speaker") or self._standard("role")):
+            pairs = zip(voices.cells, filled, strict=True)
+            uses = Counter((voice, row[0].number) for voice, row in pairs if len(row) == 1)
+            header.usual_acts = dict(pair for pair, _ in reversed(uses.most_common()))
+
+    def _find_times(self, start: Column | None, end: Column | None) -> None:
+        """Whole numbers may be seconds, milliseconds or offsets. The pace of speech tells."""
+        text = self._standard("text")
+        if not (start and start.is_time and text and self._is_open("start_time")):
+            return
+        end = end if end and end.is_time else None
+        if start.is_whole:
+            ends = end.times if end else start.times[1:]
+            paces = [
+                (last - first) / max(len(words), 1)
+                for first, last, words in zip(start.times, ends, text.cells, strict=False)
+                if first is not None and last is not None
+            ]
+            pace = median(paces or [0])  # For each character.
+            if not (end and (0.02 < pace < 0.6 or 20 < pace < 600)):
+                return
+            self._header.in_milliseconds = pace > 20
+        self._take("start_time", [start])
+        self._take("end_time", [end])
+
+    def _require_speakers(self) -> None:
+        speakers, text = self._standard("speaker"), self._standard("text")
+        if "speaker" in self._named or text is None:
+            return
+        if speakers and looks_like_ids(speakers.filled):
+            raise UserError(
+                f"{self._place}: nearly every row has a new speaker, so '{speakers.name}' looks "
+                f"like an id. {self._speaker_advice()} If they are speakers, add --columns "
+                f"{shlex.quote(f'speaker={speakers.name}')}."
+            )
+        if self._header.standard.keys() & {"speaker", "role"}:
+            return
+        acts = self._standard("act")
+        if self._likeliest_speakers() and not (acts and "intent" in acts.words):
+            raise UserError(f"{self._place}: no column is named speaker. {self._speaker_advice()}")
+        names = Counter(name.speaker for name in prefixes([c[:200] for c in text.filled]) if name)
+        if 2 * sum(count for count in names.values() if count > 1) > len(text.filled):
+            raise UserError(
+                f"{self._place}: no column is named speaker, though most texts start with a name, "
+                f"such as '{names.most_common(1)[0][0]}'. Give the names a column, or add "
+                "--columns speaker= to read them as words."
+            )
+
+    def _likeliest_speakers(self) -> Column | None:
+        acts = self._standard("act")
+        candidates = [
+            column
+            for column in self._free()
+            if column.takes_turns
+            and column.name
+            and not _NAMES_CODES.search(column.words)
+            and not _NAMES_CODERS.search(column.words)
+            and not (acts and _follows_from(column, acts))
+        ]
+        return max(candidates, key=lambda c: (c.has_letters, -len(c.values)), default=None)
+
+    def _speaker_advice(self) -> str:
+        if column := self._likeliest_speakers():
+            option = shlex.quote(f"speaker={column.name}")
+            return f"Name it with --columns {option}, or say there is none with --columns speaker=."
+        return "Say that there are none with --columns speaker=."
+
+
+def _agreement(one: Column, other: Column) -> float:
+    """The share of equal cells in the rows that both fill, if those are many of their rows."""
+    pairs = zip(one.cells, other.cells, strict=True)
+    same = [fold(a) == fold(b) for a, b in pairs if not (is_filler(a) or is_filler(b))]
+    is_overlap = 4 * len(same) > min(len(one.filled), len(other.filled))
+    return sum(same) / len(same) if is_overlap else 0
+
+
+def _follows_from(column: Column, acts: Column) -> bool:
+    """As an act's description or its domain does. A few rows would always seem to."""
+    pairs = set(zip(acts.cells, column.cells, strict=True))
+    return len(pairs) == len(set(acts.cells)) <= len(acts.cells) / 3
+
+
+def _has_long_runs(column: Column) -> bool:
+    runs = 1 + round(column.changes * (len(column.filled) - 1))
+    return runs == len(column.values) <= len(column.filled) / 3

@@ -1,0 +1,187 @@
+"""JSON with a record for each utterance, laid out as a table's rows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from turnlab.errors import UserError
+from turnlab.formats.reading import Located, ReadOptions, Source
+from turnlab.formats.tables.header import find_header, key
+from turnlab.formats.tables.records import PlacedRow, read_records
+from turnlab.formats.tables.sheet import read_sheet
+
+MOST_KEYS = 1000
+_TEXTS = re.compile(r"(dialog(ue)?|utterance|turn|text|sentence|message|conversation)s?")
+_IDS = re.compile(r"((dialog(ue)?|dial|conv(ersation)?|convo|session|call|chat)(id|idx))|id")
+
+Entries = Callable[[], Iterable[tuple[str, Any]]]
+"""Gives each JSON value with its place, each time from the first."""
+
+
+def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Located]:
+    """Values that are an utterance each, or a dialogue with a list of them."""
+    names: dict[str, None] = {}
+    nested: dict[str, None] = {}
+    first_place, first = str(source.path), None
+    for number, (place, entry) in enumerate(entries(), start=1):
+        first_place, first = (place, entry) if number == 1 else (first_place, first)
+        if not isinstance(entry, dict | list):
+            raise unknown_shape(place, entry)
+        for cells in _utterances(entry, "", options, nested):
+            names |= dict.fromkeys(cells)
+        if len(names) > MOST_KEYS:
+            raise UserError(f"{place}: JSON that is read as a table has at most {MOST_KEYS:,} keys")
+    if not names and first is None:
+        return
+    if not _has_text(names, options) and (not isinstance(first, dict) or _is_nested(first)):
+        raise unknown_shape(first_place, first)
+    for name in nested:
+        source.leave_out("nested values", f"{source.path}[{name}]")
+
+    def rows() -> Iterator[PlacedRow]:
+        yield first_place, list(names)
+        for number, (place, entry) in enumerate(entries(), start=1):
+            for cells in _utterances(entry, f"{source.name}-{number}", options, {}):
+                yield place, [cells.get(name, "") for name in names]
+
+    yield from read_sheet(read_records(rows(), source, options, has_header=True), source, options)
+
+
+def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
+    """The entries of a whole JSON document, each with the words that say where it is."""
+    if isinstance(content, dict):
+        values = list(content.values())
+        if found := _list_of_records(content, options):
+            content = content[found]
+        elif (
+            values
+            and all(isinstance(v, dict) and not _is_nested(v) for v in values)
+            and _has_text(content, options)
+        ):
+            # As pandas writes it by default: a column at a time, by the rows' index.
+            content = [{name: content[name].get(row) for name in content} for row in values[0]]
+        elif (
+            values
+            and all(isinstance(v, dict | list) for v in values)
+            and not _texts(content, options)
+        ):
+            for name, value in content.items():  # Dialogues or utterances by their ids.
+                fields = value if isinstance(value, dict) else {"turns": value}
+                yield f", key {name[:60]}", {"id": name} | fields
+            return
+    if isinstance(content, list):
+        yield from ((f", entry {n}", entry) for n, entry in enumerate(content, start=1))
+    else:
+        yield "", content
+
+
+def unknown_shape(place: str, value: object) -> UserError:
+    """The error for JSON in which no reader finds utterances."""
+    keys = ", ".join(name[:40] for name in list(value)[:20]) if isinstance(value, dict) else ""
+    found = f"an object with the keys {keys}" if keys else "no object with keys"
+    return UserError(
+        f"{place}: this is {found}, which is no known layout. A record holds one whole dialogue "
+        "('id' and 'turns'), or an utterance whose key of words --columns text=KEY names."
+    )
+
+
+def _has_text(names: Iterable[str], options: ReadOptions) -> bool:
+    return find_header([list(names)], options.columns) is not None
+
+
+def _is_nested(record: dict[str, Any]) -> bool:
+    return any(isinstance(value, dict | list) for value in record.values())
+
+
+def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 0) -> str | None:
+    """The key of the list that holds utterances, or dialogues of them."""
+    found = [
+        name
+        for name, value in record.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if _has_text(_cells(value[0], {}), options)
+        or _texts(value[0], options)
+        or (depth < 1 and _list_of_records(value[0], options, depth + 1))
+    ]
+    lists = [name for name in found if key(name) not in ("words", "tokens", "entities", "slots")]
+    is_by_id = len(lists) > 1 and len(lists) == len(record)
+    return None if is_by_id else max(lists, key=lambda name: len(record[name]), default=None)
+
+
+def _texts(record: dict[str, Any], options: ReadOptions) -> str | None:
+    """The key of a list of plain texts, as a dialogue has in Hugging Face's exports."""
+    for name, value in record.items():
+        is_named = _TEXTS.fullmatch(key(name)) or name == options.columns.get("text")
+        if is_named and isinstance(value, list) and value and isinstance(value[0], str):
+            return name
+    return None
+
+
+def _utterances(
+    entry: Any, name: str, options: ReadOptions, nested: dict[str, None]
+) -> Iterator[dict[str, str]]:
+    """The cells of an utterance, or of each utterance of a dialogue."""
+    record = entry if isinstance(entry, dict) else {"turns": entry}
+    record = (
+        record["row"]
+        if record.keys() >= {"row_idx", "row"} and isinstance(record["row"], dict)
+        else record
+    )
+    has_words = any(isinstance(record.get(text), str) for text in ("text", "utterance"))
+    if not has_words and (inner := _list_of_records(record, options, depth=1)):
+        turns = [turn if isinstance(turn, dict) else {"text": turn} for turn in record[inner]]
+        shared = {field: value for field, value in record.items() if field != inner}
+    elif inner := _texts(record, options):
+        length = len(record[inner])
+        lists = {k: v for k, v in record.items() if isinstance(v, list) and len(v) == length}
+        lists["text" if "text" not in options.columns else inner] = lists.pop(inner)
+        turns = [
+            dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)
+        ]
+        shared = {k: v for k, v in record.items() if k not in lists and k != inner}
+    else:
+        yield _cells(record, nested)
+        return
+    fields = _cells(shared, nested)
+    ids = sorted((field for field in fields if _IDS.fullmatch(key(field))), key=len, reverse=True)
+    dialogue = {"dialogue": fields.pop(ids[0]) if ids else name}
+    for turn in turns:
+        cells = _cells(turn, nested)
+        # A label of the whole dialogue is no act, and its summary is no utterance.
+        is_apart = {field: _is_column(field) or field in cells for field in fields}
+        about = {f"whole {f}" if is_apart[f] else f: value for f, value in fields.items()}
+        has_ids = any(_IDS.fullmatch(key(field)) and key(field) != "id" for field in cells)
+        yield ({} if has_ids or "dialogue" in cells else dialogue) | cells | about
+
+
+def _is_column(name: str) -> bool:
+    return key(name) in ("label", "tag", "act", "intent", "text", "transcript", "content", "author")
+
+
+def _cells(record: dict[str, Any], nested: dict[str, None], depth: int = 0) -> dict[str, str]:
+    """A record's plain values, with those of the objects in it, such as ConvoKit's `meta`."""
+    cells: dict[str, str] = {}
+    for name, value in record.items():
+        if isinstance(value, dict) and depth < 1 and len(value) <= 50:
+            inner = _cells(value, nested, depth + 1)
+            if key(name) in ("speaker", "author", "user", "participant"):
+                cells[name] = inner.pop("name", "") or inner.pop("id", "")
+            is_meta = key(name) in ("meta", "metadata", "row", "data", "annotations")
+            for field, cell in inner.items():
+                is_free = is_meta and field not in record and field not in cells
+                cells[field if is_free else f"{name}.{field}"] = cell
+        elif (
+            isinstance(value, list)
+            and len(value) <= 20
+            and not any(isinstance(v, dict | list) for v in value)
+        ):
+            cells[name] = "+".join(map(_text, value))
+        elif isinstance(value, dict | list):
+            nested[name] = None
+        else:
+            cells[name] = _text(value)
+    return cells
+
+
+def _text(value: object) -> str:
+    return "" if value is None or value != value else str(value)  # NaN differs from itself.

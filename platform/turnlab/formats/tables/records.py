@@ -1,0 +1,87 @@
+"""Turns a table's rows into records, whichever kind of file holds the table."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from turnlab.errors import UserError
+from turnlab.formats.reading import ReadOptions, Source
+from turnlab.formats.tables.columns import SAMPLE_ROWS, Inference, is_header
+from turnlab.formats.tables.header import WITHIN_ROWS, Header, Record, find_header, read_header
+
+PlacedRow = tuple[str, list[str]]
+"""Where a row stands, such as `calls.csv:7`, and its cells."""
+Preparation = Callable[[Header, PlacedRow], list[str]]
+"""Checks a row against its header, and gives the cells to read."""
+
+
+def read_records(
+    rows: Iterable[PlacedRow],
+    source: Source,
+    options: ReadOptions,
+    has_header: bool = False,
+    prepare: Preparation | None = None,
+) -> Iterator[Record]:
+    """The rows below the header. Without `has_header`, that may be any of the first rows, or none."""
+    filled = (row for row in rows if any(map(str.strip, row[1])))
+    top = list(islice(filled, WITHIN_ROWS + SAMPLE_ROWS))
+    if not top:
+        raise UserError(f"{source.path}:1: no header and no rows")
+    cells = [row[1] for row in top]
+    found = 0 if has_header else find_header(cells[:WITHIN_ROWS], options.columns)
+    if found is None and is_header(cells[0], cells[1:]) and not _names_numbers(options):
+        found = 0
+    if found is None:
+        width = max(map(len, cells))
+        header = _header([f"column {n + 1}" for n in range(width)], top, None, source, options)
+    else:
+        for place, _ in top[:found]:
+            source.leave_out("rows above the header", place)
+        header = _header(cells[found], top[found + 1 :], top[found][0], source, options)
+        top = top[found + 1 :]
+    for row in chain(top, filled):
+        place = row[0]
+        if found is not None and header.is_repeated_by(row[1], options.columns):
+            header = _repeated(header, row, options)
+        else:
+            yield header.record(place, prepare(header, row) if prepare else row[1])
+
+
+def _names_numbers(options: ReadOptions) -> bool:
+    return options.columns.get("text", "").isdecimal()
+
+
+def _header(
+    names: Sequence[str],
+    below: list[PlacedRow],
+    place: str | None,
+    source: Source,
+    options: ReadOptions,
+) -> Header:
+    """`place` is that of the header, or None if the table has none."""
+    header = read_header(names, options.columns, place or below[0][0])
+    sample = [cells for _, cells in below if not header.is_repeated_by(cells, options.columns)]
+    inference = Inference(header, sample, options.columns, place or below[0][0])
+    if place:
+        inference.by_names_and_content()
+    else:
+        inference.by_position()
+    kind = "a sheet of turnlab's" if header.is_draft else "a table"
+    inference.describe(source, kind if place else "a table without a header")
+    return header
+
+
+def _repeated(header: Header, row: PlacedRow, options: ReadOptions) -> Header:
+    """The header of a table that was pasted below, with the meanings that its names had above."""
+    place, cells = row
+    if [cell.strip("\ufeff").strip() for cell in cells] == header.names:
+        return header
+    new = read_header(cells, options.columns, place)
+    numbers = {name: number for number, name in enumerate(new.names)}
+    for name, number in header.standard.items():
+        if header.names[number] in numbers:
+            new.standard.setdefault(name, numbers[header.names[number]])
+    new.acts = [numbers[header.names[n]] for n in header.acts if header.names[n] in numbers]
+    new.has_coders, new.in_milliseconds = header.has_coders, header.in_milliseconds
+    if "text" not in new.standard:
+        raise UserError(f"{place}: this further header has no column of text")
+    return new

@@ -1,0 +1,244 @@
+"""Tells which tiers hold speech, acts or something else, and makes turns of them."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from turnlab.dialogue import Turn
+from turnlab.errors import UserError
+from turnlab.formats.acts import usual_spellings
+from turnlab.formats.reading import ReadOptions, Source, at
+from turnlab.formats.rows import Row, build_turns, fold
+from turnlab.formats.tables.cells import to_row
+from turnlab.formats.tables.header import Record
+
+SPEECH = "speech"
+"""The type of a speaker's tier in a file that turnlab wrote."""
+COLUMN = "column"
+"""The type of the tiers that hold the user's other columns, whatever their names suggest."""
+_KINDS = {
+    "act": re.compile(r"((dialog(ue)?|speech) ?)?acts?|da|tags?|labels?"),
+    "text": re.compile(r"text|tx|transcript(ion)?|utterances?"),
+    **{name: re.compile(name) for name in ("checked", "confidence", "turn", "role", "spacing")},
+}
+_NO_SPEECH = re.compile(
+    r"\b(comments?|notes?|gestures?|gaze|noises?|events?|translation|codes?|coding|context|gloss"
+    r"|phones?|phonemes?|phon|syllables?|syll|tones?|pos|topics?|on off|remarks?|background)\b"
+)
+_PERSON = re.compile(r"\w+ (host|guest|\w{2,}(er|or|ist))( \w{1,2})?")
+_WORD_LEVEL = re.compile(r"\b(words?|tokens?)\b")
+
+
+class Interval(NamedTuple):
+    """An annotation with its times in milliseconds."""
+
+    key: str
+    start: float
+    end: float
+    text: str
+
+
+@dataclass
+class Tier:
+    """A tier of either tool. Praat's have only a name and intervals."""
+
+    name: str
+    participant: str = ""
+    parent: str = ""
+    type: str = ""
+    intervals: list[Interval] = field(default_factory=list)
+    references: list[tuple[str, str, str]] = field(default_factory=list)
+    """Annotations without times: each one's key, that of the one it describes, and its text."""
+
+    @property
+    def texts(self) -> list[str]:
+        """Its annotations that aren't blank."""
+        texts = (annotation[-1].strip() for annotation in [*self.intervals, *self.references])
+        return list(filter(None, texts))
+
+
+@dataclass
+class _Annotation:
+    start: float
+    end: float
+    cells: dict[str, str]
+    others: dict[str, str] = field(default_factory=dict)
+
+
+def read_turns(
+    tiers: list[Tier], has_times: bool, source: Source, options: ReadOptions
+) -> list[Turn]:
+    """The turns of a file's tiers. `text` and `act` of the options' columns may name tiers."""
+    annotations = _in_order(_annotations(tiers, source, options))
+    rows = [_row(annotation, source.path, has_times) for annotation in annotations]
+    spellings = usual_spellings((row.act for row in rows if row.act), options.known_acts)
+    for row in rows:
+        row.act = row.act and spellings[row.act]
+    with at(str(source.path)):
+        return build_turns(rows, options.given_segments)
+
+
+def _annotations(tiers: list[Tier], source: Source, options: ReadOptions) -> list[_Annotation]:
+    named_acts = _named(tiers, options.columns.get("act", ""))
+    speakers = _speakers(tiers, _named(tiers, options.columns.get("text", "")), named_acts)
+    by_key, by_tier = dict[str, _Annotation](), {}
+    for tier in (tier for tier in tiers if tier.name in speakers):
+        spoken = {
+            key: _Annotation(start, end, {"speaker": speakers[tier.name], "text": text})
+            for key, start, end, text in tier.intervals
+        }
+        by_key |= spoken
+        by_tier[tier.name] = sorted(spoken.values(), key=lambda annotation: annotation.start)
+    parents = {tier.name: tier.parent for tier in tiers}
+    others = (tier for tier in tiers if tier.name not in speakers)
+    for tier in sorted(others, key=lambda tier: _depth(tier.name, parents)):
+        kind, is_read = "act" if tier.name in named_acts else _kind(tier), False
+        kind = None if named_acts and kind == "act" and tier.name not in named_acts else kind
+        if kind == "checked":  # As in a table, empty is no.
+            for unmarked in by_tier.get(tier.parent, []):
+                unmarked.cells["checked"] = ""
+        for key, reference, value in tier.references:
+            if annotation := by_key.get(reference):
+                _set(annotation, kind, tier.name.removesuffix(f"@{tier.parent}"), value)
+                by_key[key], is_read = annotation, True
+        if kind == "act":
+            owners = [tier.parent] if tier.parent in speakers else _owners(tier, speakers)
+            for interval in tier.intervals:
+                _set_by_time([by_tier[owner] for owner in owners], interval, source.path)
+                is_read = True
+        if not is_read and tier.texts:
+            source.leave_out("tiers", f"{source.path}[{tier.name}]")
+    every = (annotation for spoken in by_tier.values() for annotation in spoken)
+    found = [a for a in every if a.cells["text"].strip() or "turn" in a.cells]
+    if not found and (filled := [tier.name for tier in tiers if tier.texts]):
+        raise UserError(
+            f"{source.path}: no top-level tier has words. Of the tiers {', '.join(filled[:20])}, "
+            "name the speakers' as in --columns text=Ana+Bo."
+        )
+    return found
+
+
+def _named(tiers: list[Tier], given: str) -> set[str]:
+    names = {fold(name) for name in [given, *given.split("+")]}
+    return {tier.name for tier in tiers if given and fold(tier.name) in names}
+
+
+def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[str, str]:
+    """The speaker of each tier of speech, by the tier's name."""
+    speech = [tier for tier in tiers if tier.name in named]
+    if not named:
+        speech = [t for t in tiers if not t.parent and t.name not in named_acts and _is_speech(t)]
+        filled = [tier for tier in speech if tier.texts]
+        # Beside tiers of running speech, a tier of words repeats them, and one of codes is none.
+        if any(" " in text for tier in filled if not _is_minor(tier) for text in tier.texts):
+            speech = [tier for tier in speech if not _is_minor(tier)]
+    uses = Counter(tier.participant for tier in speech if tier.texts)
+
+    def speaker(tier: Tier) -> str:
+        is_shared = uses[tier.participant] > 1 and fold(tier.participant) not in fold(tier.name)
+        return (
+            tier.name.removesuffix(" - words")
+            if is_shared or not tier.participant
+            else tier.participant
+        )
+
+    return {tier.name: speaker(tier) for tier in speech}
+
+
+def _is_speech(tier: Tier) -> bool:
+    words = _words(tier.name)
+    is_person = _PERSON.fullmatch(words) or (tier.participant == tier.name and " " in words)
+    is_other = _kind(tier) == "act" or (_NO_SPEECH.search(words) and not is_person)
+    return tier.type == SPEECH or not is_other
+
+
+def _is_minor(tier: Tier) -> bool:
+    texts = tier.texts
+    if tier.type == SPEECH or not texts or sum(" " in text for text in texts) > len(texts) / 10:
+        return False
+    are_codes = all(re.search(r"[\d_]", text) for text in texts) and not tier.participant
+    return are_codes or bool(_WORD_LEVEL.search(_words(tier.name)))
+
+
+def _depth(name: str, parents: dict[str, str]) -> int:
+    depth = 0
+    while (name := parents[name]) in parents and depth < len(parents):
+        depth += 1
+    return depth
+
+
+def _kind(tier: Tier) -> str | None:
+    """What a tier such as act@Ana, Ana-acts or one of the type Dialogue Act holds."""
+    if tier.type == COLUMN:
+        return None
+    name = tier.name
+    for owner in filter(None, (tier.parent, tier.participant)):
+        name = re.sub(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])|@{re.escape(owner)}\Z", "", name)
+    names = [_words(name.partition("@")[0]), _words(tier.type)]
+    words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.partition("@")[0])).split()
+    names += [word for word in words if word in ("act", "acts") or word == words[-1] == "da"]
+    return next((kind for n in names for kind, rule in _KINDS.items() if rule.fullmatch(n)), None)
+
+
+def _owners(tier: Tier, speakers: dict[str, str]) -> list[str]:
+    """The tiers that a free-standing tier of acts labels: its speaker's, or else all."""
+    named = f" {_words(tier.name)} {_words(tier.participant)} "
+    owners = [name for name, speaker in speakers.items() if f" {_words(speaker)} " in named]
+    return owners or [*speakers]
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", fold(name)))
+
+
+def _set(annotation: _Annotation, kind: str | None, name: str, value: str) -> None:
+    if kind is None:
+        annotation.others[name] = f"{annotation.others.get(name, '')} {value}".strip()
+    elif value.strip():
+        annotation.cells[kind] = value.strip()
+
+
+def _set_by_time(tiers: list[list[_Annotation]], interval: Interval, path: Path) -> None:
+    _, start, end, act = interval
+    middle, found = (start + end) / 2, []
+    for spoken in tiers:
+        after = bisect_right(spoken, middle, key=lambda annotation: annotation.start)
+        found += spoken[max(after - 1, 0) : after]
+    best = min(found, key=lambda a: abs(a.start - start) + abs(a.end - end), default=None)
+    if act.strip() and (best is None or best.end < middle or "act" in best.cells):
+        raise UserError(
+            f"{path}: the act at {start / 1000:g} seconds has no annotation with words to itself. "
+            "Cut the speaker's annotations as the acts are cut."
+        )
+    if best:
+        _set(best, "act", "", act)
+
+
+def _in_order(annotations: list[_Annotation]) -> list[_Annotation]:
+    """By time, but a numbered turn stays whole where another speaker overlaps it."""
+    annotations.sort(key=lambda annotation: annotation.start)
+    for run in (annotations, annotations[::-1]):
+        for last, current in pairwise(run):
+            if last.cells["speaker"] == current.cells["speaker"] and "turn" not in current.cells:
+                current.cells |= {n: last.cells[n] for n in ("turn", "role") if n in last.cells}
+    starts: dict[Any, float] = {}
+
+    def turn_start(annotation: _Annotation) -> float:
+        turn = annotation.cells["speaker"], annotation.cells.get("turn", id(annotation))
+        return starts.setdefault(turn, annotation.start)
+
+    return sorted(annotations, key=turn_start)
+
+
+def _row(annotation: _Annotation, path: Path, has_times: bool) -> Row:
+    place = f"{path}, at {annotation.start / 1000:g} seconds"
+    row = to_row(Record(place, annotation.cells, annotation.others))
+    if has_times:
+        row.start_time, row.end_time = (
+            round(time / 1000, 6) for time in (annotation.start, annotation.end)
+        )
+    return row

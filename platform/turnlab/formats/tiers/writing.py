@@ -1,0 +1,71 @@
+"""What ELAN's and Praat's files share when they are written: names, cells and times."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, groupby, pairwise
+
+from turnlab.dialogue import Dialogue
+from turnlab.fingerprints import fingerprint
+from turnlab.formats.rows import Row
+from turnlab.formats.segment_rows import segment_rows
+from turnlab.formats.tables.cells import to_cells
+
+FIELDS = "turnlab.dialogue"
+"""The property or tier with the dialogue's id and its other fields."""
+MADE_UP_TIMES = "turnlab.times_are_made_up"
+_MILLISECONDS_A_CHARACTER = 70
+_NO_TIERS = ("speaker", "text", "start_time", "end_time", "act_name")
+_FILE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)\w[\w .-]{0,60}", re.IGNORECASE)
+
+
+def with_file_names(dialogues: Iterable[Dialogue]) -> Iterator[tuple[str, Dialogue]]:
+    """A file is named after its dialogue, as far as every file system allows."""
+    taken = set()
+    for dialogue in dialogues:
+        name = dialogue.id
+        if not _FILE_NAME.fullmatch(name) or name.casefold() in taken:
+            safe = re.sub(r"\W+", "_", name)[:40]
+            name = f"{safe}_{fingerprint([name, dialogue.split])[:8]}"
+        taken.add(name.casefold())
+        yield name, dialogue
+
+
+def timed_rows(dialogue: Dialogue) -> list[tuple[Row, int, int]]:
+    """Each segment's row with its start and end in milliseconds, made up where it has none."""
+    turns = list(segment_rows(dialogue))
+    rows = (row for turn in turns for row in turn)
+    return [(row, *times) for row, times in zip(rows, _intervals(turns), strict=True)]
+
+
+def tier_cells(row: Row) -> dict[str, str]:
+    """What the tiers below a speaker's hold for a row, by their names."""
+    cells = {"act": ""} | to_cells(row, {})
+    return {name: value for name, value in cells.items() if name not in _NO_TIERS}
+
+
+def _intervals(turns: list[list[Row]]) -> Iterator[tuple[int, int]]:
+    """In milliseconds. Turns start in their order, and a speaker's segments never overlap."""
+    free: dict[str, int] = {}
+    turn_start, latest = -1, 0
+    for rows in turns:
+        reached = max(turn_start + 1, free.get(rows[0].speaker, 0))
+        for number, (start, end) in enumerate(_wanted(rows, latest)):
+            start = max(start, reached)
+            turn_start, reached = turn_start if number else start, max(end, start + 1)
+            yield start, reached
+        free[rows[0].speaker], latest = reached, max(latest, reached)
+
+
+def _wanted(rows: list[Row], latest: int) -> Iterator[tuple[int, int]]:
+    """Segments whose times overlap, as those cut from one cue do, share them by their lengths."""
+    apart = (
+        a.start_time != b.start_time and (b.start_time or 0) >= (a.end_time or 0)
+        for a, b in pairwise(rows)
+    )
+    for _, group in groupby(zip(accumulate(apart, initial=0), rows, strict=True), lambda p: p[0]):
+        sharing = [row for _, row in group]
+        edges = list(accumulate((len(row.text) + 1 for row in sharing), initial=0))
+        start = latest if sharing[0].start_time is None else round(1000 * sharing[0].start_time)
+        latest = start + edges[-1] * _MILLISECONDS_A_CHARACTER
+        latest = latest if sharing[-1].end_time is None else round(1000 * sharing[-1].end_time)
+        yield from pairwise(start + (latest - start) * edge // edges[-1] for edge in edges)

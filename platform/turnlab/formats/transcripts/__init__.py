@@ -1,0 +1,1 @@
+"""What recognisers, meeting tools and transcribers write. These formats are only read."""

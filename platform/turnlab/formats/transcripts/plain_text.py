@@ -1,0 +1,215 @@
+"""Transcripts as text: typed by hand, or saved from Teams, Google Meet, Otter, Zoom or Rev."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import cycle, takewhile
+
+from turnlab.dialogue import Dialogue
+from turnlab.errors import UserError
+from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
+from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold, looks_like_ids
+from turnlab.formats.transcripts.speaker_lines import (
+    TIME_MARK,
+    TIMED_LINE,
+    Prefix,
+    find_layout,
+    prefix_of,
+)
+
+_MEET = "Google Meet"
+# Whole lines that a tool adds to the talk.
+_NOTICES = {
+    "Teams": re.compile(
+        r"[^:.?!]{1,80} (started|stopped) transcription\.?|[^:.?!]{1,80} (joined|left) the meeting"
+        r"|[^:.?!]{1,80} (hat die )?Transkription (gestartet|beendet|angehalten)"
+        r"|[^:.?!]{1,80} a (commencé|démarré|arrêté) la transcription"
+        r"|[^:.?!]{1,80} (inició|detuvo|ha iniciado|ha detenido) la transcripción"
+        r"|.{1,80}文字起こしを(開始|停止)しました"
+    ),
+    _MEET: re.compile(
+        r"(Transcription|Meeting|Session) ended after \d\d:\d\d:\d\d.{0,4}"
+        r"|This editable transcript was computer generated.{0,200}"
+    ),
+    "Otter": re.compile(r"Transcribed by https://otter\.ai"),
+}
+_MEET_TITLE = re.compile(r"(.{1,200} [-–] |📖 )?Transcript")
+_HEADING = re.compile(
+    r"(call |meeting |interview )?(title|date|time|id|subject|topic|duration|length|location|file)"
+    r"|call|meeting|interview|transcript|recorded|recording|participants|attendees|speakers|language"
+    r"|source|url|(start|end) time|(file|audio) name|audio file|transcribed( by)?|transcriber"
+)
+_LONGEST_HEADING = 20
+"""In lines. More are speech whose speaker isn't named."""
+_RULE = re.compile(r"[-=_*]{3,}")
+_FIELD = re.compile(r"\w+:( |\Z)")
+_UTTERANCE_END = "__eou__"
+"""DailyDialog has a dialogue a line, and this mark after each turn."""
+_LEADING_CODE = re.compile(r"\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s")
+
+
+def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
+    """The dialogue in the lines of a transcript."""
+    if _UTTERANCE_END in next(filter(str.strip, lines), ""):
+        yield from _dialogue_a_line(lines, source, options)
+        return
+    body, tool = _without_notices(lines, source)
+    top = max(_front_matter(lines), _meet_heading(body) if tool == _MEET else 0)
+    layout, found = find_layout([""] * top + body[top:])
+    first = _first_turn(found)
+    if first is None:
+        _refuse_unknown_layout(body[top:], source)
+        source.layout, first = f"{tool}'s text" if tool else "text without names", top
+        rows = list(_unnamed_rows(body[top:]))
+    else:
+        source.layout = f"{tool}'s text" if tool else layout.description
+        above = sum(bool(line.strip()) for line in body[top:first])
+        if above > _LONGEST_HEADING:
+            first, found[top] = top, Prefix(NO_SPEAKER, 0)
+        marks = (n for n in range(first - 1, top - 1, -1) if body[n].strip())
+        if (mark := next(marks, None)) is not None and TIME_MARK.match(body[mark][:300]):
+            first = mark
+        rows = list(_rows(body[first:], found[first:]))
+        _refuse_ids([prefix.speaker for prefix in found[first:] if prefix], source)
+    if heading := "\n".join(body[:first]).strip():
+        last = max(number for number in range(first) if body[number].strip())
+        source.leave_out("headings", f"{source.path}:1-{last + 1}" if last else f"{source.path}:1")
+    yield from _dialogue(rows, source, options, {"heading": heading} if heading else {})
+
+
+def read_unnamed(source: Source, options: ReadOptions) -> Iterator[Located]:
+    """Each line of a file as a turn, whatever it looks like."""
+    lines, source.layout = split_lines(whole_text(source.path, options.encoding)), "lines"
+    rows = [Row(NO_SPEAKER, line, turn=str(n)) for n, line in enumerate(lines) if line.strip()]
+    return _dialogue(rows, source, options, {})
+
+
+def _dialogue(
+    rows: list[Row], source: Source, options: ReadOptions, fields: dict[str, str]
+) -> Iterator[Located]:
+    if rows:
+        with at(place := f"{source.path}:1"):
+            turns = build_turns(rows, options.given_segments)
+        yield Located(place, Dialogue(id=source.name, turns=turns).replace(**fields))
+
+
+def _dialogue_a_line(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
+    source.layout = "DailyDialog's text"
+    for number, line in enumerate(lines, start=1):
+        texts = filter(str.strip, line.split(_UTTERANCE_END))
+        if rows := [Row(speaker, text) for speaker, text in zip(cycle("AB"), texts)]:
+            with at(place := f"{source.path}:{number}"):
+                turns = build_turns(rows, options.given_segments)
+            yield Located(place, Dialogue(id=f"{source.name}-{number}", turns=turns))
+
+
+def _without_notices(lines: list[str], source: Source) -> tuple[list[str], str | None]:
+    """The lines with rules and tools' notices emptied, and the tool that those point to."""
+    body, tool = [], None
+    for number, line in enumerate(lines, start=1):
+        plain = _plain(line) if len(line) < 300 else ""
+        writer = next((name for name, notice in _NOTICES.items() if notice.fullmatch(plain)), None)
+        if writer:
+            source.leave_out(f"{(tool := writer)}'s notices", f"{source.path}:{number}")
+        body.append("" if writer or _RULE.fullmatch(line.strip()) else line)
+    return body, tool
+
+
+def _plain(line: str) -> str:
+    """Without the marks of Markdown."""
+    return line.replace("*", "").strip().strip("#_ ")
+
+
+def _front_matter(lines: list[str]) -> int:
+    """The number of lines in a block of YAML fields between two rules at the top."""
+    stripped = [line.strip() for line in lines[:500]]
+    if stripped[0] != "---" or "---" not in stripped[1:]:
+        return 0
+    end = stripped.index("---", 1)
+    keys = [line.partition(":")[0] for line in lines[1:end] if _FIELD.match(line)]
+    below = {line.partition(":")[0] for line in stripped[end:]}
+    is_yaml = (
+        keys and len(keys) == len(set(keys)) and below.isdisjoint(keys) and any(stripped[end + 1 :])
+    )
+    return end + 1 if is_yaml else 0
+
+
+def _meet_heading(lines: list[str]) -> int:
+    """Meet's transcript starts below its title, which may follow pages of notes."""
+    titles = (n for n, line in enumerate(lines, start=1) if _MEET_TITLE.fullmatch(_plain(line)))
+    return max(titles, default=0)
+
+
+def _first_turn(found: list[Prefix | None]) -> int | None:
+    """Its line. A heading has lines such as `Date: 2 May`, and no name in it comes back."""
+    names = {number: fold(prefix.speaker) for number, prefix in enumerate(found) if prefix}
+    uses, numbers = Counter(names.values()), list(names)
+    once = list(takewhile(lambda number: uses[names[number]] == 1, numbers))
+    keys = [index for index, number in enumerate(once) if _HEADING.fullmatch(names[number])]
+    is_heading = keys[:1] == [0] or (keys and len(once) < len(numbers))
+    return next(iter(numbers[keys[-1] + 1 :] if is_heading else numbers), None)
+
+
+def _rows(lines: list[str], found: list[Prefix | None]) -> Iterator[Row]:
+    """A line without a name goes on from the one above. A time alone is that of the next words."""
+    pieces: list[tuple[Prefix, list[str]]] = []
+    mark: Prefix | None = None
+    for line, prefix in zip(lines, found, strict=True):
+        speaker = pieces[-1][0].speaker if pieces else NO_SPEAKER
+        if prefix is None and (match := TIME_MARK.match(line[:300])) and len(line) < 300:
+            mark = prefix_of(match, speaker)._replace(end=0)
+        elif prefix:
+            if mark and prefix.time is None:
+                prefix = prefix._replace(time=mark.time, end_time=mark.end_time)
+            pieces.append((prefix, [line[prefix.end :]]))
+            mark = None
+        elif mark and line.strip():
+            if pieces and not any(map(str.strip, pieces[-1][1])):
+                pieces.pop()  # The time stood between a name and its words.
+            pieces.append((mark, [line]))
+            mark = None
+        elif pieces:
+            pieces[-1][1].append(line)
+    for prefix, parts in pieces:
+        text = " ".join(filter(None, map(str.strip, parts)))
+        yield Row(prefix.speaker, text, start_time=prefix.time, end_time=prefix.end_time)
+
+
+def _unnamed_rows(lines: list[str]) -> Iterator[Row]:
+    """Without names each line is a turn, but for cues with an end, which join as subtitles do."""
+    timed = [TIMED_LINE.match(line[:300]) for line in lines]
+    has_times = 2 * sum(map(bool, timed)) > sum(bool(line.strip()) for line in lines)
+    prefix = untimed = Prefix(NO_SPEAKER, 0)
+    for number, (line, match) in enumerate(zip(lines, timed, strict=True)):
+        if len(line) < 300 and (mark := TIME_MARK.match(line)):
+            prefix = prefix_of(mark, NO_SPEAKER)._replace(end=0)
+        elif line.strip():
+            prefix = prefix_of(match, NO_SPEAKER) if match and has_times else prefix
+            turn = str(number) if prefix.end_time is None else None
+            text, start, end = line[prefix.end :], prefix.time, prefix.end_time
+            yield Row(NO_SPEAKER, text, turn=turn, start_time=start, end_time=end)
+            prefix = untimed
+
+
+def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
+    filled = [line[:300] for line in lines if line.strip()]
+    starts = (line[m.end() :] if (m := TIMED_LINE.match(line)) else line for line in filled)
+    codes = Counter(match[1] for line in starts if (match := _LEADING_CODE.match(line)))
+    if filled and not any(character.isalpha() for line in filled for character in line):
+        cause = "it has no words"
+    elif len(codes) > 1 and 2 * sum(count for count in codes.values() if count > 1) > len(filled):
+        cause = (
+            f"most lines start with what may be a speaker, such as '{codes.most_common(1)[0][0]}', "
+            "but in no known layout. Write them as `Name: words`"
+        )
+    else:
+        return
+    raise UserError(f"{source.path}:1: {cause}. --format lines reads each line as it is.")
+
+
+def _refuse_ids(speakers: list[str], source: Source) -> None:
+    if looks_like_ids(speakers):
+        raise UserError(
+            f"{source.path}:1: nearly every line has a new speaker, such as '{speakers[0]}' and "
+            f"'{speakers[1]}', so those are hardly names. --format lines reads each line as it is."
+        )

@@ -1,0 +1,432 @@
+"""The JSON of speech recognisers. Each is declared by the keys that tell it and a parser."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+
+from turnlab.dialogue import Dialogue, Hypothesis
+from turnlab.formats.reading import Located, ReadOptions, Source, at, text_lines
+from turnlab.formats.rows import NO_SPEAKER, PAUSE_SECONDS, Row, build_turns, ends_sentence
+from turnlab.formats.times import seconds
+
+_UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_WHISPER_KEYS = {"id", "seek", "start", "end", "text", "speaker", "words", "tokens", "temperature"}
+_WHISPER_KEYS |= {"avg_logprob", "compression_ratio", "no_speech_prob", "confidence", "chars"}
+
+
+def _seconds(value: object) -> object:
+    """Google writes `1.5s` or seconds and nanoseconds, and Rev writes `00:00:01,500`."""
+    if isinstance(value, dict):
+        whole, nanos = (seconds(str(value.get(unit, 0))) for unit in ("seconds", "nanos"))
+        return value if whole is None or nanos is None else whole + nanos / 1e9
+    return time if isinstance(value, str) and (time := seconds(value)) is not None else value
+
+
+_Time = Annotated[float | None, BeforeValidator(_seconds)]
+
+
+def _named(*names: str, default: Any = None) -> Any:
+    return Field(default, validation_alias=AliasChoices(*names))
+
+
+class _Json(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _Piece(_Json):
+    """A word or a longer stretch of speech, under the names that the recognisers give its parts."""
+
+    text: str | None = _named("punctuated_word", "word", "text", "transcript", "content", "value")
+    speaker: str | None = _named(
+        "speaker", "speaker_label", "speakerLabel", "speakerTag", "speaker_tag"
+    )
+    channel: str | None = _named("channel", "channel_label")
+    start: _Time = _named(
+        "start", "start_time", "startTime", "startOffset", "start_offset", "ts", "timestamp"
+    )
+    end: _Time = _named(
+        "end", "end_time", "endTime", "endOffset", "end_offset", "end_ts", "end_timestamp"
+    )
+    type: str | None = None
+    confidence: float | None = None
+    words: "list[_Piece] | None" = _named("words", "items", "elements")
+    alternatives: "list[_Piece]" = []
+
+    def row(self, speaker: str | None = None, unit: float = 1) -> Row:
+        start, end = (time and time / unit for time in (self.start, self.end))
+        voice = speaker or self.speaker or NO_SPEAKER
+        return Row(voice, self.text or "", start_time=start, end_time=end)
+
+
+def _rows_of_words(
+    words: Iterable[_Piece], speaker: str | None = None, unit: float = 1
+) -> list[Row]:
+    """A row ends with a sentence, at a pause, and where the speaker changes."""
+    groups: list[list[Row]] = []
+    for word in words:
+        row, last = word.row(word.speaker or speaker, unit), groups[-1][-1] if groups else None
+        if not (text := row.text.strip()):
+            continue
+        if last and (word.type == "punctuation" or not any(map(str.isalnum, text))):
+            last.text += text
+            continue
+        is_pause = last and (row.start_time or 0) - (last.end_time or math.inf) >= PAUSE_SECONDS
+        if not last or is_pause or row.speaker != last.speaker or ends_sentence(last.text):
+            groups.append([])
+        elif not (_UNSPACED.match(text) and _UNSPACED.match(last.text[-1])):
+            text = f" {text}"
+        row.text = text
+        groups[-1].append(row)
+    for first, *others in groups:
+        first.text += "".join(row.text for row in others)
+        first.end_time = others[-1].end_time if others else first.end_time
+    return [group[0] for group in groups]
+
+
+def _hypotheses(alternatives: list[_Piece]) -> list[Hypothesis]:
+    """A score is the logarithm of the recogniser's confidence."""
+    scored = (((piece.text or "").strip(), piece.confidence or 0) for piece in alternatives)
+    return [Hypothesis(text=text, score=math.log(p) if p > 0 else None) for text, p in scored]
+
+
+def _offer(rows: list[Row], alternatives: list[_Piece]) -> None:
+    """Alternatives are for a whole stretch of speech, so they fit only if one speaker says it."""
+    if len(alternatives) > 1 and len({row.speaker for row in rows}) == 1:
+        rows[0].text = " ".join(row.text for row in rows)
+        rows[0].end_time, rows[0].asr = rows[-1].end_time, _hypotheses(alternatives)
+        del rows[1:]
+
+
+def _by_time(rows: Iterable[Row]) -> list[Row]:
+    rows = list(rows)
+    has_times = all(row.start_time is not None for row in rows)
+    return sorted(rows, key=lambda row: row.start_time or 0) if has_times else rows
+
+
+# Whisper and WhisperX: `--output_format json`.
+
+
+class _Whisper(_Json):
+    segments: list[_Piece]
+
+
+def _is_whisper(record: dict[str, Any]) -> bool:
+    cues = record.get("segments")
+    if not isinstance(cues, list) or not all(isinstance(cue, dict) for cue in cues):
+        return False
+    # With other keys, such as an act or a speaker under another name, they are a table's rows.
+    has_signs = any(cue.keys() & {"words", "tokens", "avg_logprob"} for cue in cues[:1])
+    others = {name.lower() for cue in cues for name in cue.keys() - _WHISPER_KEYS}
+    is_plain = not others or (has_signs and not any("speaker" in name for name in others))
+    return is_plain and all("text" in cue for cue in cues)
+
+
+def _whisper(record: dict[str, Any]) -> Iterator[Row]:
+    """WhisperX gives each word a speaker, and the speaker may change within a cue."""
+    for cue in _Whisper.model_validate(record).segments:
+        text, reached, starts = cue.text or "", 0, list[tuple[int, _Piece]]()
+        for word in cue.words or []:
+            spelling = (word.text or "").strip()
+            if spelling and (start := text.find(spelling, reached, reached + 200)) >= 0:
+                reached = start + len(spelling)
+                starts += [(start, word)] if word.speaker else []
+        runs = [list(run) for _, run in groupby(starts, lambda found: found[1].speaker)]
+        if len(runs) < 2:
+            yield cue.row(next(filter(None, (p.speaker for p in [cue, *(cue.words or [])])), None))
+            continue
+        cuts = [0, *(run[0][0] for run in runs[1:]), len(text)]
+        for run, start, end in zip(runs, cuts, cuts[1:], strict=False):
+            first, last = run[0][1], run[-1][1]
+            yield first.model_copy(update={"text": text[start:end], "end": last.end}).row()
+
+
+def read_whisper_table(source: Source, options: ReadOptions) -> Iterator[Located]:
+    """Whisper's TSV, which quotes nothing and counts milliseconds."""
+    rows, source.layout = [], "Whisper's TSV"
+    for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
+        if number > 1 and line.strip():
+            with at(f"{source.path}:{number}"):
+                cells = zip(("start", "end", "text"), line.split("\t", 2), strict=False)
+                rows.append(_Piece.model_validate(dict(cells)))
+    is_whole = all(time is None or time.is_integer() for r in rows for time in (r.start, r.end))
+    with at(place := f"{source.path}:1"):
+        dialogue = to_dialogue(
+            (r.row(unit=1000 if is_whole else 1) for r in rows), source.name, options
+        )
+    yield Located(place, dialogue)
+
+
+# whisper.cpp: `--output-json`.
+
+
+class _Offsets(_Json):
+    start: float = Field(alias="from")
+    end: float = Field(alias="to")
+
+
+class _CppCue(_Json):
+    text: str
+    offsets: _Offsets | None = None
+    speaker: str | None = None
+    speaker_turn_next: bool = False
+
+
+class _WhisperCpp(_Json):
+    transcription: list[_CppCue]
+
+
+def _whisper_cpp(record: dict[str, Any]) -> Iterator[Row]:
+    """With tinydiarize it marks where the speaker changes, but not who speaks."""
+    cues, turn = _WhisperCpp.model_validate(record).transcription, 1
+    has_turns = any(cue.speaker_turn_next for cue in cues)
+    for cue in cues:
+        speaker = NO_SPEAKER if cue.speaker in (None, "?") else str(cue.speaker)
+        row = Row(speaker, cue.text, turn=str(turn) if has_turns else None)
+        if cue.offsets:
+            row.start_time, row.end_time = cue.offsets.start / 1000, cue.offsets.end / 1000
+        turn += cue.speaker_turn_next
+        yield row
+
+
+# Amazon Transcribe's developer guide: the outputs of diarization, channel identification and
+# alternative transcriptions.
+
+
+class _AwsLabels(_Json):
+    parts: list[_Piece] = _named("segments", "channels", default=[])
+
+
+class _AwsResults(_Json):
+    transcripts: list[_Piece]
+    items: list[_Piece] = []
+    speaker_labels: _AwsLabels | None = None
+    channel_labels: _AwsLabels | None = None
+    segments: list[_Piece] = []
+
+
+class _Aws(_Json):
+    results: _AwsResults
+
+
+def _aws(record: dict[str, Any]) -> list[Row]:
+    results = _Aws.model_validate(record).results
+    speaking = results.speaker_labels.parts if results.speaker_labels else []
+    speakers = {w.start: w.speaker or part.speaker for part in speaking for w in part.words or []}
+    channels = results.channel_labels.parts if results.channel_labels else []
+    tracks = {part.channel: part.words or [] for part in channels} or {None: results.items}
+    stretches = sorted(results.segments, key=lambda stretch: stretch.start or 0)
+    rows = []
+    for channel, items in tracks.items():
+        by_stretch: dict[int, list[_Piece]] = {}
+        number = -1
+        for item in items:
+            item.text = item.alternatives[0].text if item.alternatives else item.text
+            item.speaker = channel if len(tracks) > 1 else item.speaker or speakers.get(item.start)
+            if item.start is not None and len(tracks) == 1:
+                number = bisect_right(stretches, item.start, key=lambda s: s.start or 0) - 1
+            by_stretch.setdefault(number, []).append(item)
+        for number, words in by_stretch.items():
+            _offer(
+                found := _rows_of_words(words),
+                stretches[number].alternatives if number >= 0 else [],
+            )
+            rows += found
+    return _by_time(rows) or [whole.row() for whole in results.transcripts]
+
+
+# Amazon Transcribe's Call Analytics, and Contact Lens.
+
+
+class _CallTurn(_Json):
+    text: str = Field("", alias="Content")
+    role: str | None = Field(None, alias="ParticipantRole")
+    participant: str | None = Field(None, alias="ParticipantId")
+    start: float | None = Field(None, alias="BeginOffsetMillis")
+    end: float | None = Field(None, alias="EndOffsetMillis")
+
+
+class _Call(_Json):
+    turns: list[_CallTurn] = Field(alias="Transcript")
+    participants: list[_CallTurn] = Field([], alias="Participants")
+
+
+def _call_analytics(record: dict[str, Any]) -> Iterator[Row]:
+    call = _Call.model_validate(record)
+    roles = {person.participant: person.role for person in call.participants if person.participant}
+    for turn in call.turns:
+        role = turn.role or roles.get(turn.participant)
+        start, end = (time and time / 1000 for time in (turn.start, turn.end))
+        speaker = turn.participant or role or NO_SPEAKER
+        yield Row(speaker, turn.text, role=role and role.lower(), start_time=start, end_time=end)
+
+
+# Deepgram's API for recorded audio, with `diarize`, `multichannel` and `utterances`.
+
+
+class _DeepgramResults(_Json):
+    channels: list[_Piece]
+    utterances: list[_Piece] | None = None
+
+
+class _Deepgram(_Json):
+    results: _DeepgramResults
+
+
+def _deepgram(record: dict[str, Any]) -> list[Row]:
+    results, rows = _Deepgram.model_validate(record).results, []
+    has_channels = len(results.channels) > 1
+    if results.utterances:
+        return _by_time(
+            u.row(f"channel {u.channel}" if has_channels else None) for u in results.utterances
+        )
+    for number, channel in enumerate(results.channels):
+        for best in channel.alternatives[:1]:
+            for piece in [best, *(best.words or [])] if has_channels else []:
+                piece.speaker = f"channel {number}"
+            _offer(found := _rows_of_words(best.words or []) or [best.row()], channel.alternatives)
+            rows += found
+    return _by_time(rows)
+
+
+# AssemblyAI's transcript, with `speaker_labels` or `multichannel`. It counts milliseconds.
+
+
+class _AssemblyAi(_Piece):
+    utterances: list[_Piece] | None = None
+
+
+def _assembly_ai(record: dict[str, Any]) -> list[Row]:
+    whole = _AssemblyAi.model_validate(record)
+    if whole.utterances:
+        return _by_time(
+            piece.row(piece.speaker or piece.channel, 1000) for piece in whole.utterances
+        )
+    return _rows_of_words(whole.words or [], unit=1000) or [whole.row()]
+
+
+# Google Cloud Speech-to-Text, versions 1 and 2.
+
+
+class _GoogleResult(_Json):
+    alternatives: list[_Piece] = []
+    channel: str | None = _named("channelTag", "channel_tag")
+    end: _Time = _named("resultEndTime", "result_end_time", "resultEndOffset", "result_end_offset")
+
+
+class _Google(_Json):
+    results: list[_GoogleResult]
+
+
+def _google(record: dict[str, Any]) -> list[Row]:
+    results = [result for result in _Google.model_validate(record).results if result.alternatives]
+    channels = dict.fromkeys(result.channel for result in results if result.alternatives[0].text)
+    if len(channels) < 2:
+        results = _with_speakers_once(results)
+    rows, reached = [], dict[str | None, float | None]()
+    for result in results:
+        best = result.alternatives[0]
+        if len(channels) > 1:
+            if not best.text:
+                continue
+            for piece in [best, *(best.words or [])]:
+                piece.speaker = f"channel {result.channel}"
+        if not (found := _rows_of_words(best.words or [])):
+            best.start, best.end = reached.get(result.channel, result.end and 0), result.end
+            found = [best.row()]
+        reached[result.channel] = result.end
+        _offer(found, result.alternatives)
+        rows += found
+    return _by_time(rows) if len(channels) > 1 else rows
+
+
+def _with_speakers_once(results: list[_GoogleResult]) -> list[_GoogleResult]:
+    """In version 1 the last result repeats all the words, and only there they have speakers."""
+    if len(results) < 2:
+        return results
+    *earlier, last = (result.alternatives[0] for result in results)
+    words, before = last.words or [], [word for best in earlier for word in best.words or []]
+    is_repeat = bool(before and words) and (before[0].text, before[0].start) == (
+        words[0].text,
+        words[0].start,
+    )
+    is_repeat &= len(words) >= len(before)
+    if not (words and words[0].speaker and (is_repeat or not last.text)):
+        return results
+    if [word.text for word in before] != [word.text for word in words]:
+        return results[-1:]
+    for word, repeated in zip(before, words, strict=True):
+        word.speaker = repeated.speaker
+    return results[:-1]
+
+
+# Rev's and Rev AI's JSON.
+
+
+class _Monologue(_Piece):
+    speaker_name: str | None = None
+
+
+class _Rev(_Json):
+    monologues: list[_Monologue]
+
+
+def _rev(record: dict[str, Any]) -> Iterator[Row]:
+    for monologue in _Rev.model_validate(record).monologues:
+        words = monologue.words or []
+        monologue.text = "".join(f"[{w.text}]" if w.type == "tag" else w.text or "" for w in words)
+        monologue.start = next((word.start for word in words if word.start is not None), None)
+        monologue.end = next((word.end for word in words[::-1] if word.end is not None), None)
+        yield monologue.row(monologue.speaker_name)
+
+
+class Recogniser(NamedTuple):
+    """One recogniser's layout."""
+
+    name: str
+    wrote: Callable[[dict[str, Any]], object]
+    """Whether a JSON object is in this layout."""
+    parse: Callable[[dict[str, Any]], Iterable[Row]]
+
+
+def _keys(value: object) -> set[str]:
+    """Those of an object, or of a list's first objects."""
+    entries = value[:5] if isinstance(value, list) else [value]
+    return {name for entry in entries if isinstance(entry, dict) for name in entry}
+
+
+def _is_assembly_ai(record: dict[str, Any]) -> bool:
+    has_sign = record.keys() & {"audio_url", "acoustic_model", "audio_duration", "status"}
+    has_words = "confidence" in _keys(record.get("utterances") or record.get("words"))
+    return "text" in record and bool(has_sign) and (has_words or "audio_url" in record)
+
+
+RECOGNISERS = (
+    Recogniser("Whisper", _is_whisper, _whisper),
+    Recogniser(
+        "whisper.cpp",
+        lambda record: _keys(record.get("transcription")) & {"offsets", "speaker_turn_next"},
+        _whisper_cpp,
+    ),
+    Recogniser("Amazon Transcribe", lambda r: "transcripts" in _keys(r.get("results")), _aws),
+    Recogniser(
+        "Call Analytics", lambda r: "Content" in _keys(r.get("Transcript")), _call_analytics
+    ),
+    Recogniser("Deepgram", lambda record: "channels" in _keys(record.get("results")), _deepgram),
+    Recogniser("AssemblyAI", _is_assembly_ai, _assembly_ai),
+    Recogniser("Google", lambda record: "alternatives" in _keys(record.get("results")), _google),
+    Recogniser("Rev", lambda record: "elements" in _keys(record.get("monologues")), _rev),
+)
+
+
+def to_dialogue(rows: Iterable[Row], name: str, options: ReadOptions) -> Dialogue:
+    """The dialogue of a recogniser's rows. If any has alternatives, all turns get `asr`."""
+    spoken = [row for row in rows if row.text.strip()]
+    if any(row.asr for row in spoken):
+        for row in spoken:
+            row.asr = row.asr or [Hypothesis(text=row.text.strip())]
+    return Dialogue(id=name, turns=build_turns(spoken, options.given_segments))
