@@ -44,7 +44,7 @@ def named_corpus(name: str) -> NamedCorpus:
 
 
 def corpus_path(source: str, options: Mapping[str, str]) -> Path | None:
-    """The path that `source` is, or None for a name. A name wins, so write `./swda` for a folder."""
+    """The path that `source` is, or None for a name. Write `./swda` for a folder of that name."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111  Path's raises on ~nobody.
     if source in ("", *NAMED) or not (path.exists() or path.suffix or path.name != source):
         return None

@@ -17,8 +17,7 @@ from turnlab.formats.coders import first_difference, merge_copies
 from turnlab.formats.inputs import find_sources, read_source
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.roles import Roles
-from turnlab.formats.rows import build_turns
-from turnlab.formats.segment_rows import segment_rows
+from turnlab.formats.sides import join_sides
 from turnlab.formats.summary import Summary
 from turnlab.formats.tables.sheet import least_rows
 
@@ -34,7 +33,7 @@ class Reader:
     def __init__(self, options: ReadOptions) -> None:
         self.options, self.summary = options, Summary()
         self._acts = set(options.known_acts)
-        self._roles, self._recoding = Roles(options.roles), Recoding(options.recode)
+        self.roles, self._recoding = Roles(options.roles), Recoding(options.recode)
 
     def read(self, source: Source) -> Iterator[Located]:
         """A file's dialogues. An act is spelt as in the files before it."""
@@ -51,14 +50,14 @@ class Reader:
 
     def adjust(self, dialogue: Dialogue) -> Dialogue:
         """A copy with the roles and the names of acts that the options give."""
-        return self._roles.give(self._recoding.apply(dialogue))
+        return self.roles.give(self._recoding.apply(dialogue))
 
     def conclude(self) -> None:
         """Log what was read, and the options that named something which never came."""
         if self.options.quiet:
             return
         self.summary.log()
-        if names := ", ".join(self._roles.unmet.values()):
+        if names := ", ".join(self.roles.unmet.values()):
             log.warning("warning: --roles names %s, but no turn has that speaker.", names)
         if names := ", ".join(self._recoding.unmet.values()):
             log.warning("warning: --recode names %s, but no segment has that act.", names)
@@ -146,23 +145,14 @@ class Batch:
     def finish(self) -> None:
         """Join what belongs together, count the result and log the summary."""
         self._pair_files()
-        sides: dict[_Key, list[_Stored]] = {}
-        for (split, _), (first, *others) in self._copies.items():
-            if first.part_of and not others and (split, first.part_of) not in self._copies:
-                sides.setdefault((split, first.part_of), []).append(first)
-        for (split, _), copies in self._copies.items():
-            first, parts = copies[0], sides.get((split, copies[0].part_of or ""), [])
+        joined = self._join_sides()
+        for copies in self._copies.values():
+            offset = joined.get(copies[0].key, copies[0].offset)
             if len(copies) > 1:
-                offset = self._store(dialogue := self._merged(copies))
-            elif len(parts) > 1:
-                if first is not parts[0]:
-                    continue
-                offset = self._store(dialogue := self._interleaved(parts))
-            else:
-                dialogue = self._load(offset := first.offset)
+                offset = self._store(self._merged(copies))
             self._offsets.append(offset)
+            self._reader.summary.add_dialogue(dialogue := self._load(offset))
             self.dialogues, self.rows = self.dialogues + 1, self.rows + least_rows(dialogue)
-            self._reader.summary.add_dialogue(dialogue)
         self._reader.conclude()
 
     def _require_coders(self, earlier: list[_Stored], entry: _Stored) -> None:
@@ -204,14 +194,23 @@ class Batch:
             by_coder = dict(zip(coders, dialogues, strict=True))
             return merge_copies(by_coder, self._reader.options.given_segments)
 
-    def _interleaved(self, parts: list[_Stored]) -> Dialogue:
-        sides = [self._load(part.offset) for part in parts]
-        rows = [replace(r, turn=None) for side in sides for rs in segment_rows(side) for r in rs]
-        rows.sort(key=lambda row: row.start_time or 0)
-        parts[0].file.source.remarks.append("The files of each call's speakers were joined.")
-        with at(parts[0].place):
-            turns = build_turns(rows, self._reader.options.given_segments)
-        return sides[0].replace(id=parts[0].part_of, turns=turns)
+    def _join_sides(self) -> dict[_Key, int]:
+        """Store each whole call, to stand in place of the first of its speakers' files."""
+        calls: dict[_Key, list[_Stored]] = {}
+        for (split, _), (first, *others) in self._copies.items():
+            if first.part_of and not others and (split, first.part_of) not in self._copies:
+                calls.setdefault((split, first.part_of), []).append(first)
+        offsets = {}
+        for (_, name), (first, *others) in calls.items():
+            sides = {s.key[1][len(name) + 1 :]: self._load(s.offset) for s in (first, *others)}
+            with at(first.place):
+                call = join_sides(sides, self._reader.options.given_segments) if others else None
+            if call:
+                offsets[first.key] = self._store(self._reader.roles.give(call.replace(id=name)))
+                first.file.source.remarks.append("The files of each call's speakers were joined.")
+                for other in others:
+                    del self._copies[other.key]
+        return offsets
 
     def _store(self, dialogue: Dialogue) -> int:
         offset = self._waiting.seek(0, os.SEEK_END)

@@ -16,6 +16,7 @@ _RASA_SLOT = re.compile(
     r"\[(?P<words>[^\[\]]++)\]"
     r"(?:\((?P<name>[^:()]++)(?::(?P<value>[^()]++))?\)|(?P<json>\{[^{}]++\}|\[\s*+\{[^\[\]]++\]))"
 )
+_FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _DOCCANO_KEYS = {"id", "text", "data", "cats", "label", "labels", "entities", "relations"}
 _DOCCANO_KEYS |= {"comments", "Comments", "meta", "metadata", "intent"}
 
@@ -98,6 +99,19 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
     spans = [label for label in found.labels if isinstance(label, Slot)]
     slots = spans or found.entities
     return _dialogue(name, found.text, intents, slots)
+
+
+def read_fasttext(lines: list[str], source: Source) -> Iterator[Located]:
+    """Lines such as `__label__greet hello`, which is doccano's export as text."""
+    source.layout = "utterances with intents"
+    for number, line in enumerate(lines, start=1):
+        if text := _FASTTEXT_LABEL.sub("", line).strip():
+            with at(place := f"{source.path}:{number}"):
+                name, intents = f"{source.name}-{number}", _FASTTEXT_LABEL.findall(line)
+                dialogue = _dialogue(name, text, intents, None)
+            yield Located(place, dialogue)
+        elif line.strip():
+            source.leave_out("lines without words", f"{source.path}:{number}")
 
 
 def read_rasa_yaml(source: Source, options: ReadOptions) -> Iterator[Located]:

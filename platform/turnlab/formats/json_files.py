@@ -18,6 +18,9 @@ DEEPEST = 200
 """The limit of pydantic's parser."""
 
 
+_ACT_KEYS = ("act", "dialogue_act", "dialog_act", "da", "intent", "label")
+
+
 class _Layout(NamedTuple):
     name: str
     fits: Callable[[dict[str, Any]], object]
@@ -35,6 +38,17 @@ def _is_dialogue(record: dict[str, Any]) -> bool:
     return "id" in record and _entries_have(record, "turns", "speaker", "text")
 
 
+def _is_schema_guided(record: dict[str, Any]) -> bool:
+    """Turns with an act of their own are a table's rows instead."""
+    if "dialogue_id" not in record or not _entries_have(record, "turns", "speaker", "utterance"):
+        return False
+    return not any(_has_act(turn) for turn in record["turns"][:1])
+
+
+def _has_act(turn: dict[str, Any]) -> bool:
+    return any(isinstance(turn.get(name), str) for name in _ACT_KEYS)
+
+
 def _dialogue(record: Any, name: str, options: ReadOptions) -> Dialogue:
     return Dialogue.model_validate(record)
 
@@ -49,15 +63,15 @@ _LAYOUTS = (
     _Layout("a dialogue file", _is_dialogue, _dialogue),
     _Layout(
         "Schema-Guided Dialogue",
-        lambda record: (
-            "dialogue_id" in record and _entries_have(record, "turns", "speaker", "utterance")
-        ),
+        _is_schema_guided,
         sgd.parse,
     ),
     _Layout("chats", chat.is_chat, chat.parse),
     _Layout("Label Studio's export", label_studio.is_task, label_studio.parse),
     *(
-        _Layout(f"{recogniser.name}'s JSON", recogniser.wrote, partial(_recognised, recogniser))
+        _Layout(
+            f"the JSON of {recogniser.name}", recogniser.wrote, partial(_recognised, recogniser)
+        )
         for recogniser in recognisers.RECOGNISERS
     ),
     _Layout("utterances with intents", intents.is_utterance, intents.parse),
@@ -154,6 +168,9 @@ def _read(
                 dialogue = layout.parse(record, name, options)
         except label_studio.BadTask as error:
             raise UserError(f"{place}: {error}") from None
+        is_unlabelled = layout.parse is _dialogue and not any(dialogue.acts())
+        if is_unlabelled and not source.remarks and any(map(_has_act, record["turns"])):
+            source.remarks.append("In this format a turn's act is read only from its 'segments'.")
         if layout.parse is label_studio.parse:
             label_studio.note_unread(record, place, source)
         yield Located(place, dialogue)

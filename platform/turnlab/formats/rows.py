@@ -71,7 +71,7 @@ def joined_columns(rows: Sequence[dict[str, str]]) -> dict[str, str]:
 def looks_like_ids(speakers: Sequence[str]) -> bool:
     """Whether nearly every row has a new speaker, so that these are hardly speakers' names."""
     are_numbered = all(_NUMBERED.fullmatch(speaker) for speaker in speakers)
-    is_enough = len(speakers) >= (4 if are_numbered else 20)
+    is_enough = len(speakers) >= (4 if are_numbered else 12)
     return is_enough and len(set(speakers)) >= 0.95 * len(speakers)
 
 

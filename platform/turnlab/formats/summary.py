@@ -1,6 +1,7 @@
 """Says in a line or two what was understood of the files, and what was left out."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _MOST_NAMED = 6
 _MOST_PLACES = 20
+_IN_FILE = re.compile(r"(.+)(:[\d-]+|\[[^\[]*\])")
 
 
 class Summary:
@@ -56,7 +58,10 @@ class Summary:
             for what, places in source.left_out.items():
                 left_out.setdefault(what, []).extend(places)
         if left_out:
-            kinds = (f"{what} ({_some(places, _MOST_PLACES)})" for what, places in left_out.items())
+            kinds = (
+                f"{what} ({_some(_shortened(places), _MOST_PLACES)})"
+                for what, places in left_out.items()
+            )
             log.warning("Left out: %s.", "; ".join(kinds))
 
     def _contents(self) -> str:
@@ -84,6 +89,17 @@ def _share(part: int, whole: int) -> str:
     """Only none is 0%, and only all are 100%."""
     percent = round(100 * part / max(whole, 1))
     return f"{min(max(percent, 1), 99) if 0 < part < whole else percent}%"
+
+
+def _shortened(places: list[str]) -> list[str]:
+    """Name a file once for its lines, tiers or sheets, as in `a.txt:3, 7`."""
+    shortened, last = [], None
+    for place in places:
+        match = _IN_FILE.fullmatch(place)
+        file = match and match[1]
+        shortened.append(match[2].lstrip(":") if match and file == last else place)
+        last = file
+    return shortened
 
 
 def _some(names: Collection[str], most: int, separator: str = ", ") -> str:

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from itertools import islice
 
-from turnlab.formats import conll
+from turnlab.formats import conll, intents
 from turnlab.formats.reading import (
     Located,
     ReadOptions,
@@ -49,6 +49,8 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     top = [line[:10_000] for line in lines[:WITHIN_ROWS]]
     if subtitles.has_cues(top):
         return subtitles.read_lines(lines, source, options)
+    if top[0].startswith("__label__"):
+        return intents.read_fasttext(lines, source)
     if _is_table(top, options):
         return delimited.read(lambda: (f"{line}\n" for line in lines), source, options)
     return plain_text.read_lines(lines, source, options)

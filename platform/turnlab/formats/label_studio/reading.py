@@ -91,9 +91,10 @@ def is_task(record: dict[str, Any]) -> bool:
 
 def refuse_reduced(record: object, place: str) -> None:
     """JSON-MIN with spans can't be read. With choices alone, it is a table."""
-    if isinstance(record, dict) and {"annotation_id", "annotator"} <= record.keys():
-        if SOURCE in record or any(isinstance(value, list) for value in record.values()):
-            raise UserError(f"{place}: this is Label Studio's JSON-MIN. Export as JSON instead.")
+    is_reduced = isinstance(record, dict) and {"annotation_id", "annotator"} <= record.keys()
+    values = record if isinstance(record, dict) and is_reduced else {}
+    if SOURCE in values or any(isinstance(value, list) for value in values.values()):
+        raise UserError(f"{place}: this is Label Studio's JSON-MIN. Export as JSON instead.")
 
 
 def note_unread(record: object, place: str, source: Source) -> None:

@@ -30,6 +30,10 @@ _NAMES_CODES = re.compile(
 )
 _NAMES_CODERS = re.compile(r"\b(coder|annotator|rater|labell?er|judge|ann)\b")
 _NO_ACTS = re.compile(r"\b(pred\w*|model|gpt|llm|prev\w*|next|conf\w*|score|prob\w*|id|idx|time)\b")
+_NAMES_TEXT = re.compile(r"\b(text|utterance|transcript|sentence|message)\b")
+_NO_SPEAKERS = re.compile(
+    r"\b(task|topic|domain|scenario|lang|language|locale|emotion|sentiment|dataset|difficulty)\b"
+)
 _BOOLEANS = {"true", "false", "yes", "no"}
 
 
@@ -60,6 +64,11 @@ class Column:
     def prose(self) -> int:
         """How much running text it holds. A title that every row repeats counts once."""
         return sum(len(value) for value in self.values if _PROSE.search(value[:200]))
+
+    @cached_property
+    def letters(self) -> int:
+        """The length of its values that are words, as against ids."""
+        return sum(len(value) for value in self.values if not any(map(str.isdigit, value)))
 
     @cached_property
     def has_letters(self) -> bool:
@@ -212,40 +221,45 @@ class Inference:
 
     def _wordiest(self) -> Column | None:
         worded = (column for column in self._free() if column.has_letters)
-        return max(worded, key=lambda c: (c.prose, sum(map(len, c.values))), default=None)
+        return max(worded, key=lambda column: (column.prose, column.letters), default=None)
 
     def _find_text(self) -> None:
         standard, ids = self._header.standard, self._standard("dialogue")
         if "text" in standard:
             return
         wordiest = self._wordiest()
-        if ids and "dialogue" not in self._named and ids.changes > 0.5 and ids.prose:
-            if ids.prose > (wordiest.prose if wordiest else 0):
-                del standard["dialogue"]  # It holds the words, as in a film script.
-                wordiest = ids
+        is_script = ids and ids.changes > 0.5 and ids.prose > (wordiest.prose if wordiest else 0)
+        if is_script and "dialogue" not in self._named:
+            del standard["dialogue"]  # It holds the words, as in a film script.
+            wordiest = ids
         if wordiest is None:
             return
-        likely = (
-            c for c in self._likely("text") if 4 * c.prose >= wordiest.prose and c.has_letters
+        likely = (column for column in self._likely("text") if column.has_letters)
+        self._take("text", (column for column in likely if 4 * column.prose >= wordiest.prose))
+        has_company = standard.keys() & {"speaker", "role", "act"} or any(
+            _NAMES_CODES.search(column.words) for column in self._free() if column is not wordiest
         )
-        self._take("text", likely)
-        has_rival = any(4 * c.prose > wordiest.prose for c in self._free() if c is not wordiest)
-        is_named = re.search(r"\b(text|utterance|transcript|sentence|message)\b", wordiest.words)
-        has_speakers = standard.keys() & {"speaker", "role"} or self._likely("speaker")
-        if wordiest.prose and not has_rival and (is_named or standard.keys() & {"speaker", "act"}):
-            if has_speakers or is_named or "act" in standard:
-                self._take("text", [wordiest])
+        is_likely = has_company or _NAMES_TEXT.search(wordiest.words)
+        if wordiest.prose and is_likely and len(self._rivals(wordiest)) == 1:
+            self._take("text", [wordiest])
+
+    def _rivals(self, wordiest: Column) -> list[Column]:
+        """The columns with about as much running text."""
+        return [c for c in self._free() if c is wordiest or 4 * c.prose > wordiest.prose]
 
     def _no_text(self) -> UserError:
-        hints = {"text": (text := self._wordiest())}
-        if self._is_open("speaker"):
-            speakers = (c for c in self._free() if c is not text and c.takes_turns)
-            hints["speaker"] = next(speakers, None)
-        option = ",".join(f"{name}={column.name}" for name, column in hints.items() if column)
-        advice = f"By their content, add --columns {shlex.quote(option)}." if text else ""
+        advice = "None of them holds words."
+        if wordiest := self._wordiest():
+            # Beside the utterance, a column with the one before it has a gap at each start.
+            text = max(
+                self._rivals(wordiest), key=lambda column: (len(column.filled), column.prose)
+            )
+            option = f"text={text.name}"
+            speakers = self._is_open("speaker") and self._likeliest_speakers(besides=text)
+            option += f",speaker={speakers.name}" if speakers else ""
+            advice = f"By their content, add --columns {shlex.quote(option)}."
         return UserError(
-            f"{self._place}: no column is named text. {listed_columns(self._header.names)} "
-            f"{advice or 'None of them holds words.'}"
+            f"{self._place}: no column is named text. {listed_columns(self._header.names)} {advice}"
         )
 
     def _may_speak(self, column: Column) -> bool:
@@ -374,13 +388,15 @@ class Inference:
                 "--columns speaker= to read them as words."
             )
 
-    def _likeliest_speakers(self) -> Column | None:
+    def _likeliest_speakers(self, besides: Column | None = None) -> Column | None:
         acts = self._standard("act")
         candidates = [
             column
             for column in self._free()
             if column.takes_turns
             and column.name
+            and column is not besides
+            and not _NO_SPEAKERS.search(column.words)
             and not _NAMES_CODES.search(column.words)
             and not _NAMES_CODERS.search(column.words)
             and not (acts and _follows_from(column, acts))

@@ -30,13 +30,13 @@ _SPELLINGS = {
 }  # fmt: skip
 # These count only where the cells below them fit, and no column has a name from above.
 _LIKELY = {
-    "text": "utterance_text utterances utt dialogue dialog body words line lines speech said query "
-    "phrase quote value example examples texto texte testo tekst äußerung énoncé enunciado "
+    "text": "utterance_text utterances utt dialogue dialog body words word line lines speech said "
+    "query phrase quote value example examples texto texte testo tekst äußerung énoncé enunciado "
     "発話 文本 текст",
-    "speaker": "interlocutor speakers speaker_label speaker_tag speaker_type spk spkr talker name "
-    "person character actor sender from user username user_id participant_id participant_role "
-    "party side agent channel sprecher sprecherin locuteur hablante parlante spreker falante "
-    "話者 说话人 говорящий",
+    "speaker": "interlocutor speakers speaker_label speaker_tag speaker_type speaker_idx spk spkr "
+    "talker name person character actor sender from user username user_id participant_id "
+    "participant_role party side agent channel sprecher sprecherin locuteur hablante parlante "
+    "spreker falante 話者 说话人 говорящий",
     "act": "intent intents intent_name labels acts",
     "start_time": "start begin begin_time onset start_ms start_sec start_seconds from xmin tmin",
     "end_time": "end stop stop_time offset end_ms end_sec end_seconds to xmax tmax",

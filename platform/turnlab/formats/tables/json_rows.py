@@ -12,6 +12,9 @@ from turnlab.formats.tables.sheet import read_sheet
 
 MOST_KEYS = 1000
 _TEXTS = re.compile(r"(dialog(ue)?|utterance|turn|text|sentence|message|conversation)s?")
+_LONGEST_FIELD = 300
+"""In characters, of a dialogue's value that each of its rows repeats."""
+_TALK = re.compile(r"(dialog(ue)?|conversation|transcript(ion)?|turn|message|segment|log)s?")
 _IDS = re.compile(r"((dialog(ue)?|dial|conv(ersation)?|convo|session|call|chat)(id|idx))|id")
 
 Entries = Callable[[], Iterable[tuple[str, Any]]]
@@ -33,15 +36,16 @@ def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Loc
             raise UserError(f"{place}: JSON that is read as a table has at most {MOST_KEYS:,} keys")
     if not names and first is None:
         return
-    if not _has_text(names, options) and (not isinstance(first, dict) or _is_nested(first)):
+    if not _has_text(names, options) and (not _is_flat(first)):
         raise unknown_shape(first_place, first)
     for name in nested:
-        source.leave_out("nested values", f"{source.path}[{name}]")
+        source.leave_out("nested or long values", f"{source.path}[{name}]")
 
     def rows() -> Iterator[PlacedRow]:
         yield first_place, list(names)
         for number, (place, entry) in enumerate(entries(), start=1):
-            for cells in _utterances(entry, f"{source.name}-{number}", options, {}):
+            name = source.name if place == str(source.path) else f"{source.name}-{number}"
+            for cells in _utterances(entry, name, options, {}):
                 yield place, [cells.get(name, "") for name in names]
 
     yield from read_sheet(read_records(rows(), source, options, has_header=True), source, options)
@@ -49,22 +53,15 @@ def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Loc
 
 def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
     """The entries of a whole JSON document, each with the words that say where it is."""
-    if isinstance(content, dict):
-        values = list(content.values())
+    if isinstance(content, dict) and content:
+        first = next(iter(content.values()))
         if found := _list_of_records(content, options):
-            content = content[found]
-        elif (
-            values
-            and all(isinstance(v, dict) and not _is_nested(v) for v in values)
-            and _has_text(content, options)
-        ):
+            is_talk = _TALK.fullmatch(key(found)) and not _turns_key(content[found][0], options)
+            content = content if is_talk else content[found]
+        elif _has_text(content, options) and all(map(_is_flat, content.values())):
             # As pandas writes it by default: a column at a time, by the rows' index.
-            content = [{name: content[name].get(row) for name in content} for row in values[0]]
-        elif (
-            values
-            and all(isinstance(v, dict | list) for v in values)
-            and not _texts(content, options)
-        ):
+            content = [{name: content[name].get(row) for name in content} for row in first]
+        elif not _texts(content, options) and _holds_talk(first, options):
             for name, value in content.items():  # Dialogues or utterances by their ids.
                 fields = value if isinstance(value, dict) else {"turns": value}
                 yield f", key {name[:60]}", {"id": name} | fields
@@ -89,8 +86,23 @@ def _has_text(names: Iterable[str], options: ReadOptions) -> bool:
     return find_header([list(names)], options.columns) is not None
 
 
-def _is_nested(record: dict[str, Any]) -> bool:
-    return any(isinstance(value, dict | list) for value in record.values())
+def _is_flat(value: object) -> bool:
+    return isinstance(value, dict) and not any(isinstance(v, dict | list) for v in value.values())
+
+
+def _holds_talk(value: object, options: ReadOptions) -> bool:
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], dict) and _has_text(value[0], options)
+    return isinstance(value, dict) and bool(_has_text(value, options) or _turns_key(value, options))
+
+
+def _turns_key(record: dict[str, Any], options: ReadOptions) -> str | None:
+    """The key of a dialogue's utterances, or None if the record is an utterance itself."""
+    found = _list_of_records(record, options, depth=1)
+    if found and any(isinstance(record.get(name), str) for name in ("text", "utterance")):
+        has_speakers = find_header([list(record[found][0])], {}, needs_speaker=True) is not None
+        return found if has_speakers else None
+    return found or _texts(record, options)
 
 
 def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 0) -> str | None:
@@ -105,6 +117,7 @@ def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 
     ]
     lists = [name for name in found if key(name) not in ("words", "tokens", "entities", "slots")]
     is_by_id = len(lists) > 1 and len(lists) == len(record)
+    is_by_id = is_by_id and not any(_TALK.fullmatch(key(name)) for name in lists)
     return None if is_by_id else max(lists, key=lambda name: len(record[name]), default=None)
 
 
@@ -122,34 +135,29 @@ def _utterances(
 ) -> Iterator[dict[str, str]]:
     """The cells of an utterance, or of each utterance of a dialogue."""
     record = entry if isinstance(entry, dict) else {"turns": entry}
-    record = (
-        record["row"]
-        if record.keys() >= {"row_idx", "row"} and isinstance(record["row"], dict)
-        else record
-    )
-    has_words = any(isinstance(record.get(text), str) for text in ("text", "utterance"))
-    if not has_words and (inner := _list_of_records(record, options, depth=1)):
-        turns = [turn if isinstance(turn, dict) else {"text": turn} for turn in record[inner]]
-        shared = {field: value for field, value in record.items() if field != inner}
-    elif inner := _texts(record, options):
-        length = len(record[inner])
-        lists = {k: v for k, v in record.items() if isinstance(v, list) and len(v) == length}
-        lists["text" if "text" not in options.columns else inner] = lists.pop(inner)
-        turns = [
-            dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)
-        ]
-        shared = {k: v for k, v in record.items() if k not in lists and k != inner}
-    else:
+    if "row_idx" in record and isinstance(record.get("row"), dict):  # Hugging Face's viewer
+        record = record["row"]
+    if (inner := _turns_key(record, options)) is None:
         yield _cells(record, nested)
         return
-    fields = _cells(shared, nested)
+    lists = {inner: record[inner]}
+    if isinstance(record[inner][0], dict):
+        turns = [turn if isinstance(turn, dict) else {"text": turn} for turn in record[inner]]
+    else:  # Further lists of the same length hold the speakers and the acts.
+        lists = {k: v for k, v in record.items() if isinstance(v, list)}
+        lists = {k: v for k, v in lists.items() if len(v) == len(record[inner])}
+        names = ["text" if k == inner and "text" not in options.columns else k for k in lists]
+        turns = [dict(zip(names, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    fields = _cells({k: value for k, value in record.items() if k not in lists}, nested)
     ids = sorted((field for field in fields if _IDS.fullmatch(key(field))), key=len, reverse=True)
     dialogue = {"dialogue": fields.pop(ids[0]) if ids else name}
+    for field in [field for field, value in fields.items() if len(value) > _LONGEST_FIELD]:
+        nested[field] = None
+        del fields[field]
     for turn in turns:
         cells = _cells(turn, nested)
         # A label of the whole dialogue is no act, and its summary is no utterance.
-        is_apart = {field: _is_column(field) or field in cells for field in fields}
-        about = {f"whole {f}" if is_apart[f] else f: value for f, value in fields.items()}
+        about = {f"whole {k}" if _is_column(k) or k in cells else k: v for k, v in fields.items()}
         has_ids = any(_IDS.fullmatch(key(field)) and key(field) != "id" for field in cells)
         yield ({} if has_ids or "dialogue" in cells else dialogue) | cells | about
 

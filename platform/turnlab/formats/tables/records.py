@@ -21,7 +21,7 @@ def read_records(
     has_header: bool = False,
     prepare: Preparation | None = None,
 ) -> Iterator[Record]:
-    """The rows below the header. Without `has_header`, that may be any of the first rows, or none."""
+    """The rows below the header, which is looked for unless `has_header` says it is first."""
     filled = (row for row in rows if any(map(str.strip, row[1])))
     top = list(islice(filled, WITHIN_ROWS + SAMPLE_ROWS))
     if not top:

@@ -27,7 +27,8 @@ _KINDS = {
 }
 _NO_SPEECH = re.compile(
     r"\b(comments?|notes?|gestures?|gaze|noises?|events?|translation|codes?|coding|context|gloss"
-    r"|phones?|phonemes?|phon|syllables?|syll|tones?|pos|topics?|on off|remarks?|background)\b"
+    r"|phon(e|eme)?s?|syllables?|syll|vowels?|pitch|tones?|pos|topics?"
+    r"|on off|remarks?|background)\b"
 )
 _PERSON = re.compile(r"\w+ (host|guest|\w{2,}(er|or|ist))( \w{1,2})?")
 _WORD_LEVEL = re.compile(r"\b(words?|tokens?)\b")
@@ -116,8 +117,8 @@ def _annotations(tiers: list[Tier], source: Source, options: ReadOptions) -> lis
     found = [a for a in every if a.cells["text"].strip() or "turn" in a.cells]
     if not found and (filled := [tier.name for tier in tiers if tier.texts]):
         raise UserError(
-            f"{source.path}: no top-level tier has words. Of the tiers {', '.join(filled[:20])}, "
-            "name the speakers' as in --columns text=Ana+Bo."
+            f"{source.path}: no top-level tier holds a speaker's words. Of the tiers "
+            f"{', '.join(filled[:20])}, name the speakers' as in --columns text=Ana+Bo."
         )
     return found
 
@@ -136,6 +137,7 @@ def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[
         # Beside tiers of running speech, a tier of words repeats them, and one of codes is none.
         if any(" " in text for tier in filled if not _is_minor(tier) for text in tier.texts):
             speech = [tier for tier in speech if not _is_minor(tier)]
+        speech = _without_descriptions(speech)
     uses = Counter(tier.participant for tier in speech if tier.texts)
 
     def speaker(tier: Tier) -> str:
@@ -150,7 +152,7 @@ def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[
 
 
 def _is_speech(tier: Tier) -> bool:
-    words = _words(tier.name)
+    words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tier.name))
     is_person = _PERSON.fullmatch(words) or (tier.participant == tier.name and " " in words)
     is_other = _kind(tier) == "act" or (_NO_SPEECH.search(words) and not is_person)
     return tier.type == SPEECH or not is_other
@@ -162,6 +164,20 @@ def _is_minor(tier: Tier) -> bool:
         return False
     are_codes = all(re.search(r"[\d_]", text) for text in texts) and not tier.participant
     return are_codes or bool(_WORD_LEVEL.search(_words(tier.name)))
+
+
+def _without_descriptions(tiers: list[Tier]) -> list[Tier]:
+    """Two speakers seldom start at the same moment. A tier that mostly does describes the other."""
+    kept: list[Tier] = []
+    taken: dict[float, str] = {}
+    for tier in sorted(tiers, key=lambda tier: -sum(map(len, set(tier.texts)))):
+        starts = [interval.start for interval in tier.intervals if interval.text.strip()]
+        shared = sum(tier.participant in ("", taken[start]) for start in starts if start in taken)
+        if tier.type == SPEECH or shared < max(3, 0.6 * len(starts)):
+            kept.append(tier)
+            taken |= dict.fromkeys(starts, tier.participant)
+    names = {tier.name for tier in kept}
+    return [tier for tier in tiers if tier.name in names]
 
 
 def _depth(name: str, parents: dict[str, str]) -> int:

@@ -14,7 +14,6 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.dialogue_file import parse_line
 from turnlab.formats.reading import Located, ReadOptions, Source, split_lines, whole_text
-from turnlab.formats.rows import fold
 from turnlab.formats.tables.header import is_standard
 from turnlab.formats.tiers.reading import COLUMN, SPEECH, Interval, Tier, read_turns
 from turnlab.formats.tiers.writing import FIELDS, MADE_UP_TIMES, tier_cells, timed_rows
@@ -27,7 +26,8 @@ _SIZE = re.compile(
     r'^\s*(?:intervals|points): size ?= ?(\d+)|^"(?:Interval|Text)Tier"\s+".*"\s+\S+\s+\S+\s+(\d+)',
     re.MULTILINE,
 )
-_SIDE = re.compile(r"(.+?)[ _.-]([^ _.-]+)")
+_SIDE = re.compile(r"(.+)[ _.-][^\W\d_]+\d?")
+"""As in call7_doctor, which may be one speaker's side of the call call7."""
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
@@ -51,9 +51,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
         dialogue = parse_line(unescape(notes[FIELDS]), str(source.path))
         yield Located(str(source.path), dialogue.replace(turns=turns))
         return
-    # As in call7_doctor.TextGrid, whose one speaker is the doctor.
-    side, speakers = _SIDE.fullmatch(source.name), {fold(turn.speaker) for turn in turns}
-    whole = side[1] if side and speakers == {fold(side[2])} else None
+    side = _SIDE.fullmatch(source.name)
+    whole = side[1] if side and len({turn.speaker for turn in turns}) == 1 else None
     yield Located(str(source.path), Dialogue(id=source.name, turns=turns), whole)
 
 

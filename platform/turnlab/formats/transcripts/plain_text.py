@@ -34,17 +34,20 @@ _NOTICES = {
     "Otter": re.compile(r"Transcribed by https://otter\.ai"),
 }
 _MEET_TITLE = re.compile(r"(.{1,200} [-–] |📖 )?Transcript")
+_TITLE = re.compile(r"(full )?transcript(ion)?:?", re.IGNORECASE)
 _HEADING = re.compile(
     r"(call |meeting |interview )?(title|date|time|id|subject|topic|duration|length|location|file)"
     r"|call|meeting|interview|transcript|recorded|recording|participants|attendees|speakers|language"
     r"|source|url|(start|end) time|(file|audio) name|audio file|transcribed( by)?|transcriber"
 )
-_LONGEST_HEADING = 20
+_LONGEST_TITLE = re.compile(r"(full )?transcript(ion)?:?", re.IGNORECASE)
+_HEADING = 20
 """In lines. More are speech whose speaker isn't named."""
 _RULE = re.compile(r"[-=_*]{3,}")
 _FIELD = re.compile(r"\w+:( |\Z)")
 _UTTERANCE_END = "__eou__"
 """DailyDialog has a dialogue a line, and this mark after each turn."""
+_LEADING_TAG = re.compile(r"\s*\[(?=[^]]{0,60}[^\W\d_]{3})[^]]{0,60}\d:\d\d[^]]{0,60}\]")
 _LEADING_CODE = re.compile(r"\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s")
 
 
@@ -54,15 +57,18 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
         yield from _dialogue_a_line(lines, source, options)
         return
     body, tool = _without_notices(lines, source)
-    top = max(_front_matter(lines), _meet_heading(body) if tool == _MEET else 0)
+    if top := _meet_heading(body, tool == _MEET):
+        tool = _MEET
+    top = max(top, _front_matter(lines))
     layout, found = find_layout([""] * top + body[top:])
-    first = _first_turn(found)
+    top = _below_title(body, found) or top
+    first = _first_turn(found := [None] * top + found[top:])
     if first is None:
         _refuse_unknown_layout(body[top:], source)
-        source.layout, first = f"{tool}'s text" if tool else "text without names", top
+        source.layout, first = f"text from {tool}" if tool else "text without names", top
         rows = list(_unnamed_rows(body[top:]))
     else:
-        source.layout = f"{tool}'s text" if tool else layout.description
+        source.layout = f"text from {tool}" if tool else layout.description
         above = sum(bool(line.strip()) for line in body[top:first])
         if above > _LONGEST_HEADING:
             first, found[top] = top, Prefix(NO_SPEAKER, 0)
@@ -110,14 +116,14 @@ def _without_notices(lines: list[str], source: Source) -> tuple[list[str], str |
         plain = _plain(line) if len(line) < 300 else ""
         writer = next((name for name, notice in _NOTICES.items() if notice.fullmatch(plain)), None)
         if writer:
-            source.leave_out(f"{(tool := writer)}'s notices", f"{source.path}:{number}")
+            source.leave_out(f"notices of {(tool := writer)}", f"{source.path}:{number}")
         body.append("" if writer or _RULE.fullmatch(line.strip()) else line)
     return body, tool
 
 
 def _plain(line: str) -> str:
     """Without the marks of Markdown."""
-    return line.replace("*", "").strip().strip("#_ ")
+    return re.sub(r"\*|!\[\]\([^()]{0,80}\)", "", line).strip().strip("#_ ")
 
 
 def _front_matter(lines: list[str]) -> int:
@@ -134,10 +140,26 @@ def _front_matter(lines: list[str]) -> int:
     return end + 1 if is_yaml else 0
 
 
-def _meet_heading(lines: list[str]) -> int:
+def _meet_heading(lines: list[str], is_meet: bool) -> int:
     """Meet's transcript starts below its title, which may follow pages of notes."""
-    titles = (n for n, line in enumerate(lines, start=1) if _MEET_TITLE.fullmatch(_plain(line)))
-    return max(titles, default=0)
+    for number in range(len(lines), 0, -1):
+        line = lines[number - 1]
+        if "Transcript" in line and _MEET_TITLE.fullmatch(title := _plain(line)):
+            below = next(filter(str.strip, lines[number : number + 5]), "")
+            if is_meet or (title != "Transcript" and TIME_MARK.match(below[:300])):
+                return number
+    return 0
+
+
+def _below_title(lines: list[str], found: list[Prefix | None]) -> int:
+    """Notes may stand above a line that says Transcript. None of their "names" speaks below it."""
+    titles = (n for n, line in enumerate(lines, start=1) if _TITLE.fullmatch(_plain(line[:100])))
+    top = next(titles, 0)
+    above, below = (
+        {fold(p.speaker) for p in part if p} for part in (found[: max(top - 1, 0)], found[top:])
+    )
+    is_talk_above = len(above) < sum(map(bool, found[: max(top - 1, 0)])) / 2
+    return top if below and above.isdisjoint(below) and not is_talk_above else 0
 
 
 def _first_turn(found: list[Prefix | None]) -> int | None:
@@ -163,6 +185,8 @@ def _rows(lines: list[str], found: list[Prefix | None]) -> Iterator[Row]:
                 prefix = prefix._replace(time=mark.time, end_time=mark.end_time)
             pieces.append((prefix, [line[prefix.end :]]))
             mark = None
+        elif line.startswith(("[", "(")) and (match := TIMED_LINE.match(line[:300])):
+            pieces.append((prefix_of(match, speaker), [line[match.end() :]]))
         elif mark and line.strip():
             if pieces and not any(map(str.strip, pieces[-1][1])):
                 pieces.pop()  # The time stood between a name and its words.
@@ -201,6 +225,11 @@ def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
         cause = (
             f"most lines start with what may be a speaker, such as '{codes.most_common(1)[0][0]}', "
             "but in no known layout. Write them as `Name: words`"
+        )
+    elif 2 * sum(bool(_LEADING_TAG.match(line)) for line in filled) > len(filled) > 2:
+        cause = (
+            "most lines start with a time and what may be a speaker, but in no known layout. "
+            "Write them as `[0:05] Name: words`"
         )
     else:
         return

@@ -378,7 +378,7 @@ class _Rev(_Json):
 def _rev(record: dict[str, Any]) -> Iterator[Row]:
     for monologue in _Rev.model_validate(record).monologues:
         words = monologue.words or []
-        monologue.text = "".join(f"[{w.text}]" if w.type == "tag" else w.text or "" for w in words)
+        monologue.text = "".join(f" [{w.text}]" if w.type == "tag" else w.text or "" for w in words)
         monologue.start = next((word.start for word in words if word.start is not None), None)
         monologue.end = next((word.end for word in words[::-1] if word.end is not None), None)
         yield monologue.row(monologue.speaker_name)

@@ -13,7 +13,7 @@ _SECONDS = r"(?:\d{1,6}\.\d{1,3}s?)"
 _DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[,T ]+)?"
 _HALF_DAY = r"(?:\s?[AaPp]\.?[Mm]\b\.?)?"
 _TO = r"\s{0,2}(?:-{1,2}>?|[–—→,]|to)\s{0,2}"
-_MARKUP = r"\s{0,40}+(?:\#{1,6}\ )?\**"
+_MARKUP = r"\s{0,40}+(?:\#{1,6}\ |!\[\]\([^()]{0,80}\)\s?)?\**"
 _NAME = r"(?P<name>[\w+][^:：?!;\"\[\]|*]{0,59}?)"
 _MOST_WORDS = 6
 _LONGEST_PREFIX = 300
@@ -23,7 +23,7 @@ def _times(place: str) -> str:
     """A time or a range of times, perhaps in brackets. Plain seconds need the brackets."""
     time = rf"(?:{_CLOCK}|(?<=[\[(]){_SECONDS}|{_SECONDS}(?=\s?-{{1,2}}>))"
     return (
-        rf"(?:[\[(]?{_DATE}(?P<{place}>{time}){_HALF_DAY}"
+        rf"(?:[\[(]?{_DATE}(?P<{place}>{time})(?!:?\d){_HALF_DAY}"
         rf"(?:{_TO}(?P<{place}_end>{_CLOCK}|{_SECONDS}){_HALF_DAY})?[\])]?)"
     )
 
@@ -38,6 +38,8 @@ _SOUND = re.compile(
     r"|crosstalk|pause|chuckles?|blank_audio|sounds?|musik|musique|música)\b|笑|拍手|音楽",
     re.IGNORECASE,
 )
+_SENTENCE_STARTS = {"so", "and", "but", "well", "okay", "i", "it", "it's", "this", "like", "for"}
+_ZOOM_CHAT = re.compile(r"From\s+(.+?)\s+to\s+Everyone", re.IGNORECASE)
 _NUMBERED = re.compile(r"(speaker|spk|sprecher|locuteur|hablante|話者|说话人)[ _]?\w{1,3}", re.I)
 
 
@@ -62,6 +64,8 @@ class Layout(NamedTuple):
     """Whether something is a name, given how often it stands in that place."""
     is_own_line: bool = False
     """The words follow on the next line."""
+    least_accepted: float = 0
+    """Of the lines that fit the pattern, so many must have a name. Prose fits some patterns."""
 
 
 def is_written_as_name(name: str) -> bool:
@@ -82,18 +86,22 @@ def _likely_name(name: str, uses: int) -> bool:
 
 
 def _no_sound(name: str, uses: int) -> bool:
-    return (_likely_name(name, uses) and not _SOUND.search(name)) or bool(_NUMBERED.fullmatch(name))
+    return bool(_NUMBERED.fullmatch(name)) or (_likely_name(name, uses) and not _SOUND.search(name))
+
+
+def _short_name(name: str, uses: int) -> bool:
+    is_short = len(name.split()) <= 4 and not ends_sentence(name)
+    return bool(_NUMBERED.fullmatch(name)) or (is_short and is_written_as_name(name))
 
 
 def _recurring_name(name: str, uses: int) -> bool:
-    is_name = is_written_as_name(name) and len(name.split()) <= 4 and not ends_sentence(name)
-    return bool(_NUMBERED.fullmatch(name)) or (uses > 1 and is_name)
+    return bool(_NUMBERED.fullmatch(name)) or (uses > 1 and _short_name(name, uses))
 
 
 COLON = Layout(
     "text with `Name: words` lines",
     re.compile(
-        rf"""\s*+(?:\d{{1,5}}[.)]\s+)?
+        rf"""[\s\u200e]*+(?:\d{{1,5}}[.)]\s+)?
         (?:{_BEFORE}[\s:|-]++)?
         (?:>>\s*|-\s+)?\**(?P<bracket>\[)?(?:\#(?=\w+\#))?
         (?P<name>[\w+][^:：?!;"]{{0,59}}?)(?(bracket)\])\**
@@ -125,19 +133,20 @@ LAYOUTS = (
         _likely_name,
         True,
     ),
-    # Gong: `0:03 | Ana`. Word's Transcribe: `00:00:03 Speaker 1`.
+    # Gong: `0:03 | Ana`. Fathom: `0:03 - Ana`. Word's Transcribe: `00:00:03 Speaker 1`.
     Layout(
         "text with a time and a name above the words",
         re.compile(rf"{_MARKUP}@?{_BEFORE}\s{{1,8}}(?:[|–-]\s{{1,4}})?\[?{_NAME}\]?\**\s*\Z"),
-        0.1,
-        _recurring_name,
+        0.02,
+        _short_name,
         True,
+        0.8,
     ),
-    # Scripts around WhisperX and whisper.cpp: `[SPEAKER_00] words`. Japanese captions: `（田村）`.
+    # Scripts around WhisperX and whisper.cpp: `[SPEAKER_00] words`. Captions in Japanese do so too.
     Layout(
         "text with names in brackets",
         re.compile(
-            rf"\s{{0,40}}+(?:{_BEFORE}\s{{0,8}})?[\[(（【<]{_NAME}[\])）】>]"
+            rf"\s{{0,40}}+(?:{_BEFORE}\s{{0,8}})?(?:[\[(（【]|<[ @]?){_NAME}[\])）】>]"
             rf"(?:\s?(?=[\[(]){_AFTER})?:?\s*(?=\S)"
         ),
         0.25,
@@ -151,7 +160,8 @@ LAYOUTS = (
             r"(?:\s[–—-]\s|[–—>]\s|\s?\t|\s{3})\s*(?=\S)"
         ),
         0.4,
-        _recurring_name,
+        _short_name,
+        least_accepted=0.7,
     ),
     # Word's Transcribe without times, and plays: `Speaker 1` alone on its line.
     Layout(
@@ -180,12 +190,15 @@ def find_layout(lines: Sequence[str], are_cues: bool = False) -> tuple[Layout, l
             continue
         named = _in_layout(lines, layout)
         count, names = sum(map(bool, named)), {fold(p.speaker) for p in named if p}
-        # A lone heading such as `Date: 2 May` doesn't outvote a name with a time.
-        is_more = count > most or (layout is LAYOUTS[0] and count and not _recurs(found))
-        is_talk = len(names) > 1 or all(map(_NUMBERED.fullmatch, names)) or layout.least_share < 0.1
-        if is_more and is_talk and count >= layout.least_share * filled:
-            if layout is LAYOUTS[0] or count > 1 or all(map(_NUMBERED.fullmatch, names)):
-                best, found, most = layout, named, count
+        if layout is LAYOUTS[0]:
+            # A lone heading such as `Date: 2 May` doesn't outvote a name with a time.
+            fits = count > most or (count > 0 and not _recurs(found))
+        else:
+            is_talk = len(names) > 1 or (layout.least_share < 0.1 and count > 1)
+            is_talk |= all(map(_NUMBERED.fullmatch, names))
+            fits = is_talk and count > most and count >= layout.least_share * filled
+        if fits:
+            best, found, most = layout, named, count
     return best, found
 
 
@@ -195,6 +208,8 @@ def prefix_of(match: re.Match[str], speaker: str | None = None) -> Prefix:
     start = groups.get("before") or groups.get("after") or ""
     end = groups.get("before_end") or groups.get("after_end") or ""
     name = speaker or match["name"].strip().removesuffix("#")
+    if chat := _ZOOM_CHAT.fullmatch(name):
+        name = chat[1]
     return Prefix(name, match.end(), seconds(start), seconds(end))
 
 
@@ -218,14 +233,17 @@ def _in_layout(lines: Sequence[str], layout: Layout) -> list[Prefix | None]:
         else None
         for match in matches
     ]
-    if layout.is_own_line and layout.least_share >= 0.1:
+    if layout.is_own_line and (layout.least_accepted or layout.least_share > 0.1):
         # Words follow a name. Where a "name" follows one, it is a short answer, such as "Yes".
         is_below_name = False
         for number, line in enumerate(lines):
             if line.strip() and not TIME_MARK.match(line[:_LONGEST_PREFIX]):
                 found[number] = None if is_below_name else found[number]
                 is_below_name = found[number] is not None
-    return found
+    is_prose = sum(map(bool, found)) < layout.least_accepted * uses.total()
+    # Without a time or brackets beside them, names show only by coming back.
+    is_prose |= layout.least_share > 0.3 and not _recurs(found)
+    return [None] * len(lines) if is_prose else found
 
 
 def _with_colons(lines: Sequence[str], are_cues: bool) -> list[Prefix | None]:
@@ -238,21 +256,32 @@ def _with_colons(lines: Sequence[str], are_cues: bool) -> list[Prefix | None]:
     is_lower = next((match["name"].islower() for match in matches if match), False)
     is_punctuated = 2 * sum(map(ends_sentence, lines)) > uses.total()
 
-    def is_name(name: str, line: str, above: str) -> bool:
-        words = name.split()
+    # Where nearly every line has a name, as Google Meet writes it, none is a wrapped one.
+    unnamed = (line for line, match in zip(lines, matches, strict=True) if not match)
+    wrapped = sum(
+        bool(line.strip()) and not TIME_MARK.match(line[:_LONGEST_PREFIX]) for line in unnamed
+    )
+    is_unwrapped = wrapped <= len(filled) / 10 and len(uses) < uses.total()
+
+    def is_name(match: re.Match[str], line: str, above: str) -> bool:
+        words = (name := match["name"].strip()).split()
         is_titled = not (words[0][0].islower() or words[-1][0].islower())
         if uses[fold(name)] > max(2, len(filled) / 20) and len(words) <= _MOST_WORDS:
             return True
         if len(words) > _MOST_WORDS or not (is_titled or len(words) <= 2):
             return False
-        if uses[fold(name)] > 1 or name.isupper():
+        if uses[fold(name)] > 1 or name.isupper() or (match["after"] and is_titled):
+            return True
+        if not is_titled and words[0].lower() in _SENTENCE_STARTS:
+            return False
+        if is_unwrapped and _indent(line) <= _indent(above):
             return True
         is_wrapped = _indent(line) > _indent(above) or (is_punctuated and _runs_on(above))
         starts_afresh = not is_wrapped and (is_titled or is_lower or ends_sentence(above))
         return is_usual and (are_cues or starts_afresh)
 
     found = [
-        prefix_of(match) if match and is_name(match["name"].strip(), line, above) else None
+        prefix_of(match) if match and is_name(match, line, above) else None
         for match, line, above in zip(matches, lines, ["", *lines], strict=False)
     ]
     # Where nearly all names have a time, as in Rev's text, other words before a colon are prose.

@@ -57,7 +57,7 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
         cues, source.layout = list(_unrolled(cues)), "rolling captions"
     elif _starts_with_names(cues, is_unpadded):
         cues = list(map(_with_voice, cues))
-        source.layout = "Teams's text"
+        source.layout = "text from Teams"
     pieces = [piece for cue in cues for piece in _pieces(cue)]
     named = prefixes([piece.text if not piece.speaker else "…" for piece in pieces], are_cues=True)
     speaker = NO_SPEAKER
@@ -165,7 +165,7 @@ def _unrolled(cues: list[_Cue]) -> Iterator[_Cue]:
 
 
 def _starts_with_names(cues: list[_Cue], is_unpadded: bool) -> bool:
-    """Teams's older Word export has the name on a line of its own, below the times."""
+    """The older Word export of Teams has the name on a line of its own, below the times."""
     firsts = [cue.lines[0] for cue in cues if len(cue.lines) > 1]
     names = [n for n in firsts if not re.search(r"[<>:]", n)]
     if not names or len(names) < 0.9 * len(cues) or len(names) < len(firsts):

@@ -1,6 +1,7 @@
 """CHAT, the format of TalkBank and CHILDES."""
 
 import re
+import warnings
 from collections.abc import Iterator
 
 from rustling.chat import CHAT
@@ -21,7 +22,15 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     lines, source.layout = split_lines(whole_text(source.path, options.encoding)), "CHAT"
     numbers = [number for number, line in enumerate(lines, start=1) if _MAIN_TIER.match(line)]
     try:
-        chat = CHAT.from_strs(["\n".join(lines)], parallel=False, mor_tier=None, gra_tier=None)
+        with warnings.catch_warnings(action="ignore"):  # Of headers that we don't read.
+            chat = CHAT.from_strs(
+                ["\n".join(lines)],
+                [source.name],
+                parallel=False,
+                strict=False,
+                mor_tier=None,
+                gra_tier=None,
+            )
     except ValueError as error:
         raise UserError(f"{source.path}:1: not a CHAT file, or a damaged one: {error}") from None
     utterances = [utterance for utterance in chat.utterances() if utterance.participant]
