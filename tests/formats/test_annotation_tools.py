@@ -129,15 +129,15 @@ def drawn(text, *spans, **fields):
         for s, act in spans
     ]
     return {
-        "result": [{"type": "labels", "to_name": "text", "value": own} for own in values],
+        "result": [{"type": "labels", "to_name": "text", "value": value} for value in values],
         **fields,
     }
 
 
 @pytest.fixture(params=["ours", "foreign"])
 def task(request):
-    [own] = json.loads(Path(save("tasks.json", [DRAFT])).read_text("utf-8"))
-    return own if request.param == "ours" else {"data": {"text": own["data"]["text"]}}
+    [ours] = json.loads(Path(save("tasks.json", [DRAFT])).read_text("utf-8"))
+    return ours if request.param == "ours" else {"data": {"text": ours["data"]["text"]}}
 
 
 def test_spans_as_a_mouse_draws_them(task):
@@ -168,7 +168,7 @@ def test_spans_that_overlap_or_miss_their_text_are_refused(task):
     with pytest.raises(UserError, match="doesn't match"):
         exported(task, drawn(f"shifted {text}", ("No", "a")))
     with pytest.raises(UserError, match="no spans"):
-        exported(task, {"result": [{"type": "choices", "value": {"choices": ["a"]}}]})
+        exported(task, {"result": [{"type": "rating", "value": {"rating": 3}}]})
 
 
 def test_paragraphs_whose_offsets_count_an_emoji_twice():

@@ -41,7 +41,7 @@ def test_a_table_as_people_save_it(text):
 
 def test_turns_are_built_alike_with_and_without_labels():
     [found] = read(CLEAN.replace(",act", "").replace(",reject", "").replace(",answer", ""))
-    assert [own.text for own in found.turns] == ["No, NA", "día"]
+    assert [t.text for t in found.turns] == ["No, NA", "día"]
     assert len(Path(save("again.csv", [found])).read_bytes().splitlines()) == 1 + 3
 
 
@@ -92,9 +92,11 @@ def test_roles_splits_and_the_columns_that_describe_a_dialogue():
         ("dialogue,text,Wer\n1,hi,A\n", "t.csv:1: no column is named speaker.*speaker=Wer"),
         ("speaker,text,Ticket\nA,hi,1\nB,so,1\nA,no,2\n", "t.csv:2: .*'Ticket' looks like"),
         ("speaker,text,tag,label\nA,hi,a,b\n", "'tag' and 'label' could both be the act"),
-        ("Transcript\nName,Words\nA,hi\n", "t.csv:2: .*--columns"),
+        ("Wer,Was\nA,how are you\nB,so so\nA,ok\n", "t.csv:1: .*--columns text=Was,speaker=Wer"),
+        ("Nr,Wer,text\n1,A,hi\n2,B,so\n3,A,ok\n", "t.csv:1: .*--columns speaker=Wer,"),
+        ("book_flight,fly me there\nbook_flight,a flight\nsay_hi,hi\n", "speaker=,act=1"),
+        ("speaker,text,act,run\n" + "A,so so,a,1\nA,so so,b,2\n" * 4, "t.csv:3: .*coder=run"),
         ("speaker,text,position,confidence,checked\n", "lost its column 'turn'"),
-        (HEADER + "1,A,hi,a\n1,A,hi,a\n1,,so,a\n", "t.csv:4: the row has no speaker"),
         ("", "t.csv:1: no header"),
         ("dialogue,speaker,text,Text\n", "t.csv:1: the columns 'text' and 'Text'"),
         (HEADER + "1,A,No, thanks,reject\n", "t.csv:2: a cell has no column name"),
@@ -140,9 +142,9 @@ def test_columns_are_named_by_option_and_a_sheet_of_drafts_needs_none():
         read("speaker,text,label,Intent\n", ReadOptions(columns={"act": "Intnt"}))
 
 
-def test_a_file_without_ids_is_one_dialogue_and_may_lack_speakers():
+def test_a_file_without_ids_is_one_dialogue_and_without_speakers_a_row_is_a_turn():
     assert read("speaker,text\nA,hi\nB,so\n") == [dialogue("hi", "so", id="t")]
-    assert [(t.speaker, t.text) for t in read("text\nhi\nso\n")[0].turns] == [("unknown", "hi so")]
+    assert [t.text for t in read("dialogue,text\n1,hi\n1,so\n")[0].turns] == ["hi", "so"]
 
 
 def test_spoken_words_are_neither_a_header_nor_a_guarded_formula():

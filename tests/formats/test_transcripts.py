@@ -252,13 +252,17 @@ def test_a_folder_holds_more_than_transcripts():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.srt", SRT.replace("00:00:02,000 --> 00:00:04,000", "2s --> 4s"), "a.srt:7: .* no cue"),
+        (
+            "a.srt",
+            SRT.replace("00:00:02,000 --> 00:00:04,000", "2s --> 4s"),
+            "a.srt:6: '2s --> 4s' aren't",
+        ),
         ("a.srt", SRT.replace("and\n", "and\n\n"), "a.srt:9: .* no cue"),
         ("a.vtt", "Hello", "a.vtt:1: no cue"),
         ("a.json", '{"segments": [\n{"text": "a"},]}', "a.json: Invalid JSON.* line 2"),
-        ("a.json", {"segments": [{"start": 1}]}, r"a.json: segments\[0\].text: Field required"),
-        ("a.json", [{"text": "x", "label": []}], "a.json, entry 1: this isn't"),
-        ("a.jsonl", '{"messages": [{"role": "user", "text": "a"}]}', "a.jsonl:1: messages"),
+        ("a.json", {"segments": [{"start": 1}]}, "a.json: .* the keys segments,"),
+        ("a.json", {"job": {"a": 1}, "phrases": []}, "a.json: .* the keys job, phrases,"),
+        ("a.jsonl", '{"messages": [{"role": "user", "content": {}}]}', "a.jsonl:1: messages"),
         ("a.conll", "fly O\nhome\n", "a.conll:2: a line has a token and a tag"),
         ("a.xlsx", "dialogue,speaker,text", "a.xlsx: not an xlsx workbook"),
         ("a.eaf", "<a>\n<b></a>", "a.eaf:2: not an EAF file"),

@@ -21,6 +21,7 @@ class Parser(ArgumentParser):
         super().__init__(**settings, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's complaint, where it would print its usage and exit."""
         raise UserError(f"{message}. See `{self.prog} --help`.")
 
 

@@ -17,6 +17,7 @@ _ACTS_SHOWN = 10
 
 
 def add_command(commands: "Commands[Parser]") -> None:
+    """Add `corpus` and its actions to the command line."""
     parser = commands.add_parser("corpus", help="list, fetch, count and convert corpora")
     actions = parser.add_subparsers(metavar="ACTION", required=True)
     actions.add_parser("list", help="the named corpora").set_defaults(execute=_list)

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def add_command(commands: "Commands[Parser]") -> None:
+    """Add `score` to the command line."""
     parser = commands.add_parser("score", help="score any system's output")
     parser.add_argument("reference", metavar="REFERENCE", help="a file, a folder or a named corpus")
     parser.add_argument("hypothesis", metavar="HYPOTHESIS", help="the same dialogues, annotated")
@@ -35,6 +36,7 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
+    """Score the hypothesis against the reference, and print the scores."""
     from turnlab.cli.terminal import show_table
     from turnlab.corpora import load_corpus
     from turnlab.data.levels import cut_levels

@@ -22,6 +22,7 @@ _Item = TypeVar("_Item")
 
 
 def named_output(options: Namespace) -> Output | None:
+    """The output that `-o` and `--to` name, or None for standard output."""
     if options.output is None and options.to:
         raise UserError("--to needs an output: add -o and its path")
     return options.output and Output.at(options.output, options.to, options.overwrite)
@@ -48,6 +49,7 @@ def reading_all(
 def write(
     dialogues: Iterable[Dialogue], batch: Batch, output: Output, acts: Mapping[str, str]
 ) -> None:
+    """Write the output. If files were skipped, it goes beside an existing one."""
     if batch.skipped and output.overwrite:
         if (beside := output.beside()).path != output.path:
             log.warning("%s stays, as only a complete output replaces it.", output.path)
@@ -58,6 +60,7 @@ def write(
 
 
 def noting_losses(dialogues: Iterable[Dialogue], output: Output) -> Iterator[Dialogue]:
+    """Pass the dialogues on, and then say which of their fields the output can't hold."""
     fields, lost = ("concepts", "template", "response", "asr"), set[str]()
     for dialogue in dialogues:
         lost.update(name for name in fields if any(getattr(t, name) for t in dialogue.turns))
@@ -67,6 +70,7 @@ def noting_losses(dialogues: Iterable[Dialogue], output: Output) -> Iterator[Dia
 
 
 def log_summary(batch: Batch, place: str) -> None:
+    """Say how many files were read, and where their dialogues went."""
     log.info("Files: %s read, %s skipped.", f"{batch.files:,}", f"{len(batch.skipped):,}")
     log.info("Dialogues written to %s: %s.", place, f"{batch.dialogues:,}")
 

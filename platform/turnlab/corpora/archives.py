@@ -15,6 +15,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOF
 
 
 def files_below(folder: Path) -> list[Path]:
+    """All files below a folder, in a fixed order."""
     return [p for p in sorted(folder.rglob("*")) if p.is_file() and not p.name.startswith(".")]
 
 

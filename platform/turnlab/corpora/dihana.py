@@ -23,6 +23,7 @@ _ROLES = {"U": "user", "M": "system"}
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The dialogues in the corpus's published files."""
     for file in files:
         # Neighbours with one act stay apart: they were cut for finer labels than this copy has.
         calls = defaultdict(list)

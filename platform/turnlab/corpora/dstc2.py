@@ -19,6 +19,7 @@ _POSTCODE_END = r"(?:\s*,\s*\d+ [a-z]\.[a-z])?"
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The dialogues in the corpus's published files."""
     splits: dict[str, Split] = {}
     logs, labels = {}, {}
     for file in files:

@@ -22,6 +22,7 @@ _BASIC_ACTS = {
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The dialogues in the corpus's published files."""
     for file in files:
         path = PurePosixPath(file.name)
         turns = build_turns(_rows(file, options))

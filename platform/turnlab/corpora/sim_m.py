@@ -17,6 +17,7 @@ _SPLITS: dict[str, Split] = {f"{split}.json": split for split in SPLITS}
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The dialogues in the corpus's published files."""
     for file in files:
         split = _SPLITS[PurePosixPath(file.name).name]
         with read_json(file) as records:

@@ -53,6 +53,7 @@ def spoken_text(raw: str) -> str:
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The dialogues in the corpus's published files."""
     listed = yaml.safe_load(Path(__file__).with_name("swda_splits.yaml").read_bytes())
     splits = {f"sw{number}": split for split, numbers in listed.items() for number in numbers}
     for file in files:

@@ -149,10 +149,9 @@ def _rasa_blocks(text: str, source: Source) -> Iterator[tuple[str, _Block]]:
     # Only text is loaded, so that the intents `yes` and `no` stay words.
     loader = yaml.BaseLoader(text.replace("\t", "    "))
     try:
-        top = loader.get_single_node()
-        entries = (
-            [v for k, v in top.value if k.value == "nlu"] if top and top.id == "mapping" else []
-        )
+        top: Any = loader.get_single_node()
+        is_mapping = isinstance(top, yaml.MappingNode)
+        entries = [v for k, v in top.value if k.value == "nlu"] if is_mapping else []
         nodes = [node for entry in entries if entry.id == "sequence" for node in entry.value]
         blocks = [(node, loader.construct_object(node, deep=True)) for node in dict.fromkeys(nodes)]
     except yaml.YAMLError as error:

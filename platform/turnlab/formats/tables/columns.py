@@ -14,8 +14,8 @@ from turnlab.formats.acts import is_missing
 from turnlab.formats.reading import Source
 from turnlab.formats.rows import fold, looks_like_ids
 from turnlab.formats.tables.header import Header, is_filler, key, likely_keys, listed_columns
+from turnlab.formats.tables.named_cells import find_names
 from turnlab.formats.times import seconds
-from turnlab.formats.transcripts.speaker_lines import prefixes
 
 SAMPLE_ROWS = 2000
 """The content of so many rows decides."""
@@ -29,11 +29,16 @@ _NAMES_CODES = re.compile(
     r"|function|strategy|annotation)\b"
 )
 _NAMES_CODERS = re.compile(r"\b(coder|annotator|rater|labell?er|judge|ann)\b")
-_NO_ACTS = re.compile(r"\b(pred\w*|model|gpt|llm|prev\w*|next|conf\w*|score|prob\w*|id|idx|time)\b")
+_NO_ACTS = re.compile(
+    r"\b(pred\w*|model|gpt|llm|prev\w*|next|conf\w*|score|prob\w*|id|idx|time|lang\w*|country|zip"
+    r"|post\w*|area|status|error|speaker|participant|product|color|colour)\b"
+)
 _NAMES_TEXT = re.compile(r"\b(text|utterance|transcript|sentence|message)\b")
 _NO_SPEAKERS = re.compile(
     r"\b(task|topic|domain|scenario|lang|language|locale|emotion|sentiment|dataset|difficulty)\b"
 )
+_NAMES_CODING = re.compile(r"(\w+ )?(codes?|coding|moves?)|annotation")
+_SNAKE_CASE = re.compile(r"(?!speaker|spk|user)[a-z]+(_[a-z]{2,})+")
 _BOOLEANS = {"true", "false", "yes", "no"}
 
 
@@ -96,6 +101,15 @@ class Column:
     @cached_property
     def is_whole(self) -> bool:
         return all(value.isdecimal() for value in self.values)
+
+    @property
+    def is_distinct(self) -> bool:
+        return len(self.values) > 0.9 * len(self.cells)
+
+    @property
+    def runs(self) -> int:
+        """The number of stretches of equal cells."""
+        return 1 + round(self.changes * (len(self.filled) - 1))
 
     @property
     def takes_turns(self) -> bool:
@@ -162,13 +176,14 @@ class Inference:
         if "text" not in header.standard:
             raise self._no_text()
         text = header.standard["text"]
-        times = [c for c in self._free() if (c.is_time and not c.is_category) or self._is_clock(c)]
+        times = [c for c in self._free() if self._is_clock(c) or (c.is_time and c.is_distinct)]
+        times = [c for c in times if not c.is_whole] or times[-2:]
         self._find_times(*[*times, None, None][:2])
         before = [c for c in self._free() if c.number < text and c.values]
-        speakers = [c for c in before if c.takes_turns or (c.has_letters and len(c.values) < 3)]
-        self._take(
-            "speaker", sorted(speakers, key=lambda c: (not c.takes_turns, not c.has_letters))
-        )
+        speakers = [c for c in before if _may_be_unnamed_speakers(c)]
+        speakers.sort(key=lambda column: (not column.takes_turns, not column.has_letters))
+        self._take("speaker", speakers)
+        before = [column for column in before if column.has_letters or not column.is_distinct]
         if self._is_open("speaker") and (unclear := [c for c in before if c.is_category]):
             raise UserError(
                 f"{self._place}: this table has no header, and its {unclear[0].name} may hold "
@@ -193,7 +208,10 @@ class Inference:
         chosen |= {"act": "+".join(names[n] for n in header.acts)} if header.acts else {}
         pairs = ", ".join(f"{name}={column}" for name, column in chosen.items())
         source.layout = f"{kind} ({pairs})" if pairs else kind
-        if self._is_open("act") and not header.acts and not header.is_draft:
+        if header.speakers_in_text:
+            unit = "Each row is a dialogue, and the" if header.has_calls else "The"
+            source.remarks.append(f"{unit} names before colons in its text are the speakers.")
+        if self._is_open("act") and not (header.acts or header.is_draft or header.has_calls):
             hinted = (c for c in self._code_columns() if _NAMES_CODES.search(c.words))
             if column := next(hinted, None):
                 option = shlex.quote(f"act={column.name}")
@@ -225,9 +243,14 @@ class Inference:
 
     def _find_text(self) -> None:
         standard, ids = self._header.standard, self._standard("dialogue")
-        if "text" in standard:
-            return
         wordiest = self._wordiest()
+        if text := self._standard("text"):
+            # A column named utterance may number them, and one named transcript hold its name.
+            is_label = not text.has_letters or (text.is_category and len(text.cells) >= 50)
+            is_label &= bool(text.filled) and not text.prose and "text" not in self._named
+            if not (is_label and wordiest and wordiest.prose and not wordiest.is_category):
+                return
+            del standard["text"], self._usual["text"]
         is_script = ids and ids.changes > 0.5 and ids.prose > (wordiest.prose if wordiest else 0)
         if is_script and "dialogue" not in self._named:
             del standard["dialogue"]  # It holds the words, as in a film script.
@@ -240,17 +263,17 @@ class Inference:
             _NAMES_CODES.search(column.words) for column in self._free() if column is not wordiest
         )
         is_likely = has_company or _NAMES_TEXT.search(wordiest.words)
-        if wordiest.prose and is_likely and len(self._rivals(wordiest)) == 1:
-            self._take("text", [wordiest])
+        if wordiest.prose and is_likely and len(rivals := self._rivals(wordiest)) == 1:
+            self._take("text", rivals)
 
     def _rivals(self, wordiest: Column) -> list[Column]:
-        """The columns with about as much running text."""
-        return [c for c in self._free() if c is wordiest or 4 * c.prose > wordiest.prose]
+        """The columns with about as much running text, but for those with the text before it."""
+        rivals = [c for c in self._free() if c is wordiest or 4 * c.prose > wordiest.prose]
+        return [c for c in rivals if not any(_echoes(c, other) for other in rivals)] or rivals
 
     def _no_text(self) -> UserError:
         advice = "None of them holds words."
         if wordiest := self._wordiest():
-            # Beside the utterance, a column with the one before it has a gap at each start.
             text = max(
                 self._rivals(wordiest), key=lambda column: (len(column.filled), column.prose)
             )
@@ -300,7 +323,8 @@ class Inference:
         self._header.acts = coders or self._columns_by_role(codes)
         named = [column for column in codes if _NAMES_ACTS.search(column.words)]
         is_list = not self._header.standard.keys() & {"speaker", "role", "dialogue"}
-        only = named or (codes if is_list else [])
+        coding = [c for c in codes if _NAMES_CODING.fullmatch(c.words) and c.changes > 0.1]
+        only = named or (codes if is_list else coding)
         if not self._header.acts and len(only) == 1:
             self._take("act", only)
 
@@ -347,8 +371,8 @@ class Inference:
 
     def _find_times(self, start: Column | None, end: Column | None) -> None:
         """Whole numbers may be seconds, milliseconds or offsets. The pace of speech tells."""
-        text = self._standard("text")
-        if not (start and start.is_time and text and self._is_open("start_time")):
+        text, start = self._standard("text"), self._standard("start_time") or start
+        if not (start and start.is_time and text):
             return
         end = end if end and end.is_time else None
         if start.is_whole:
@@ -361,7 +385,7 @@ class Inference:
             pace = median(paces or [0])  # For each character.
             if not (end and (0.02 < pace < 0.6 or 20 < pace < 600)):
                 return
-            self._header.in_milliseconds = pace > 20
+            self._header.in_milliseconds = pace > 20 and self._is_open("start_time")
         self._take("start_time", [start])
         self._take("end_time", [end])
 
@@ -377,16 +401,12 @@ class Inference:
             )
         if self._header.standard.keys() & {"speaker", "role"}:
             return
+        self._header.speakers_in_text, self._header.has_calls = find_names(text.filled)
+        if self._header.speakers_in_text:
+            return
         acts = self._standard("act")
         if self._likeliest_speakers() and not (acts and "intent" in acts.words):
             raise UserError(f"{self._place}: no column is named speaker. {self._speaker_advice()}")
-        names = Counter(name.speaker for name in prefixes([c[:200] for c in text.filled]) if name)
-        if 2 * sum(count for count in names.values() if count > 1) > len(text.filled):
-            raise UserError(
-                f"{self._place}: no column is named speaker, though most texts start with a name, "
-                f"such as '{names.most_common(1)[0][0]}'. Give the names a column, or add "
-                "--columns speaker= to read them as words."
-            )
 
     def _likeliest_speakers(self, besides: Column | None = None) -> Column | None:
         acts = self._standard("act")
@@ -418,12 +438,24 @@ def _agreement(one: Column, other: Column) -> float:
     return sum(same) / len(same) if is_overlap else 0
 
 
+def _echoes(column: Column, other: Column) -> bool:
+    """Whether it often holds the other's cell of the row above, as a column of context does."""
+    same = sum(a == b != "" for a, b in zip(column.cells[1:], other.cells, strict=False))
+    return column is not other and same > 0.2 * len(column.cells)
+
+
 def _follows_from(column: Column, acts: Column) -> bool:
     """As an act's description or its domain does. A few rows would always seem to."""
     pairs = set(zip(acts.cells, column.cells, strict=True))
     return len(pairs) == len(set(acts.cells)) <= len(acts.cells) / 3
 
 
+def _may_be_unnamed_speakers(column: Column) -> bool:
+    if any(_SNAKE_CASE.fullmatch(value) for value in column.values):  # As intents are named.
+        return False
+    comes_back = column.is_category and len(column.values) < min(column.runs, 30)
+    return column.takes_turns or (column.has_letters and (comes_back or len(column.values) < 3))
+
+
 def _has_long_runs(column: Column) -> bool:
-    runs = 1 + round(column.changes * (len(column.filled) - 1))
-    return runs == len(column.values) <= len(column.filled) / 3
+    return column.runs == len(column.values) <= len(column.filled) / 3

@@ -137,7 +137,7 @@ def _check_shape(header: Header, cells: list[str], separator: str, place: str) -
         )
     if len(cells) <= header.standard["text"]:
         raise UserError(f"{place}: the row has no text")
-    if any(_runs_on(cell, separator) for cell in cells if "\n" in cell):
+    if not header.has_calls and any(_runs_on(cell, separator) for cell in cells if "\n" in cell):
         raise _stray_quote(place, "a quoted cell runs on into the next rows")
 
 

@@ -68,6 +68,10 @@ class Header:
     usual_acts: dict[str, int] = field(default_factory=dict)
     """Which of `acts` a speaker's rows usually fill."""
     in_milliseconds: bool = False
+    speakers_in_text: frozenset[str] = frozenset()
+    """The names that stand before colons in the text, where no column has the speakers."""
+    has_calls: bool = False
+    """Each row's text is a whole dialogue."""
     is_draft: bool = False
     """It is a sheet that turnlab wrote."""
 

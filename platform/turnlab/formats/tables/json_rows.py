@@ -61,6 +61,12 @@ def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
         elif _has_text(content, options) and all(map(_is_flat, content.values())):
             # As pandas writes it by default: a column at a time, by the rows' index.
             content = [{name: content[name].get(row) for name in content} for row in first]
+        elif (name := _texts(content, options)) and key(name) in ("text", "sentence"):
+            lists = {k: v for k, v in content.items() if isinstance(v, list)}
+            lists = {k: v for k, v in lists.items() if len(v) == len(content[name])}
+            content = [
+                dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)
+            ]
         elif not _texts(content, options) and _holds_talk(first, options):
             for name, value in content.items():  # Dialogues or utterances by their ids.
                 fields = value if isinstance(value, dict) else {"turns": value}
@@ -116,6 +122,12 @@ def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 
         or (depth < 1 and _list_of_records(value[0], options, depth + 1))
     ]
     lists = [name for name in found if key(name) not in ("words", "tokens", "entities", "slots")]
+    if (
+        not (lists or depth)
+        and "words" in found
+        and any("speaker" in k for k in record["words"][0])
+    ):
+        return "words"
     is_by_id = len(lists) > 1 and len(lists) == len(record)
     is_by_id = is_by_id and not any(_TALK.fullmatch(key(name)) for name in lists)
     return None if is_by_id else max(lists, key=lambda name: len(record[name]), default=None)

@@ -7,6 +7,7 @@ from turnlab.errors import UserError
 from turnlab.formats.reading import ReadOptions, Source
 from turnlab.formats.tables.columns import SAMPLE_ROWS, Inference, is_header
 from turnlab.formats.tables.header import WITHIN_ROWS, Header, Record, find_header, read_header
+from turnlab.formats.tables.named_cells import with_speakers
 
 PlacedRow = tuple[str, list[str]]
 """Where a row stands, such as `calls.csv:7`, and its cells."""
@@ -38,12 +39,16 @@ def read_records(
             source.leave_out("rows above the header", place)
         header = _header(cells[found], top[found + 1 :], top[found][0], source, options)
         top = top[found + 1 :]
-    for row in chain(top, filled):
+    for number, row in enumerate(chain(top, filled), start=1):
         place = row[0]
         if found is not None and header.is_repeated_by(row[1], options.columns):
             header = _repeated(header, row, options)
+            continue
+        record = header.record(place, prepare(header, row) if prepare else row[1])
+        if header.speakers_in_text:
+            yield from with_speakers(record, header, f"{source.name}-{number}")
         else:
-            yield header.record(place, prepare(header, row) if prepare else row[1])
+            yield record
 
 
 def _names_numbers(options: ReadOptions) -> bool:

@@ -58,8 +58,8 @@ class Tier:
     @property
     def texts(self) -> list[str]:
         """Its annotations that aren't blank."""
-        texts = (annotation[-1].strip() for annotation in [*self.intervals, *self.references])
-        return list(filter(None, texts))
+        texts = [*(i.text for i in self.intervals), *(text for *_, text in self.references)]
+        return list(filter(None, map(str.strip, texts)))
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import cycle, takewhile
+from itertools import cycle, pairwise, takewhile
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -40,10 +40,10 @@ _HEADING = re.compile(
     r"|call|meeting|interview|transcript|recorded|recording|participants|attendees|speakers|language"
     r"|source|url|(start|end) time|(file|audio) name|audio file|transcribed( by)?|transcriber"
 )
-_LONGEST_TITLE = re.compile(r"(full )?transcript(ion)?:?", re.IGNORECASE)
-_HEADING = 20
+_LONGEST_HEADING = 20
 """In lines. More are speech whose speaker isn't named."""
 _RULE = re.compile(r"[-=_*]{3,}")
+_LINE_NUMBER = re.compile(r"\s{0,8}(\d{1,6})(?:[ \t]+|\Z)")
 _FIELD = re.compile(r"\w+:( |\Z)")
 _UTTERANCE_END = "__eou__"
 """DailyDialog has a dialogue a line, and this mark after each turn."""
@@ -60,6 +60,7 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     if top := _meet_heading(body, tool == _MEET):
         tool = _MEET
     top = max(top, _front_matter(lines))
+    body[top:] = _without_numbers(body[top:])
     layout, found = find_layout([""] * top + body[top:])
     top = _below_title(body, found) or top
     first = _first_turn(found := [None] * top + found[top:])
@@ -119,6 +120,17 @@ def _without_notices(lines: list[str], source: Source) -> tuple[list[str], str |
             source.leave_out(f"notices of {(tool := writer)}", f"{source.path}:{number}")
         body.append("" if writer or _RULE.fullmatch(line.strip()) else line)
     return body, tool
+
+
+def _without_numbers(lines: list[str]) -> list[str]:
+    """Transcripts for conversation analysis number their lines, before the name if there is one."""
+    matches = [_LINE_NUMBER.match(line) for line in lines]
+    numbers = [int(match[1]) for match in matches if match]
+    steps = sum(later == earlier + 1 for earlier, later in pairwise(numbers))
+    if steps < max(2, 0.6 * sum(bool(line.strip()) for line in lines)):
+        return lines
+    plain = [line[m.end() :] if m else line for line, m in zip(lines, matches, strict=True)]
+    return plain if any(find_layout(plain)[1]) else lines
 
 
 def _plain(line: str) -> str:

@@ -259,7 +259,7 @@ def _call_analytics(record: dict[str, Any]) -> Iterator[Row]:
     call = _Call.model_validate(record)
     roles = {person.participant: person.role for person in call.participants if person.participant}
     for turn in call.turns:
-        role = turn.role or roles.get(turn.participant)
+        role = turn.role or roles.get(turn.participant or "")
         start, end = (time and time / 1000 for time in (turn.start, turn.end))
         speaker = turn.participant or role or NO_SPEAKER
         yield Row(speaker, turn.text, role=role and role.lower(), start_time=start, end_time=end)

@@ -192,7 +192,7 @@ def find_layout(lines: Sequence[str], are_cues: bool = False) -> tuple[Layout, l
         count, names = sum(map(bool, named)), {fold(p.speaker) for p in named if p}
         if layout is LAYOUTS[0]:
             # A lone heading such as `Date: 2 May` doesn't outvote a name with a time.
-            fits = count > most or (count > 0 and not _recurs(found))
+            fits = count > 0 and (count >= most or not _recurs(found))
         else:
             is_talk = len(names) > 1 or (layout.least_share < 0.1 and count > 1)
             is_talk |= all(map(_NUMBERED.fullmatch, names))
