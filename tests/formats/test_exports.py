@@ -69,7 +69,8 @@ def test_in_meet_a_guest_may_speak_once_after_a_line_that_breaks_off():
 
 
 def test_in_rev_a_time_alone_goes_on_with_the_speaker():
-    text = "Ana (00:00:01):\nOne.\n\n(00:02:03):\nRule two: go.\n\nBo (00:03:00):\nOk.\nAna (00:04:00):\nSo."
+    text = "Ana (00:00:01):\nOne.\n\n(00:02:03):\nRule two: go.\n\n"
+    text += "Bo (00:03:00):\nOk.\nAna (00:04:00):\nSo."
     [found] = read("a.txt", text)
     assert said(found) == [("Ana", "One. Rule two: go."), ("Bo", "Ok."), ("Ana", "So.")]
     assert [row.start_time for row in found.turns[0].source_rows] == [1, 123]
@@ -219,7 +220,8 @@ def test_a_textgrid_with_acts_words_and_phones(form, encoding):
     path.write_text(text := path.read_text("utf-8"), encoding)
     first, second = load(path)[0].turns
     assert (marked(first), first.end_time, second.text) == ('say "día"=request', 2, "ok then")
-    assert said(load(path, ReadOptions(columns={"text": "words"}))[0]) == [("words", "say día")]
+    [named] = load(path, ReadOptions(columns={"text": "Ana"}))
+    assert said(named) == [("Ana", 'say "día"')]
     path.write_text(text[: text.index("ok then") - 20], encoding)
     with pytest.raises(UserError, match="damaged"):
         load(path)

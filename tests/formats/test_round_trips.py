@@ -30,6 +30,7 @@ ODD = [
     "-",
     "@",
     ":",
+    "item [",
 ]
 SPACES = st.sampled_from([" ", " ", " ", "", "  ", "\n", "\r\n", "\t", "\xa0", "\u3000"])
 pieces = st.lists(st.sampled_from([*ODD, " ", "\n", "\r"]), min_size=1, max_size=4)
@@ -73,10 +74,10 @@ def dialogues(draw):
 
 
 def by_id(found):
-    return sorted(found, key=lambda own: own.id)
+    return sorted(found, key=lambda found: found.id)
 
 
-@pytest.mark.parametrize("ending", ["jsonl", "csv", "tsv", "xlsx", "eaf", "json"])
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "tsv", "xlsx", "eaf", "TextGrid", "json"])
 @quick
 @given(original=dialogues())
 def test_round_trip(tmp_path_factory, ending, original):
@@ -94,9 +95,9 @@ def test_accepting_label_studios_predictions_checks_them(original):
     assert load("export.json") == [d.replace(turns=list(map(accepted, d.turns))) for d in original]
 
 
-def accepted(own):
-    segments = own.segments and [segment.replace(checked=False) for segment in own.segments]
-    return own.replace(segments=segments, draft=False)
+def accepted(draft):
+    segments = draft.segments and [segment.replace(checked=False) for segment in draft.segments]
+    return draft.replace(segments=segments, draft=False)
 
 
 def rows_of(name):

@@ -20,7 +20,7 @@ def read(name, content, options=None):
 
 
 def said(found):
-    return [(own.speaker, own.text) for own in found.turns]
+    return [(t.speaker, t.text) for t in found.turns]
 
 
 CALL = [("Ana Ruiz", "Hello. It is 10:30, and I need this: a laptop."), ("Sam", "R&D <laughs> ok.")]
@@ -50,7 +50,7 @@ def test_plain_text_as_people_type_it(text):
 
 def test_a_wrapped_line_may_start_with_a_name_or_an_address():
     text = "A: They gave me the name to ask for, which was\nMr Lee: room 4.\nhttp://a.b\nB: Ok."
-    assert [own.speaker for own in read("a.txt", text)[0].turns] == ["A", "B"]
+    assert [t.speaker for t in read("a.txt", text)[0].turns] == ["A", "B"]
     assert said(read("b.txt", "agent: hi\ncaller: hello")[0]) == [
         ("agent", "hi"),
         ("caller", "hello"),
@@ -66,11 +66,11 @@ def test_unusual_names(name):
         f"00:0{n}.000 --> 00:09.000\n{line}\n\n" for n, line in enumerate(text.splitlines())
     )
     for found in (*read("a.txt", text), *read("a.vtt", cues)):
-        assert [own.speaker for own in found.turns] == ["Sam", name]
+        assert [t.speaker for t in found.turns] == ["Sam", name]
 
 
 def test_one_colon_makes_no_speaker():
-    assert len(read("a.txt", "Hello.\nIt is down.\nOkay.\nStep 1: unplug it.\nDone.")[0].turns) == 5
+    assert len(read("a.txt", "Hello.\nIt is dt.\nOkay.\nStep 1: unplug it.\nDone.")[0].turns) == 5
 
 
 def test_a_cues_words_may_look_like_its_markup():
@@ -123,7 +123,7 @@ CUES = [
 def test_cues_make_turns_and_keep_their_times(name, content):
     [found] = read(name, content)
     assert said(found) == CALL
-    assert [(own.start_time, own.end_time) for own in found.turns] == [(1.5, 4), (3604, 3605.25)]
+    assert [(t.start_time, t.end_time) for t in found.turns] == [(1.5, 4), (3604, 3605.25)]
     assert [row.start_time for row in found.turns[0].source_rows] == [1.5, 2]
 
 
@@ -139,7 +139,7 @@ def test_without_speakers_a_sentences_end_or_a_pause_ends_the_turn():
         "a.json", {"segments": [{"start": s, "end": s + 1, "text": t} for s, t in cues]}
     )
     srt = "".join(f"00:00:0{s},000 --> 00:00:{s + 1:02},000\n{t}\n\n" for s, t in cues)
-    assert [own.text for own in whisper.turns] == ["Listen: it is broken.", "so", "bye"]
+    assert [t.text for t in whisper.turns] == ["Listen: it is broken.", "so", "bye"]
     tsv = "start\tend\ttext\n" + "".join(f"{s}000\t{s + 1}000\t{t}\n" for s, t in cues)
     assert read("a.srt", srt) == read("a.tsv", tsv) == [whisper]
 
@@ -196,7 +196,7 @@ IOB = "fly O\nNew I-city\nYork I-city\nBonn B-city\n# O\ntoday I-day\n\nthanks O
 )
 def test_iob_spans(name, text):
     first, second = (found.turns[0] for found in read(name, text))
-    assert [(own.name, first.text[own.start : own.end]) for own in first.concepts] == [
+    assert [(c.name, first.text[c.start : c.end]) for c in first.concepts] == [
         ("city", "New York"), ("city", "Bonn"), ("day", "today")
     ]  # fmt: skip
     assert second == turn("thanks", "user", role="user", concepts=[])
@@ -204,7 +204,7 @@ def test_iob_spans(name, text):
 
 def test_docstart_groups_turns():
     found = read("a.conll", f"-DOCSTART- -X- O\n\n{IOB}\n-DOCSTART- -X- O\n\nbye O")
-    assert [len(own.turns) for own in found] == [2, 1]
+    assert [len(d.turns) for d in found] == [2, 1]
 
 
 def test_schema_guided_folders_with_their_splits():
@@ -233,7 +233,7 @@ def test_a_chats_instructions_are_no_turn():
         {"role": "assistant", "content": "Hello"},
     ]
     [found] = read("a.jsonl", json.dumps({"messages": messages, "topic": "x"}))
-    assert [(own.role, own.text) for own in found.turns] == [("user", "Hi"), ("system", "Hello")]
+    assert [(t.role, t.text) for t in found.turns] == [("user", "Hi"), ("system", "Hello")]
     assert (found.id, found.instructions, found.topic) == ("a-1", "Be brief.", "x")
 
 

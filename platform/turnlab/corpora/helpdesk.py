@@ -94,6 +94,7 @@ class _Call:
 
 
 def generate(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
+    """The synthetic dialogues, which are the same on every call."""
     phrases = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
     random = Random(0)
     for split, size in _SIZES.items():

@@ -9,12 +9,16 @@ from turnlab.errors import unknown
 
 
 class Download(NamedTuple):
+    """A file to fetch, with its checksum where that is known."""
+
     file: str
     url: str
     sha256: str | None
 
 
 class SourceFile(NamedTuple):
+    """A published file of a corpus, as text."""
+
     name: str
     """Its path inside the corpus's folder or archive."""
     text: str
@@ -22,6 +26,8 @@ class SourceFile(NamedTuple):
 
 @dataclass(frozen=True)
 class NamedCorpus:
+    """A public corpus: where it comes from, its terms, and how it is parsed."""
+
     name: str
     description: str
     credit: str

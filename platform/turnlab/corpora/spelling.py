@@ -9,6 +9,7 @@ _PUNCTUATION = re.compile(r"""[.,?!;:"()=]|(?<![\w])[-']+|-+(?!\w)""")
 
 
 def respell(text: str, options: Mapping[str, str]) -> str:
+    """The text with the options `punctuation` and `case` applied."""
     if options["punctuation"] == "dropped":
         text = " ".join(_PUNCTUATION.sub(" ", text).split())
     return text.lower() if options["case"] == "lower" else text

@@ -18,6 +18,7 @@ def statistics(dialogues: Sequence[Dialogue]) -> dict[str, dict[str, int]]:
 
 
 def act_counts(dialogues: Sequence[Dialogue]) -> Counter[str]:
+    """How many segments have each act."""
     return Counter(act for dialogue in dialogues for act in dialogue.acts())
 
 

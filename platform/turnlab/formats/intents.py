@@ -147,8 +147,8 @@ def read_rasa_yaml(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 def _rasa_blocks(text: str, source: Source) -> Iterator[tuple[str, _Block]]:
     # Only text is loaded, so that the intents `yes` and `no` stay words.
-    loader = yaml.BaseLoader(text.replace("\t", "    "))
     try:
+        loader = yaml.BaseLoader(text.replace("\t", "    "))
         top: Any = loader.get_single_node()
         is_mapping = isinstance(top, yaml.MappingNode)
         entries = [v for k, v in top.value if k.value == "nlu"] if is_mapping else []

@@ -52,10 +52,12 @@ class Column:
 
     @cached_property
     def filled(self) -> list[str]:
+        """Its cells that hold a value."""
         return [cell for cell in self.cells if not is_missing(cell)]
 
     @cached_property
     def values(self) -> set[str]:
+        """Its distinct values."""
         return set(self.filled)
 
     @cached_property
@@ -77,6 +79,7 @@ class Column:
 
     @cached_property
     def has_letters(self) -> bool:
+        """Whether any value has a letter."""
         return any(character.isalpha() for value in self.values for character in value)
 
     @cached_property
@@ -92,18 +95,22 @@ class Column:
 
     @cached_property
     def times(self) -> list[float | None]:
+        """Each cell in seconds, or None."""
         return [seconds(cell) for cell in self.cells]
 
     @cached_property
     def is_time(self) -> bool:
+        """Whether nearly all values can be times."""
         return 0.9 * len(self.filled) < sum(time is not None for time in self.times)
 
     @cached_property
     def is_whole(self) -> bool:
+        """Whether all values are whole numbers."""
         return all(value.isdecimal() for value in self.values)
 
     @property
     def is_distinct(self) -> bool:
+        """Whether nearly every row has another value."""
         return len(self.values) > 0.9 * len(self.cells)
 
     @property
@@ -135,7 +142,9 @@ def is_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     if any(len(cell.split()) > 4 or cell.endswith((*".?!",)) or seconds(cell) for cell in cells):
         return False
     columns = profile(cells[:MOST_COLUMNS], below)
-    return not any(column.name in column.values for column in columns)
+    # In a narrow table, a cell of several words is likelier an utterance than a name.
+    is_speech = len(cells) < 4 and any(len(cell.split()) > 2 for cell in cells)
+    return not is_speech and not any(column.name in column.values for column in columns)
 
 
 class Inference:
@@ -248,7 +257,7 @@ class Inference:
             # A column named utterance may number them, and one named transcript hold its name.
             is_label = not text.has_letters or (text.is_category and len(text.cells) >= 50)
             is_label &= bool(text.filled) and not text.prose and "text" not in self._named
-            if not (is_label and wordiest and wordiest.prose and not wordiest.is_category):
+            if not (is_label and wordiest and wordiest.prose and wordiest.changes > 0.5):
                 return
             del standard["text"], self._usual["text"]
         is_script = ids and ids.changes > 0.5 and ids.prose > (wordiest.prose if wordiest else 0)

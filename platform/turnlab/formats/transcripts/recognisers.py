@@ -96,7 +96,7 @@ def _hypotheses(alternatives: list[_Piece]) -> list[Hypothesis]:
 
 def _offer(rows: list[Row], alternatives: list[_Piece]) -> None:
     """Alternatives are for a whole stretch of speech, so they fit only if one speaker says it."""
-    if len(alternatives) > 1 and len({row.speaker for row in rows}) == 1:
+    if (len(alternatives) > 1 or len(rows) == 1) and len({row.speaker for row in rows}) == 1:
         rows[0].text = " ".join(row.text for row in rows)
         rows[0].end_time, rows[0].asr = rows[-1].end_time, _hypotheses(alternatives)
         del rows[1:]
@@ -426,7 +426,9 @@ RECOGNISERS = (
 def to_dialogue(rows: Iterable[Row], name: str, options: ReadOptions) -> Dialogue:
     """The dialogue of a recogniser's rows. If any has alternatives, all turns get `asr`."""
     spoken = [row for row in rows if row.text.strip()]
-    if any(row.asr for row in spoken):
-        for row in spoken:
-            row.asr = row.asr or [Hypothesis(text=row.text.strip())]
+    has_alternatives = any(len(row.asr) > 1 for row in spoken)
+    for row in spoken:
+        is_offered = row.asr and row.asr[0].text
+        best = row.asr if is_offered else [Hypothesis(text=row.text.strip())]
+        row.asr = best if has_alternatives else []
     return Dialogue(id=name, turns=build_turns(spoken, options.given_segments))

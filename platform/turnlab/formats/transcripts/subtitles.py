@@ -91,7 +91,7 @@ def _cues(lines: list[str], is_unpadded: bool, source: Source) -> list[_Cue]:
         ) from None
     cues = [_Cue(seconds(c.start) or 0, seconds(c.end) or 0, list(c.lines)) for c in captions]
     _require_all_read(lines[first:], cues, source, first)
-    return cues
+    return [cue for cue in cues if cue.lines]
 
 
 def _standard(line: str, number: int, is_unpadded: bool, source: Source) -> str:
