@@ -1,15 +1,15 @@
 """How the time and memory of reading grow from 2,000 turns, a long meeting, to ten times that."""
 
 import json
+import time
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import docx
 
-from measuring import least_seconds, report, use_one_core
+from measuring import report
 from turnlab.formats import ReadOptions, read_dialogues, write_dialogues
 
 TURNS = 2_000
@@ -73,6 +73,15 @@ def read(path: Path) -> int:
     return sum(len(found.turns) for found in read_dialogues([path], ReadOptions(quiet=True)))
 
 
+def cpu_seconds(path: Path, readings: int) -> float:
+    """The mean over so many readings, after one that loads the libraries."""
+    read(path)
+    started = time.process_time()
+    for _ in range(readings):
+        read(path)
+    return (time.process_time() - started) / readings
+
+
 def peak_bytes(path: Path, turns: int) -> int:
     """Of Python's objects. What a library holds outside Python isn't counted."""
     tracemalloc.start()
@@ -84,14 +93,13 @@ def peak_bytes(path: Path, turns: int) -> int:
 
 def main() -> None:
     """Print the ratios for each format."""
-    use_one_core()
     writers: dict[str, Callable[[Path, int], None]] = dict.fromkeys(LINES, write_lines)
     writers |= {"a.docx": write_word, "amazon.json": write_amazon, "a.TextGrid": write_textgrid}
     for name, write in writers.items():
         with TemporaryDirectory() as one, TemporaryDirectory() as other:
             write(small := Path(one, name), TURNS)
             write(large := Path(other, name), 10 * TURNS)
-            usual, tenfold = least_seconds(partial(read, small), partial(read, large), rounds=2)
+            usual, tenfold = cpu_seconds(small, 10), cpu_seconds(large, 1)
             memory = peak_bytes(large, 10 * TURNS) / peak_bytes(small, TURNS)
         ratio = tenfold / usual
         figure = f"{ratio:.1f} times the time ({tenfold:.1f} s), {memory:.1f} times the memory"

@@ -1,6 +1,7 @@
 """Acts as people type them: their spellings, missing values, and the user's recoding."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 
@@ -92,7 +93,9 @@ def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:
         first, last = max(span.start or 0, start), min(span.end or 0, end)
         return {"start": first - start, "end": last - start}
 
-    rows = [row for row in turn.source_rows or [] if row.start < end and row.end > start]
+    rows = turn.source_rows or []
+    first_row = bisect_right(rows, start, key=lambda row: row.end)
+    rows = rows[first_row : bisect_left(rows, end, key=lambda row: row.start)]
     concepts = turn.concepts and [
         concept if concept.start is None else concept.replace(**moved(concept))
         for concept in turn.concepts

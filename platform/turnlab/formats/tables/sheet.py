@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 
 from turnlab.dialogue import SPLITS, Dialogue, fold_split
 from turnlab.errors import UserError
-from turnlab.formats.acts import Recoding, usual_spellings
+from turnlab.formats.acts import Recoding, is_missing, usual_spellings
 from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold
@@ -111,20 +111,19 @@ def _grouped(
         return
     tables: list[Iterable[Record]] = [chain([first], records)]
     if not first.cells.keys() & {"dialogue", "turn"}:
-        tables = []
-        for _, rows in groupby(chain([first], records), lambda row: row.cells.get("sheet")):
-            tables.append(list(rows))
+        sheets = groupby(chain([first], records), lambda row: row.cells.get("sheet"))
+        tables = [list(sheet) for _, sheet in sheets]
     # Replies and coders' rows may stand apart from the rest of their dialogue.
     may_scatter = bool(coder_column(first, options.columns)) or _REPLY in map(key, first.others)
     for table in tables:
-        if isinstance(table, list) and "dialogue" not in options.columns:
-            is_list = not _find_ids(table, source) and _is_list(table[0])
-            if is_list:
-                for record in merge_coders(table, options.columns, in_order=False):
-                    record.cells.setdefault("split", "")
-                    yield [record], True
-                continue
-        yield from ((group, False) for group in by_dialogue(table, may_scatter))
+        rows = table if isinstance(table, list) else []
+        lacks_ids = rows and "dialogue" not in {*rows[0].cells, *options.columns}
+        if lacks_ids and not _find_ids(rows, source) and _is_list(rows[0]):
+            for record in merge_coders(rows, options.columns, in_order=False):
+                record.cells.setdefault("split", "")
+                yield [record], True
+        else:
+            yield from ((group, False) for group in by_dialogue(table, may_scatter))
 
 
 def _is_list(record: Record) -> bool:
@@ -155,6 +154,15 @@ def _find_ids(records: list[Record], source: Source) -> bool:
     return False
 
 
+def _is_remark(record: Record) -> bool:
+    is_coded = not is_missing(record.cells.get("act", ""))
+    return (
+        not is_coded
+        and "turn" not in record.cells
+        and bool(_REMARK.fullmatch(record.cells["text"]))
+    )
+
+
 def _with_speakers(records: list[Record], source: Source) -> list[Record]:
     """Fill in speakers where a table gives them only as they change, and leave out remarks."""
 
@@ -166,10 +174,9 @@ def _with_speakers(records: list[Record], source: Source) -> list[Record]:
         if not lacks_speaker(record):
             is_repeated |= record.cells.get("speaker") == last and not record.cells.get("role")
             last = record.cells.get("speaker", "")
-        elif _REMARK.fullmatch(record.cells["text"]) and not record.cells.keys() & {"turn"}:
-            if not record.cells.get("act"):
-                source.leave_out("remarks without a speaker", record.place)
-                continue
+        elif _is_remark(record):
+            source.leave_out("remarks without a speaker", record.place)
+            continue
         elif is_repeated and "turn" in record.cells:
             raise UserError(f"{record.place}: the row has no speaker")
         else:

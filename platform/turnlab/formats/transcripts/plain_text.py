@@ -78,8 +78,9 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
             first = mark
         rows = list(_rows(body[first:], found[first:]))
         _refuse_ids([prefix.speaker for prefix in found[first:] if prefix], source)
-    if heading := "\n".join(body[:first]).strip():
-        last = max(number for number in range(first) if body[number].strip())
+    above_talk = ["" if _RULE.fullmatch(line.strip()) else line for line in lines[:first]]
+    if heading := "\n".join(above_talk).strip():
+        last = max(number for number, line in enumerate(above_talk) if line.strip())
         source.leave_out("headings", f"{source.path}:1-{last + 1}" if last else f"{source.path}:1")
     yield from _dialogue(rows, source, options, {"heading": heading} if heading else {})
 

@@ -15,8 +15,10 @@ from turnlab.formats.rows import NO_SPEAKER, PAUSE_SECONDS, Row, build_turns, en
 from turnlab.formats.times import seconds
 
 _UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
-_WHISPER_KEYS = {"id", "seek", "start", "end", "text", "speaker", "words", "tokens", "temperature"}
-_WHISPER_KEYS |= {"avg_logprob", "compression_ratio", "no_speech_prob", "confidence", "chars"}
+_TABLE_KEY = re.compile(
+    r"speaker.|spk|name|role|author|(.*_)?(acts?|label|intent|tag)\Z|(start|end|begin).|time",
+    re.IGNORECASE,
+)
 
 
 def _seconds(value: object) -> object:
@@ -120,10 +122,12 @@ def _is_whisper(record: dict[str, Any]) -> bool:
     if not isinstance(cues, list) or not all(isinstance(cue, dict) for cue in cues):
         return False
     # With other keys, such as an act or a speaker under another name, they are a table's rows.
-    has_signs = any(cue.keys() & {"words", "tokens", "avg_logprob"} for cue in cues[:1])
-    others = {name.lower() for cue in cues for name in cue.keys() - _WHISPER_KEYS}
-    is_plain = not others or (has_signs and not any("speaker" in name for name in others))
-    return is_plain and all("text" in cue for cue in cues)
+    names = {name for cue in cues for name in cue}
+    is_timed = "start" in names and ("speaker" in names or not any("speaker" in n for n in names))
+    is_whisper = is_timed and names & {"words", "tokens", "avg_logprob"}
+    return all("text" in cue for cue in cues) and bool(
+        is_whisper or not any(map(_TABLE_KEY.match, names))
+    )
 
 
 def _whisper(record: dict[str, Any]) -> Iterator[Row]:
