@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, mo
 
 from turnlab.dialogue import Concept, Dialogue, Segment, Turn
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, Source, at, whole_text
+from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
 
 # `[Lyon](city)`, `[Lyon](city:value)`, or the words and then a JSON object or a list of them.
 _RASA_SLOT = re.compile(
@@ -116,7 +116,7 @@ def read_fasttext(lines: list[str], source: Source) -> Iterator[Located]:
 
 def read_rasa_yaml(source: Source, options: ReadOptions) -> Iterator[Located]:
     """The examples of the intents under `nlu`. A folder's other YAML files are left out."""
-    text = whole_text(source.path, options.encoding)
+    text = "\n".join(split_lines(whole_text(source.path, options.encoding)))
     if not re.search(r"""^["']?nlu["']?:""", text, re.MULTILINE):
         if not source.is_in_folder:
             raise UserError(f"{source.path}:1: no key 'nlu', below which Rasa has its examples")

@@ -29,7 +29,10 @@ def read(lines: Lines, source: Source, options: ReadOptions) -> Iterator[Located
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TURN + 1))
     top = list(islice(lines(), WITHIN_ROWS))
     found = locate_header(top, options)
-    skipped, separator = found or (0, even_separator(top, "\t|;,") or ",")
+    skipped, separator = found or (
+        0,
+        even_separator(top, "\t|;,") or even_separator(top[len(top) // 2 :], "\t|;") or ",",
+    )
     for number, line in enumerate(top[:skipped], start=1):
         if line.strip(f"{_SEPARATORS} \r\n") and not line.startswith("sep="):
             source.leave_out("rows above the header", f"{source.path}:{number}")

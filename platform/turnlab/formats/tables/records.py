@@ -29,6 +29,9 @@ def read_records(
         raise UserError(f"{source.path}:1: no header and no rows")
     cells = [row[1] for row in top]
     found = 0 if has_header else find_header(cells[:WITHIN_ROWS], options.columns)
+    if found is None:
+        top = _below_titles(top, source)
+        cells = [row[1] for row in top]
     if found is None and is_header(cells[0], cells[1:]) and not _names_numbers(options):
         found = 0
     if found is None:
@@ -49,6 +52,16 @@ def read_records(
             yield from with_speakers(record, header, f"{source.name}-{number}")
         else:
             yield record
+
+
+def _below_titles(top: list[PlacedRow], source: Source) -> list[PlacedRow]:
+    """Leave out first rows of one cell, where most rows have several."""
+    are_wide = [sum(map(bool, map(str.strip, cells))) > 1 for _, cells in top]
+    first = are_wide.index(True) if 2 * sum(are_wide) > len(top) else 0
+    titles = first if len(top[0][1]) == 1 or first > 1 else 0
+    for place, _ in top[:titles]:
+        source.leave_out("rows above the table", place)
+    return top[titles:]
 
 
 def _names_numbers(options: ReadOptions) -> bool:

@@ -48,6 +48,7 @@ _FIELD = re.compile(r"\w+:( |\Z)")
 _UTTERANCE_END = "__eou__"
 """DailyDialog has a dialogue a line, and this mark after each turn."""
 _LEADING_TAG = re.compile(r"\s*\[(?=[^]]{0,60}[^\W\d_]{3})[^]]{0,60}\d:\d\d[^]]{0,60}\]")
+_FIRST_CELL = re.compile(r"\w{1,20}(?:[|\t]|[;,](?=\S))")
 _LEADING_CODE = re.compile(r"\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s")
 
 
@@ -136,7 +137,7 @@ def _without_numbers(lines: list[str]) -> list[str]:
 
 def _plain(line: str) -> str:
     """Without the marks of Markdown."""
-    return re.sub(r"\*|!\[\]\([^()]{0,80}\)", "", line).strip().strip("#_ ")
+    return re.sub(r"\*|!\[\]\([^()]{0,80}\)", "", line).replace("\xa0", " ").strip().strip("#_ ")
 
 
 def _front_matter(lines: list[str]) -> int:
@@ -232,6 +233,7 @@ def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
     filled = [line[:300] for line in lines if line.strip()]
     starts = (line[m.end() :] if (m := TIMED_LINE.match(line)) else line for line in filled)
     codes = Counter(match[1] for line in starts if (match := _LEADING_CODE.match(line)))
+    firsts = Counter(match[0] for line in filled if (match := _FIRST_CELL.match(line)))
     if filled and not any(character.isalpha() for line in filled for character in line):
         cause = "it has no words"
     elif len(codes) > 1 and 2 * sum(count for count in codes.values() if count > 1) > len(filled):
@@ -244,6 +246,8 @@ def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
             "most lines start with a time and what may be a speaker, but in no known layout. "
             "Write them as `[0:05] Name: words`"
         )
+    elif 2 * sum(count for count in firsts.values() if count > 1) > len(filled):
+        cause = "most lines look like a table's rows. Add --format csv if they are"
     else:
         return
     raise UserError(f"{source.path}:1: {cause}. --format lines reads each line as it is.")

@@ -153,7 +153,7 @@ def _is_rolling(cues: list[_Cue]) -> bool:
 
 def _repeats(cue: _Cue, line: str) -> bool:
     is_carried = len(cue.lines) > 1 or cue.end - cue.start < 0.05
-    return is_carried and _plain(cue.lines[0]) == line
+    return is_carried and _plain(cue.lines[0]).split() == line.split()
 
 
 def _unrolled(cues: list[_Cue]) -> Iterator[_Cue]:
