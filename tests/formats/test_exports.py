@@ -139,9 +139,11 @@ def test_a_folder_names_what_it_leaves_out(turnlab):
     word_file("calls/consent.docx", ["I agree to take part."])
     Path("calls/recipe.yaml").write_text("model: hmm\n")
     Path("calls/a.wav").touch()
+    Path("calls/empty.txt").touch()
     ended = turnlab("corpus", "stats", "calls", "--json")
     assert ended.json["all"]["dialogues"] == 1
-    assert all(f"calls/{name}" in ended.err for name in ("a.docx", "consent", "recipe", "a.wav"))
+    for name in ("a.docx", "consent.docx", "recipe.yaml", "a.wav", "empty.txt"):
+        assert ended.err.count(f"calls/{name}") == 1
 
 
 def aws_word(word, start, **more):
@@ -178,6 +180,16 @@ def test_googles_alternatives_have_log_scores_and_join_by_rank():
     [(best, second)] = [t.asr for t in found.turns]
     assert (best.text, second.text, second.score) == ("to Lyon", "two Lyon", None)
     assert best.score == pytest.approx(math.log(0.25))
+
+
+def test_googles_library_writes_speakers_that_are_unset():
+    def words(*tags):
+        pairs = zip(("hi", "yes"), tags, strict=True)
+        return [{"word": word, "speaker_tag": tag, "speaker_label": ""} for word, tag in pairs]
+
+    alternatives = [{"transcript": "hi yes", "words": words(0, 0)}, {"words": words(1, 2)}]
+    [found] = read("a.json", {"results": [{"alternatives": [best]} for best in alternatives]})
+    assert said(found) == [("1", "hi"), ("2", "yes")]
 
 
 def test_deepgrams_channels_and_words():

@@ -47,6 +47,9 @@ class Reader:
             places[key] = place
             self._acts.update(dialogue.acts())
             yield located._replace(dialogue=self.adjust(dialogue))
+        if not places and not any(str(source.path) in named for named in source.left_out.values()):
+            source.layout = ""
+            source.leave_out("files without dialogues", source.path)
 
     def adjust(self, dialogue: Dialogue) -> Dialogue:
         """A copy with the roles and the names of acts that the options give."""

@@ -17,10 +17,8 @@ from turnlab.formats.tables.header import Header, is_filler, key, likely_keys, l
 from turnlab.formats.tables.named_cells import find_names
 from turnlab.formats.times import seconds
 
-SAMPLE_ROWS = 2000
-"""The content of so many rows decides."""
 MOST_COLUMNS = 200
-"""Further ones are kept, but their content isn't looked at."""
+"""Further columns are kept, but their content isn't looked at."""
 # Words with a space between, or a script that has no spaces.
 _PROSE = re.compile(r"[^\W\d_][,.?!]* +\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]")
 _NAMES_ACTS = re.compile(r"\b(acts?|da|intents?)\b")

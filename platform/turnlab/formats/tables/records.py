@@ -5,10 +5,11 @@ from itertools import chain, islice
 
 from turnlab.errors import UserError
 from turnlab.formats.reading import ReadOptions, Source
-from turnlab.formats.tables.columns import SAMPLE_ROWS, Inference, is_header
+from turnlab.formats.tables.columns import Inference, is_header
 from turnlab.formats.tables.header import WITHIN_ROWS, Header, Record, find_header, read_header
 from turnlab.formats.tables.named_cells import with_speakers
 
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 2000, 500_000
 PlacedRow = tuple[str, list[str]]
 """Where a row stands, such as `calls.csv:7`, and its cells."""
 Preparation = Callable[[Header, PlacedRow], list[str]]
@@ -24,7 +25,7 @@ def read_records(
 ) -> Iterator[Record]:
     """The rows below the header, which is looked for unless `has_header` says it is first."""
     filled = (row for row in rows if any(map(str.strip, row[1])))
-    top = list(islice(filled, WITHIN_ROWS + SAMPLE_ROWS))
+    top = _sample(filled)
     if not top:
         raise UserError(f"{source.path}:1: no header and no rows")
     cells = [row[1] for row in top]
@@ -52,6 +53,17 @@ def read_records(
             yield from with_speakers(record, header, f"{source.name}-{number}")
         else:
             yield record
+
+
+def _sample(rows: Iterator[PlacedRow]) -> list[PlacedRow]:
+    """The first rows, and fewer of them if they are long."""
+    top, size = [], 0
+    for row in islice(rows, _SAMPLE_ROWS):
+        top.append(row)
+        size += sum(map(len, row[1]))
+        if size > _SAMPLE_CHARACTERS and len(top) > WITHIN_ROWS:
+            break
+    return top
 
 
 def _below_titles(top: list[PlacedRow], source: Source) -> list[PlacedRow]:

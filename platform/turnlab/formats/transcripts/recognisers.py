@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from turnlab.dialogue import Dialogue, Hypothesis
 from turnlab.formats.reading import Located, ReadOptions, Source, at, text_lines
@@ -15,6 +15,7 @@ from turnlab.formats.rows import NO_SPEAKER, PAUSE_SECONDS, Row, build_turns, en
 from turnlab.formats.times import seconds
 
 _UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_UNSET = {"speaker_label": "", "speakerLabel": "", "speaker_tag": 0, "speakerTag": 0}
 _TABLE_KEY = re.compile(
     r"speaker.|spk|name|role|author|(.*_)?(acts?|label|intent|tag)\Z|(start|end|begin).|time",
     re.IGNORECASE,
@@ -58,6 +59,14 @@ class _Piece(_Json):
     confidence: float | None = None
     words: "list[_Piece] | None" = _named("words", "items", "elements")
     alternatives: "list[_Piece]" = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unset_speakers(cls, piece: object) -> object:
+        """Google's libraries write an empty label, or the tag 0, where there is no speaker."""
+        if isinstance(piece, dict):
+            return {k: v for k, v in piece.items() if k not in _UNSET or v != _UNSET[k]}
+        return piece
 
     def row(self, speaker: str | None = None, unit: float = 1) -> Row:
         start, end = (time and time / unit for time in (self.start, self.end))
