@@ -50,7 +50,7 @@ def _tier(document: Eaf, name: str) -> Tier:
         start, end = (document.timeslots[slot] for slot in slots)
         start = reached if start is None else start
         reached = start if end is None else end
-        tier.intervals.append(Interval(key, start, reached, unescape(text)))
+        tier.intervals.append(Interval(key, float(start), float(reached), unescape(text)))
     tier.references = [(key, to, unescape(text)) for key, (to, text, *_) in references.items()]
     return tier
 
