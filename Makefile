@@ -36,6 +36,7 @@ benchmark: install
 	$(BIN)/python benchmarks/learning_curve.py dihana 3 10 30 100 300 723
 	$(BIN)/python benchmarks/confidence.py
 	$(BIN)/python benchmarks/predict_memory.py
+	$(BIN)/python benchmarks/reading_growth.py
 	$(BIN)/python benchmarks/model_memory.py
 	$(BIN)/python benchmarks/span_ceiling.py
 	$(BIN)/python benchmarks/start_up.py

@@ -75,31 +75,32 @@ def real_tokens(batches: list[list[Example]]) -> int:
     return sum(len(e.words) + sum(len(t) + 1 for t in e.system_turns.values()) for e in examples)
 
 
-def compare_with_plain_loop(model: TurnEmbeddings, data: DialogueDataModule) -> None:
+def compare_with_library(model: TurnEmbeddings, data: DialogueDataModule) -> None:
+    """Both get the same batches: random ones as in training, and then bucketed ones."""
     every = list(model.batches(data.partition.train, training=True))
-    ragged, examples = every[:BATCHES], [example for batch in every for example in batch]
-    Random(0).shuffle(examples)
-    # Each batch holds turns of like lengths, so that the library computes little padding.
+    examples = [example for batch in every for example in batch]
+    # Each bucket holds turns of like lengths, so that the library computes little padding.
     examples.sort(
         key=lambda e: [len(e.words) // 2, *(len(e.system_turns.get(n, [])) // 4 for n in (0, 1))]
     )
-    size = model.batch_size
-    bucketed = Random(0).sample(
-        [examples[n : n + size] for n in range(0, len(examples), size)], BATCHES
-    )
+    buckets = [
+        examples[n : n + model.batch_size] for n in range(0, len(examples), model.batch_size)
+    ]
     plain = Plain(model)
-    ours, theirs = least_seconds(
-        partial(loop, model, model.configure_optimizers(), ragged),
-        partial(loop, plain, torch.optim.Adagrad(plain.parameters(), 0.03, fused=True), bucketed),
-    )
-    rate, plain_rate = real_tokens(ragged) / ours, real_tokens(bucketed) / theirs
-    figure = f"{rate / plain_rate:.2f} times, {rate:,.0f} against {plain_rate:,.0f}"
-    report(
-        "Real tokens a second",
-        figure,
-        "1.25 times nn.LSTM on bucketed batches",
-        rate >= 1.25 * plain_rate,
-    )
+    for kind, batches in {
+        "random": every[:BATCHES],
+        "bucketed": Random(0).sample(buckets, BATCHES),
+    }.items():
+        ours, library = least_seconds(
+            partial(loop, model, model.configure_optimizers(), batches),
+            partial(
+                loop, plain, torch.optim.Adagrad(plain.parameters(), 0.03, fused=True), batches
+            ),
+        )
+        figure = f"{library / ours:.2f} times nn.LSTM's, {real_tokens(batches) / ours:,.0f}"
+        report(
+            f"Real tokens a second, in {kind} batches", figure, "1.25 times", library >= 1.25 * ours
+        )
 
 
 class Replayed(TurnEmbeddings):
@@ -144,5 +145,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     turn_embeddings, dstc2 = TurnEmbeddings(), DialogueDataModule("dstc2")
     dstc2.prepare_model(turn_embeddings)
-    compare_with_plain_loop(turn_embeddings, dstc2)
+    compare_with_library(turn_embeddings, dstc2)
     compare_with_trainer(turn_embeddings, dstc2)

@@ -36,13 +36,17 @@ def read(
     columns: Mapping[str, str] | None = None,
     roles: Mapping[str, str] | None = None,
     *,
+    recode: Mapping[str, str] | None = None,
+    format: str | None = None,
     options: Mapping[str, str] | None = None,
 ) -> list[Dialogue]:
     """Return the dialogues of a file, a folder, or a named corpus with its `options`.
 
     If a folder here has a corpus's name, the folder is read.
     """
-    reading = ReadOptions(encoding, columns=columns or {}, roles=roles or {})
+    reading = ReadOptions(
+        encoding, columns=columns or {}, roles=roles or {}, recode=recode or {}, format=format
+    )
     if options or (path in NAMED and not Path(path).exists()):
         return load_corpus(os.fspath(path), options, reading).dialogues
     return list(read_dialogues([Path(path)], reading))

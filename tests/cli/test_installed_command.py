@@ -89,7 +89,7 @@ def test_a_full_disk_gets_one_message_and_costs_no_file(output, room):
         assert output != "out.xlsx"
         return
     assert ended.returncode == 2
-    assert re.fullmatch(r"error: .*File too large\. Free some space.*\n", ended.stderr)
+    assert re.fullmatch(r"(Read .*\n)?error: .*File too large\. Free some space.*\n", ended.stderr)
     assert sorted(path.name for path in Path().iterdir()) == ["in.jsonl", output]
     assert Path(output).read_text() == "corrections"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from lightning import Trainer
 
+import turnlab as api
 from samples import dialogue, helpdesk, load, marked, save, turn
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.profile import Profile
@@ -130,7 +131,7 @@ def test_scoring_a_model_on_a_labelled_file(turnlab, model):
         turnlab("score", name, other, "--json") for other in ("kept.csv", "own.csv")
     )
     assert "--ignore-labels" in kept.err
-    assert (relabelled.json["daer"], relabelled.err) == (100, "")
+    assert (relabelled.json["daer"], "warning" in relabelled.err) == (100, False)
 
 
 def test_bad_files_cost_none_of_the_others_and_replace_no_output(turnlab, model):
@@ -169,6 +170,34 @@ def test_eaf_files_join_a_folder_and_label_studio_gets_all_acts(turnlab, model):
     config = Path("tasks.config.xml").read_text()
     assert 'value="goodbye" alias="close"' in config
     assert 'value="question"' in config
+
+
+def test_rows_that_are_coded_units_stay_rows(turnlab, store):
+    rows = [
+        f"{n},{who},{text},{act}"
+        for n in range(8)
+        for who, text, act in [("T", f"How was day {n}?", "Q"), ("C", "Fine. I walked.", "talk")]
+    ]
+    Path("coded.csv").write_text("\n".join(["dialogue,speaker,text,act", *rows]))
+    words = (
+        "run",
+        "ngt",
+        "--data.corpus",
+        "coded.csv",
+        "--recode",
+        "q=question",
+        "--register",
+        "m",
+    )
+    assert turnlab(*words).status == 0
+    Path("new.csv").write_text("speaker,text\nT,How was day 9? Fine.\nC,Fine.\nC,I walked.\n")
+    assert "stays one segment" in turnlab("predict", "models:/m/1", "new.csv", "-o", "out.csv").err
+    assert list(map(marked, load("out.csv")[0].turns)) == [
+        "How was day 9? Fine.=question",
+        "Fine.=talk | I walked.=talk",
+    ]
+    [found] = api.load("models:/m/1").predict(api.read("new.csv"))
+    assert list(map(marked, found.turns)) == list(map(marked, load("out.csv")[0].turns))
 
 
 def changed(**changes):

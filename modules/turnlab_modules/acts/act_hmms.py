@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from turnlab_modules.acts.act_ngram import ActAutomaton
-from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints, Sequences
 from turnlab_modules.acts.forward_backward import expected_counts
 from turnlab_modules.acts.lexicon import LabelledSegment, Lexicon
-from turnlab_modules.acts.segment_hmm import SegmentHmm, Sequences
 from turnlab_modules.acts.smoothing import corpus_unigram, floor_transitions, smooth_emissions
 from turnlab_modules.acts.viterbi import Network, greatest_gains
+
+if TYPE_CHECKING:
+    from turnlab_modules.acts.segment_hmm import SegmentHmm
 
 
 class ActBatch(NamedTuple):
@@ -65,7 +67,7 @@ def batch_by_act(segments: Iterable[LabelledSegment], lexicon: Lexicon) -> list[
     return batches
 
 
-def gather(hmms: list[SegmentHmm], batches: list[ActBatch]) -> ActHmms:
+def gather(hmms: list["SegmentHmm"], batches: list[ActBatch]) -> ActHmms:
     """Stack the acts' HMMs into arrays, padding the smaller ones with unreachable states."""
     states = max(len(hmm.word_counts_) for hmm in hmms)
     counts = [np.pad(h.word_counts_, ((0, states - len(h.word_counts_)), (0, 0))) for h in hmms]

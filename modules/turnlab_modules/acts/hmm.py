@@ -16,7 +16,6 @@ from turnlab_modules.acts import act_hmms, segment_counts, transcripts, viterbi
 from turnlab_modules.acts.act_hmms import ActBatch, ActHmms
 from turnlab_modules.acts.act_ngram import MAX_ORDER, build_automaton, count_ngrams
 from turnlab_modules.acts.lexicon import Lexicon, build_lexicon, labelled_segments
-from turnlab_modules.acts.segment_hmm import SegmentHmm
 
 MAX_STATES = 32
 
@@ -86,6 +85,9 @@ class HmmAnnotator(DialogueModel):
         self.automatic_optimization = False
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        # hmmlearn takes a second to import, and only training needs it.
+        from turnlab_modules.acts.segment_hmm import SegmentHmm
+
         histories = [list(labelled_segments(dialogue, self.tokeniser)) for dialogue in dialogues]
         segments = [segment for history in histories for segment in history if segment]
         self.lexicon = build_lexicon(segments, self.words_by_role, self.acts_by_role)

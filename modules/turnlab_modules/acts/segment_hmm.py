@@ -4,28 +4,16 @@ hmmlearn has no final states. So the last state is absorbing and alone emits the
 which follows every segment: `transmat_[i, -1]` is then the probability of ending in state i.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.arrays import Floats, Ints, Sequences
 from turnlab_modules.acts.forward_backward import expected_counts
 
 # Added to each count that the topology allows, or a state that no segment reaches has empty rows.
 _PSEUDO_COUNT = 1e-9
-
-
-class Sequences(NamedTuple):
-    """Segments laid end to end, each closed by END."""
-
-    symbols: Ints
-    lengths: Ints
-
-    @classmethod
-    def close(cls, symbols: Ints, lengths: Ints, end: int) -> Self:
-        """Append the symbol `end` to each of the segments."""
-        return cls(np.insert(symbols, np.cumsum(lengths), end), lengths + 1)
 
 
 class SegmentHmm(CategoricalHMM):  # type: ignore[misc]

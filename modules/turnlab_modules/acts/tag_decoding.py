@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_softmax
-from sklearn.linear_model import LogisticRegression
 
 from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.token_stream import MARK, Stream
@@ -55,6 +54,8 @@ def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:
     """
     if min(sum(is_right), len(is_right) - sum(is_right)) < 10:
         return []
+    from sklearn.linear_model import LogisticRegression  # Slow to import, and `predict` needn't.
+
     fitted = LogisticRegression().fit(_features(evidence), is_right)
     return [float(fitted.intercept_[0]), *fitted.coef_[0].tolist()]
 

@@ -44,5 +44,9 @@ def open_model(options: Namespace) -> "Model":
     # As in a job. Threads that spin on busy cores make the tagger many times slower.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     from turnlab.api import load
+    from turnlab.memory import no_collection
 
-    return load(options.model, options.store, trust_code=options.trust_code, device=options.device)
+    with no_collection():  # Most of the time goes to imports, which leave no garbage.
+        return load(
+            options.model, options.store, trust_code=options.trust_code, device=options.device
+        )

@@ -21,10 +21,12 @@ def add_command(commands: "Commands[Parser]") -> None:
 def execute(options: Namespace) -> None:
     """Print the registered versions, as a table for each model or as JSON."""
     from turnlab.cli.terminal import console, plain, show_table
+    from turnlab.memory import no_collection
     from turnlab.shipping.listing import list_versions
     from turnlab.tracking.store import Store
 
-    listed = list_versions(Store.locate(options.store), options.name)
+    with no_collection():  # Most of the time goes to imports, which leave no garbage.
+        listed = list_versions(Store.locate(options.store), options.name)
     if options.json:
         print(json.dumps({"versions": list(map(asdict, listed))}))
         return

@@ -38,7 +38,11 @@ def parse_with_overrides(
 
 def _value(flag: str, text: str) -> Any:
     """Lists, mappings and null are YAML. Other text is typed by the setting that takes it."""
-    if flag in ("--data.columns", "--data.roles") and "=" in text and not text.startswith("{"):
+    if (
+        flag in ("--data.columns", "--data.roles", "--data.recode")
+        and "=" in text
+        and not text.startswith("{")
+    ):
         return pairs(flag, text)
     if flag.endswith(("--seeds", ".seeds")) and not text.startswith("["):
         text = f"[{text}]"

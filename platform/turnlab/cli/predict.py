@@ -1,5 +1,6 @@
 """`turnlab predict`: draft annotations for new transcripts."""
 
+import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from turnlab.dialogue import Dialogue
     from turnlab.formats import Output
     from turnlab.formats.batch import Batch
+
+log = logging.getLogger(__name__)
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -51,6 +54,7 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     from turnlab.cli.account import Account
     from turnlab.data.prediction import predict
     from turnlab.data.views import reopened
+    from turnlab.formats import rows_as_segments
     from turnlab.tasks import Task
 
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
@@ -58,9 +62,13 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
             f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."
         )
     dialogues: Iterable[Dialogue] = batch
+    keeps_rows = model.keeps_rows and not options.asr
     if options.redraft or options.ignore_labels:
-        how = model.tasks, options.ignore_labels, options.given_segments
+        how = model.tasks, options.ignore_labels, options.given_segments or keeps_rows
         dialogues = (reopened(dialogue, *how) for dialogue in batch)
+    if keeps_rows:
+        log.info("The model learned from uncut rows, so each row of the input stays one segment.")
+        dialogues = map(rows_as_segments, dialogues)
     account = Account(model.tasks, profile, options.asr)
     drafts = predict(model.annotator, map(account.note, dialogues), options.asr)
     acts = profile.acts if profile else {}
@@ -74,6 +82,7 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
 def _print(drafts: Iterable["Dialogue"], batch: "Batch", acts: Mapping[str, str]) -> None:
     from turnlab.cli import transfer
     from turnlab.cli.terminal import console, plain, show_turn
+    from turnlab.progress import tracked
 
     if sys.stdout.isatty():
         for dialogue in drafts:
@@ -81,6 +90,6 @@ def _print(drafts: Iterable["Dialogue"], batch: "Batch", acts: Mapping[str, str]
             for turn in dialogue.turns:
                 show_turn(turn, acts)
     else:
-        shown = transfer.progress(drafts, "Writing", "dialogues", batch.dialogues)
+        shown = tracked(drafts, "Writing", batch.dialogues, "dialogues")
         sys.stdout.buffer.writelines(f"{dialogue.to_line()}\n".encode() for dialogue in shown)
     transfer.log_summary(batch, "standard output")

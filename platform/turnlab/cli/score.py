@@ -41,9 +41,7 @@ def execute(options: Namespace) -> None:
     from turnlab.corpora import load_corpus
     from turnlab.data.levels import cut_levels
     from turnlab.data.views import accept_drafts
-    from turnlab.metrics.counts import add_up
-    from turnlab.metrics.pairing import pair_up, shared_tasks
-    from turnlab.metrics.scorer import Scorer
+    from turnlab.metrics.pairing import pair_up, score_pairs
 
     if options.levels is not None and options.levels < 1:
         raise UserError("--levels must be 1 or more")
@@ -57,10 +55,7 @@ def execute(options: Namespace) -> None:
         )
     try:
         pairs = pair_up(references, hypotheses, options.split, options.common)
-        scorer = Scorer(shared_tasks(pairs), options.given_segments)
-        scores = scorer.scores(add_up(scorer.count(*pair) for pair in pairs))
-        if options.given_segments and scores.get("dser"):
-            raise UserError("their segments differ, which --given-segments rules out")
+        scorer, scores = score_pairs(pairs, options.given_segments)
     except UserError as error:
         raise UserError(
             f"{options.reference} and {options.hypothesis} don't match: {error}"

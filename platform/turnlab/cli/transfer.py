@@ -1,24 +1,19 @@
 """What `predict` and `corpus convert` share: many files in, one output, and an account of both."""
 
 import logging
-import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-from tqdm import tqdm
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import FilesSkipped, UserError
 from turnlab.formats import Output, ReadOptions
 from turnlab.formats.batch import Batch, read_batch
 from turnlab.formats.inputs import find_sources
+from turnlab.progress import tracked
 
 log = logging.getLogger(__name__)
-
-_Item = TypeVar("_Item")
 
 
 def named_output(options: Namespace) -> Output | None:
@@ -36,7 +31,7 @@ def reading_all(
     sources = find_sources(paths, reading)
     if output:
         output.check([source.path for source in sources])
-    with read_batch(progress(sources, "Reading", "files", len(sources)), reading) as batch:
+    with read_batch(tracked(sources, "Reading", len(sources), "files"), reading) as batch:
         if not batch.dialogues:
             raise UserError("\nerror: ".join(batch.skipped) or f"{paths[0]} holds no dialogues")
         if output:
@@ -55,7 +50,7 @@ def write(
             log.warning("%s stays, as only a complete output replaces it.", output.path)
         output = beside
     dialogues = noting_losses(dialogues, output)
-    output.write(progress(dialogues, "Writing", "dialogues", batch.dialogues), acts)
+    output.write(tracked(dialogues, "Writing", batch.dialogues, "dialogues"), acts)
     log_summary(batch, " and ".join(map(str, output.paths)))
 
 
@@ -73,11 +68,3 @@ def log_summary(batch: Batch, place: str) -> None:
     """Say how many files were read, and where their dialogues went."""
     log.info("Files: %s read, %s skipped.", f"{batch.files:,}", f"{len(batch.skipped):,}")
     log.info("Dialogues written to %s: %s.", place, f"{batch.dialogues:,}")
-
-
-def progress(items: Iterable[_Item], title: str, unit: str, total: int) -> Iterator[_Item]:
-    """A bar on a terminal. A log gets a line every ten seconds."""
-    is_live = sys.stderr.isatty()
-    pace = {"delay": 0.5} if is_live else {"delay": 10, "mininterval": 10, "maxinterval": 10}
-    with tqdm(items, title, total, leave=False, unit=f" {unit}", **pace) as bar:
-        yield from bar

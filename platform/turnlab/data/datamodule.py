@@ -44,6 +44,7 @@ class DialogueDataModule(LightningDataModule):
         roles: dict[str, str] | None = None,
         format: str | None = None,
         test_fold: int | None = None,
+        recode: dict[str, str] | None = None,
     ) -> None:
         """Describe the data. Nothing is read before `load` or a Trainer asks for it.
 
@@ -61,6 +62,7 @@ class DialogueDataModule(LightningDataModule):
             roles: By speaker's name, such as user or system. `*` stands for all others.
             format: Read a file as this whatever its ending, and of a folder only such files.
             test_fold: With folds, train and test only the one with this number.
+            recode: New names for acts. An empty name leaves those rows unlabelled.
         """
         super().__init__()
         if corpus is None:
@@ -74,7 +76,7 @@ class DialogueDataModule(LightningDataModule):
                 raise UserError(f"data.{name} must be 1 or more, or null")
         self._source, self._options = corpus, options
         self._reading = ReadOptions(
-            encoding, columns=columns or {}, roles=roles or {}, format=format
+            encoding, columns=columns or {}, roles=roles or {}, format=format, recode=recode or {}
         )
         self._folds, self._group, self._levels, self._drafts = folds, group, levels, drafts
         self.given_segments, self._train_dialogues = given_segments, train_dialogues

@@ -13,6 +13,7 @@ from turnlab.tokens import Tokeniser, is_punctuation
 
 _TOKENISER = Tokeniser()
 _LEAST_DIALOGUES = 2
+_RARELY = 0.02
 HOLDS = "the words that several training dialogues have"
 
 
@@ -60,6 +61,8 @@ class Profile(BaseModel):
     """Those of several dialogues, so not one caller's name or number."""
     counts: Counts
     """`unknown` is what each dialogue would have, had it been left out."""
+    labels_whole_rows: bool = False
+    """Hardly any training turn had two segments, so `predict` keeps each input row as one."""
 
     @classmethod
     def of(
@@ -80,7 +83,14 @@ class Profile(BaseModel):
             roles=sorted({turn.role for turn in turns if turn.role}),
             words=sorted(word for word, count in spread.items() if count >= _LEAST_DIALOGUES),
             counts=counts,
+            labels_whole_rows=bool(acts) and _are_coded_units(turns),
         )
+
+
+def _are_coded_units(turns: Sequence[Turn]) -> bool:
+    """Whether hardly any labelled turn has two segments."""
+    labelled = [turn for turn in turns if turn.segments and not turn.is_draft("segments")]
+    return sum(len(turn.segments or []) > 1 for turn in labelled) <= _RARELY * len(labelled)
 
 
 class Comparison:

@@ -110,6 +110,11 @@ def hold_contest(
             raise UserError(
                 f"{new.model.source} is for another task: its acts have other data.levels"
             )
+        if new.data and old.data and new.data.get("recode") != old.data.get("recode") and not on:
+            raise UserError(
+                f"{new.model.source} was trained with another data.recode, so its dev dialogues "
+                "may have acts that the champion never had. Name a labelled file with --on."
+            )
         given_segments = old.tags.get("data.given_segments") == "true"
         scores = Scorer(tuple(old.model.manifest.tasks), given_segments).names
         selected = (side.tags.get("select", "").removeprefix("dev/") for side in (new, old))
@@ -151,11 +156,14 @@ def _fetch(store: Store, version: ModelVersion, scratch: Path, trust_code: bool)
 
 
 def _read(on: ContestCorpus, new: _Contestant, old: _Contestant) -> list[Dialogue]:
-    """With the levels and roles of the models' runs, and a named corpus with their options."""
+    """Read it as the models' runs read their corpus: with their levels, roles and options."""
     users = [side for side in (old, new) if side.data.get("corpus") == on.source]
     options = users[0].data["options"] if users else None
     roles = on.reading.roles or (new.data.get("roles") or {}) | (old.data.get("roles") or {})
-    dialogues = load_corpus(on.source, options, replace(on.reading, roles=roles)).dialogues
+    recode = on.reading.recode or old.data.get("recode") or {}
+    dialogues = load_corpus(
+        on.source, options, replace(on.reading, roles=roles, recode=recode)
+    ).dialogues
     levels = json.loads(old.tags.get("data.levels", "null"))
     return [cut_levels(dialogue, levels) for dialogue in dialogues] if levels else dialogues
 

@@ -15,6 +15,7 @@ from turnlab.data.profile import Profile
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.fingerprints import words_fingerprint
+from turnlab.formats import rows_as_segments
 from turnlab.model import Annotator, DialogueModel, ModelSpec
 from turnlab.progress import tracked
 from turnlab.shipping.chain import Chain
@@ -49,6 +50,11 @@ class Model:
         """What it answers: acts, concepts or a response."""
         return self.annotator.tasks
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether it labels each input row as one segment, as it learned from uncut rows."""
+        return self.profile is not None and self.profile.labels_whole_rows
+
     def __call__(self, text: str, role: str | None = "user") -> Turn:
         """Annotate one utterance, with nothing said before it."""
         if not isinstance(text, str):
@@ -58,7 +64,10 @@ class Model:
 
     def predict(self, dialogues: Iterable[GivenDialogue], asr: bool = False) -> list[Dialogue]:
         """Return copies with drafts where labels were lacking. `asr` reads what was heard."""
-        return list(predict(self.annotator, as_dialogues(dialogues), asr))
+        checked = as_dialogues(dialogues)
+        if self.keeps_rows and not asr:
+            checked = map(rows_as_segments, checked)
+        return list(predict(self.annotator, checked, asr))
 
     def evaluate(
         self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
@@ -97,7 +106,9 @@ def open_model(
     # The profile of an act model also has the acts to offer for correcting.
     profiles = [m.profile for m in sorted(models, key=lambda m: Task.ACTS not in m.tasks)]
     seen = {dialogue for model in models for dialogue in model.seen}
-    return Model(Chain(*(model.annotator for model in models)), profiles[0], seen)
+    # Other members may cut turns, so a chain never takes the rows as given.
+    profile = profiles[0] and profiles[0].model_copy(update={"labels_whole_rows": False})
+    return Model(Chain(*(model.annotator for model in models)), profile, seen)
 
 
 def _open_one(address: str, store: Store, trust_code: bool, device: torch.device) -> Model:

@@ -8,7 +8,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from turnlab.dialogue import Dialogue
-from turnlab.formats import read_dialogues, write_dialogues
+from turnlab.formats import ReadOptions, read_dialogues, write_dialogues
 from turnlab.temporary import temporary_folder
 from turnlab.tracking.store import Store
 
@@ -37,7 +37,11 @@ def read_references(store: Store, experiment_id: str, signature: str) -> list[Di
     if not exists:
         return None
     with temporary_folder() as scratch:
-        return list(read_dialogues([Path(repository.download_artifacts(file, str(scratch)))]))
+        return list(
+            read_dialogues(
+                [Path(repository.download_artifacts(file, str(scratch)))], ReadOptions(quiet=True)
+            )
+        )
 
 
 def _find(store: Store, experiment_id: str, signature: str) -> tuple[ArtifactRepository, str, bool]:
