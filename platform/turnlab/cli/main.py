@@ -1,5 +1,7 @@
 """The `turnlab` command."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -47,6 +49,7 @@ def make_parser() -> Parser:
 def main(arguments: Sequence[str] | None = None, parser: Parser | None = None) -> int:
     """Carry out a command line, and turn how it ended into an exit status."""
     _log_to_stderr()
+    atexit.register(gc.freeze)  # Python's last collection would walk all of PyTorch, for a second.
     on_terminate = signal.signal(signal.SIGTERM, _terminate)
     try:
         options = (parser or make_parser()).parse_args(arguments)
