@@ -19,6 +19,7 @@ FORMATS = {
     "docx": ("transcripts.word:read", (".docx",)),
     "vtt": ("transcripts.subtitles:read", (".vtt",)),
     "srt": ("transcripts.subtitles:read", (".srt",)),
+    "sbv": ("transcripts.subtitles:read_sbv", (".sbv",)),
     "eaf": ("tiers.elan:read", (".eaf",)),
     "textgrid": ("tiers.textgrid:read", (".textgrid",)),
     "cha": ("transcripts.talkbank:read", (".cha",)),

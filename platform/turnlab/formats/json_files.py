@@ -25,6 +25,8 @@ class _Layout(NamedTuple):
     name: str
     fits: Callable[[dict[str, Any]], object]
     parse: Callable[[Any, str, ReadOptions], Dialogue]
+    note_unread: Callable[[Any, str, Source], None] | None = None
+    """Notes for the summary what `parse` left out of a record at a place."""
 
 
 def _entries_have(record: dict[str, Any], name: str, *keys: str) -> bool:
@@ -67,10 +69,15 @@ _LAYOUTS = (
         sgd.parse,
     ),
     _Layout("chats", chat.is_chat, chat.parse),
-    _Layout("Label Studio's export", label_studio.is_task, label_studio.parse),
+    _Layout(
+        "Label Studio's export", label_studio.is_task, label_studio.parse, label_studio.note_unread
+    ),
     *(
         _Layout(
-            f"the JSON of {recogniser.name}", recogniser.wrote, partial(_recognised, recogniser)
+            f"the JSON of {recogniser.name}",
+            recogniser.wrote,
+            partial(_recognised, recogniser),
+            recogniser.note_unread,
         )
         for recogniser in recognisers.RECOGNISERS
     ),
@@ -171,8 +178,8 @@ def _read(
         is_unlabelled = layout.parse is _dialogue and not any(dialogue.acts())
         if is_unlabelled and not source.remarks and any(map(_has_act, record["turns"])):
             source.remarks.append("In this format a turn's act is read only from its 'segments'.")
-        if layout.parse is label_studio.parse:
-            label_studio.note_unread(record, place, source)
+        if layout.note_unread:
+            layout.note_unread(record, place, source)
         yield Located(place, dialogue)
 
 

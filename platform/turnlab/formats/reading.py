@@ -20,6 +20,7 @@ LONGEST_LINE = 50_000_000
 """In characters. A line of the dialogue file is a whole dialogue."""
 LARGEST_DOCUMENT = 500_000_000
 """In bytes, of a file that is read whole."""
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,11 @@ def whole_text(path: Path, encoding: str) -> str:
 def split_lines(text: str) -> list[str]:
     """Split at line breaks only, as editors count lines. `str.splitlines` splits at more."""
     return re.split(r"\r\n?|\n", text)
+
+
+def without_colours(lines: list[str]) -> list[str]:
+    """Without a terminal's colour codes, which a recogniser's redirected output may have."""
+    return [_COLOUR.sub("", line) for line in lines]
 
 
 def unpacked_size(path: Path) -> int:

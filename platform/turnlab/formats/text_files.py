@@ -14,6 +14,7 @@ from turnlab.formats.reading import (
     split_lines,
     text_lines,
     whole_text,
+    without_colours,
 )
 from turnlab.formats.tables import delimited
 from turnlab.formats.tables.header import WITHIN_ROWS
@@ -46,6 +47,7 @@ def read_table(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
     """The dialogues in the lines of a text or Word file."""
+    lines = without_colours(lines)
     top = [line[:10_000] for line in lines[:WITHIN_ROWS]]
     if subtitles.has_cues(top):
         return subtitles.read_lines(lines, source, options)

@@ -32,11 +32,14 @@ _NO_ACTS = re.compile(
     r"|post\w*|area|status|error|speaker|participant|product|color|colour)\b"
 )
 _NAMES_TEXT = re.compile(r"\b(text|utterance|transcript|sentence|message)\b")
+_NAMES_CONTEXT = re.compile(r"\b(context|history|prev|previous|preceding|subsequent|following)\b")
+_NAMES_PEOPLE = re.compile(r"\b(is|speaker|spk|teacher|student|agent|user|customer|bot|channel)\b")
 _NO_SPEAKERS = re.compile(
     r"\b(task|topic|domain|scenario|lang|language|locale|emotion|sentiment|dataset|difficulty)\b"
 )
 _NAMES_CODING = re.compile(r"(\w+ )?(codes?|coding|moves?)|annotation")
 _SNAKE_CASE = re.compile(r"(?!speaker|spk|user)[a-z]+(_[a-z]{2,})+")
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*")
 _BOOLEANS = {"true", "false", "yes", "no"}
 
 
@@ -164,6 +167,7 @@ class Inference:
         header = self._header
         if not header.is_draft:
             self._find_text()
+            self._refuse_row_numbers_as_text()
             if self._is_open("speaker") and "role" not in header.standard:
                 self._take("speaker", (c for c in self._likely("speaker") if self._may_speak(c)))
         if "text" not in header.standard:
@@ -244,8 +248,13 @@ class Inference:
         number = self._header.standard.get(name)
         return None if number is None else self._columns[number]
 
+    def _text_candidates(self) -> list[Column]:
+        """The free columns, less those of context where another has running text."""
+        own = [column for column in self._free() if not _NAMES_CONTEXT.search(column.words)]
+        return own if any(column.prose for column in own) else self._free()
+
     def _wordiest(self) -> Column | None:
-        worded = (column for column in self._free() if column.has_letters)
+        worded = (column for column in self._text_candidates() if column.has_letters)
         return max(worded, key=lambda column: (column.prose, column.letters), default=None)
 
     def _find_text(self) -> None:
@@ -273,9 +282,21 @@ class Inference:
         if wordiest.prose and is_likely and len(rivals := self._rivals(wordiest)) == 1:
             self._take("text", rivals)
 
+    def _refuse_row_numbers_as_text(self) -> None:
+        if not (text := self._standard("text")) or "text" in self._named or len(text.cells) < 4:
+            return
+        steps = sum(a is not None and b == a + 1 for a, b in pairwise(text.times))
+        if not text.has_letters and steps >= 0.7 * len(text.cells):
+            raise UserError(
+                f"{self._place}: '{text.name}' numbers the rows, and no column is named text. "
+                "Name the column of words with --columns text=NAME."
+            )
+
     def _rivals(self, wordiest: Column) -> list[Column]:
         """The columns with about as much running text, but for those with the text before it."""
-        rivals = [c for c in self._free() if c is wordiest or 4 * c.prose > wordiest.prose]
+        rivals = [
+            c for c in self._text_candidates() if c is wordiest or 4 * c.prose > wordiest.prose
+        ]
         return [c for c in rivals if not any(_echoes(c, other) for other in rivals)] or rivals
 
     def _no_text(self) -> UserError:
@@ -288,6 +309,10 @@ class Inference:
             speakers = self._is_open("speaker") and self._likeliest_speakers(besides=text)
             option += f",speaker={speakers.name}" if speakers else ""
             advice = f"By their content, add --columns {shlex.quote(option)}."
+            if other := next(
+                (c for c in self._rivals(wordiest) if c is not text and c is not speakers), None
+            ):
+                advice += f" '{other.name}' holds words too: give each utterance a row of its own."
         return UserError(
             f"{self._place}: no column is named text. {listed_columns(self._header.names)} {advice}"
         )
@@ -417,11 +442,17 @@ class Inference:
 
     def _likeliest_speakers(self, besides: Column | None = None) -> Column | None:
         acts = self._standard("act")
+        flags = {c.number for c in self._free() if c.values == {"0", "1"}}
         candidates = [
             column
             for column in self._free()
             if column.takes_turns
+            # Several columns of 0 and 1 are a code each, unless their names say otherwise.
+            and (len(flags) < 2 or column.number not in flags or _NAMES_PEOPLE.search(column.words))
             and column.name
+            and not (column.prose and column.is_distinct and len(column.cells) > 2)
+            and not any(_FRACTION.fullmatch(value) for value in column.values)
+            and not _NAMES_CONTEXT.search(column.words)
             and column is not besides
             and not _NO_SPEAKERS.search(column.words)
             and not _NAMES_CODES.search(column.words)

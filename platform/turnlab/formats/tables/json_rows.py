@@ -15,6 +15,7 @@ _TEXTS = re.compile(r"(dialog(ue)?|utterance|turn|text|sentence|message|conversa
 _LONGEST_FIELD = 300
 """In characters, of a dialogue's value that each of its rows repeats."""
 _TALK = re.compile(r"(dialog(ue)?|conversation|transcript(ion)?|turn|message|segment|log)s?")
+_LAST_NUMBER = re.compile(r"\d{1,18}\Z")
 _IDS = re.compile(r"((dialog(ue)?|dial|conv(ersation)?|convo|session|call|chat)(id|idx))|id")
 
 Entries = Callable[[], Iterable[tuple[str, Any]]]
@@ -72,6 +73,11 @@ def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
                 fields = value if isinstance(value, dict) else {"turns": value}
                 yield f", key {name[:60]}", {"id": name} | fields
             return
+        elif not _texts(content, options) and _keyed_turns(first, options):
+            for name, value in content.items():
+                turns = _keyed_turns(value, options)
+                yield f", key {name[:60]}", {"id": name, "turns": turns} if turns else value
+            return
     if isinstance(content, list):
         yield from ((f", entry {n}", entry) for n, entry in enumerate(content, start=1))
     else:
@@ -100,6 +106,18 @@ def _holds_talk(value: object, options: ReadOptions) -> bool:
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], dict) and _has_text(value[0], options)
     return isinstance(value, dict) and bool(_has_text(value, options) or _turns_key(value, options))
+
+
+def _keyed_turns(dialogue: object, options: ReadOptions) -> list[dict[str, Any]]:
+    """The utterances of a dialogue such as `{"turn_0": [...], "turn_1": [...]}`, or else none."""
+    if not isinstance(dialogue, dict) or not all(map(_LAST_NUMBER.search, dialogue)):
+        return []
+    # A file with sorted keys has turn_10 before turn_2.
+    names = sorted(dialogue, key=lambda name: int(_LAST_NUMBER.findall(name)[0]))
+    turns = (turn if isinstance(turn, list) else [turn] for turn in map(dialogue.get, names))
+    utterances: list[Any] = [utterance for turn in turns for utterance in turn]
+    are_records = utterances and all(isinstance(utterance, dict) for utterance in utterances)
+    return utterances if are_records and _has_text(utterances[0], options) else []
 
 
 def _turns_key(record: dict[str, Any], options: ReadOptions) -> str | None:

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from turnlab.dialogue import Turn
@@ -28,8 +29,14 @@ _KINDS = {
 _NO_SPEECH = re.compile(
     r"\b(comments?|notes?|gestures?|gaze|noises?|events?|translation|codes?|coding|context|gloss"
     r"|phon(e|eme)?s?|syllables?|syll|vowels?|pitch|tones?|pos|topics?"
-    r"|on off|remarks?|background)\b"
+    r"|on off|remarks?|background|phone[tm]ics?|ipa|sampa|kan mau|formants?|tobi|prosody)\b"
 )
+_PHONE = re.compile(r"[^\s\u2e80-\ud7ff]{1,2}[\d:ːˑʰʲʷ\u0300-\u036f]{0,2}(_[BIES])?")
+"""A symbol of IPA, SAMPA or ARPAbet. A character of Chinese, Japanese or Korean is a word."""
+_LONGEST_USUAL_PHONE = 200
+"""In milliseconds. Short words such as "no" take longer."""
+_VOICE_ACTIVITY = {"silent", "sounding", "silence", "speech", "non-speech", "voiced", "unvoiced"}
+"""The first two are the labels of Praat's To TextGrid (silences)."""
 _PERSON = re.compile(r"\w+ (host|guest|\w{2,}(er|or|ist))( \w{1,2})?")
 _WORD_LEVEL = re.compile(r"\b(words?|tokens?)\b")
 
@@ -117,8 +124,9 @@ def _annotations(tiers: list[Tier], source: Source, options: ReadOptions) -> lis
     found = [a for a in every if a.cells["text"].strip() or "turn" in a.cells]
     if not found and (filled := [tier.name for tier in tiers if tier.texts]):
         raise UserError(
-            f"{source.path}: no top-level tier holds a speaker's words. Of the tiers "
-            f"{', '.join(filled[:20])}, name the speakers' as in --columns text=Ana+Bo."
+            f"{source.path}: no top-level tier holds a speaker's words. What is in "
+            f"{', '.join(filled[:20])} looks like phones, silences, codes or notes. If any are "
+            "speakers' tiers, name them as in --columns text=Ana+Bo."
         )
     return found
 
@@ -137,6 +145,8 @@ def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[
         # Beside tiers of running speech, a tier of words repeats them, and one of codes is none.
         if any(" " in text for tier in filled if not _is_minor(tier) for text in tier.texts):
             speech = [tier for tier in speech if not _is_minor(tier)]
+        if not all(map(_is_scratch, filled)):
+            speech = [tier for tier in speech if not _is_scratch(tier)]
         speech = _without_descriptions(speech)
     uses = Counter(tier.participant for tier in speech if tier.texts)
 
@@ -155,7 +165,16 @@ def _is_speech(tier: Tier) -> bool:
     words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tier.name))
     is_person = _PERSON.fullmatch(words) or (tier.participant == tier.name and " " in words)
     is_other = _kind(tier) == "act" or (_NO_SPEECH.search(words) and not is_person)
-    return tier.type == SPEECH or not is_other
+    return tier.type == SPEECH or not (is_other or _is_phonetic(tier))
+
+
+def _is_phonetic(tier: Tier) -> bool:
+    """Whether its labels are phones or mark where there is sound, whatever its name."""
+    texts = tier.texts
+    if len(texts) > 1 and set(map(fold, texts)) <= _VOICE_ACTIVITY:
+        return True
+    lengths = [i.end - i.start for i in tier.intervals if _PHONE.fullmatch(i.text.strip())]
+    return len(lengths) >= max(3, 0.9 * len(texts)) and median(lengths) < _LONGEST_USUAL_PHONE
 
 
 def _is_minor(tier: Tier) -> bool:
@@ -164,6 +183,12 @@ def _is_minor(tier: Tier) -> bool:
         return False
     are_codes = all(re.search(r"[\d_]", text) for text in texts) and not tier.participant
     return are_codes or bool(_WORD_LEVEL.search(_words(tier.name)))
+
+
+def _is_scratch(tier: Tier) -> bool:
+    """Whether it has neither a name nor running speech. A second such tier is named ` (2)`."""
+    is_nameless = not tier.name.partition(" (")[0] and not tier.participant
+    return is_nameless and tier.type != SPEECH and not any(" " in text for text in tier.texts)
 
 
 def _without_descriptions(tiers: list[Tier]) -> list[Tier]:

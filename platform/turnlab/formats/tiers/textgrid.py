@@ -26,6 +26,8 @@ _SIZE = re.compile(
     r'^\s*(?:intervals|points): size ?= ?(\d+)|^"(?:Interval|Text)Tier"\s+".*"\s+\S+\s+\S+\s+(\d+)',
     re.MULTILINE,
 )
+_POINT_TIME = re.compile(r"(^[ \t]*points ?\[\d+\]:\s+)time(?= ?=)", re.MULTILINE)
+"""AuToBI writes `time` for a point, where Praat writes `number`."""
 _SIDE = re.compile(r"(.+)[ _.-][^\W\d_]+\d?")
 """As in call7_doctor, which may be one speaker's side of the call call7."""
 
@@ -45,6 +47,11 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
             for number, (start, end, text) in enumerate(found["entries"]):
                 key = f"{len(tiers)} {number}"
                 tier.intervals.append(Interval(key, 1000 * start, 1000 * end, unescape(text)))
+    if not tiers and not notes:
+        raise UserError(
+            f"{source.path}: this TextGrid has no interval tier, so it holds no speaker's words. "
+            "Point tiers mark moments, such as tones, and aren't read."
+        )
     _link(tiers, is_ours=FIELDS in notes)
     turns = read_turns(tiers, MADE_UP_TIMES not in notes, source, options)
     if FIELDS in notes:
@@ -63,6 +70,7 @@ def _parse(source: Source, options: ReadOptions) -> list[dict[str, Any]]:
     lines = [line for line in split_lines(text.lstrip()) if line.strip()]
     # The library counts on the one empty line that Praat writes, and on a last line break.
     text = "\n".join([*lines[:2], "", *lines[2:], ""])
+    text = _POINT_TIME.sub(r"\1number", text)
     damaged = UserError(
         f"{source.path}:1: not a TextGrid, or a damaged one. In Praat, choose Save as text file."
     )

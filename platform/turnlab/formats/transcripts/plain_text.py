@@ -9,31 +9,18 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold, looks_like_ids
+from turnlab.formats.transcripts.notices import MEET, without_markdown, without_notices
 from turnlab.formats.transcripts.speaker_lines import (
     TIME_MARK,
     TIMED_LINE,
     Prefix,
     find_layout,
+    is_written_as_name,
     prefix_of,
 )
+from turnlab.formats.transcripts.teams_copies import as_downloaded
 
-_MEET = "Google Meet"
-# Whole lines that a tool adds to the talk.
-_NOTICES = {
-    "Teams": re.compile(
-        r"[^:.?!]{1,80} (started|stopped) transcription\.?|[^:.?!]{1,80} (joined|left) the meeting"
-        r"|[^:.?!]{1,80} (hat die )?Transkription (gestartet|beendet|angehalten)"
-        r"|[^:.?!]{1,80} a (commencé|démarré|arrêté) la transcription"
-        r"|[^:.?!]{1,80} (inició|detuvo|ha iniciado|ha detenido) la transcripción"
-        r"|.{1,80}文字起こしを(開始|停止)しました"
-    ),
-    _MEET: re.compile(
-        r"(Transcription|Meeting|Session) ended after \d\d:\d\d:\d\d.{0,4}"
-        r"|This editable transcript was computer generated.{0,200}"
-    ),
-    "Otter": re.compile(r"Transcribed by https://otter\.ai"),
-}
-_MEET_TITLE = re.compile(r"(.{1,200} [-–] |📖 )?Transcript")
+_MEET_TITLE = re.compile(r"(.{1,200} [-–] |📖 )?Transcri(pt|ption|pción|ção)")
 _TITLE = re.compile(r"(full )?transcript(ion)?:?", re.IGNORECASE)
 _HEADING = re.compile(
     r"(call |meeting |interview )?(title|date|time|id|subject|topic|duration|length|location|file)"
@@ -42,13 +29,17 @@ _HEADING = re.compile(
 )
 _LONGEST_HEADING = 20
 """In lines. More are speech whose speaker isn't named."""
-_RULE = re.compile(r"[-=_*]{3,}")
+_RULE = re.compile(r"[-=_*]{3,}|\*\*|&nbsp;")
+"""A line without words: a rule, or what is left of an empty paragraph in Markdown."""
 _LINE_NUMBER = re.compile(r"\s{0,8}(\d{1,6})(?:[ \t]+|\Z)")
 _FIELD = re.compile(r"\w+:( |\Z)")
 _UTTERANCE_END = "__eou__"
 """DailyDialog has a dialogue a line, and this mark after each turn."""
 _LEADING_TAG = re.compile(r"\s*\[(?=[^]]{0,60}[^\W\d_]{3})[^]]{0,60}\d:\d\d[^]]{0,60}\]")
 _FIRST_CELL = re.compile(r"\w{1,20}(?:[|\t]|[;,](?=\S))")
+_TIME_AFTER_NAME = re.compile(r"\W{0,4}(\w.{0,60}?)\W{1,8}(?:\d\d?:){1,2}\d\d\W{0,4}")
+_PRAAT_REPORT = re.compile(r"Object id: \d+|(Object|Editor) type: [A-Z]\w+|-- Voice report for .*")
+"""The first line of what Praat's Info window shows of an object, an editor or a voice."""
 _LEADING_CODE = re.compile(r"\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s")
 
 
@@ -57,9 +48,11 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     if _UTTERANCE_END in next(filter(str.strip, lines), ""):
         yield from _dialogue_a_line(lines, source, options)
         return
-    body, tool = _without_notices(lines, source)
-    if top := _meet_heading(body, tool == _MEET):
-        tool = _MEET
+    _refuse_praat_report(lines, source)
+    body, tool = without_notices(lines := as_downloaded(lines), source)
+    body = ["" if _RULE.fullmatch(line.strip()) else line for line in body]
+    if top := _meet_heading(body, tool == MEET):
+        tool = MEET
     top = max(top, _front_matter(lines))
     body[top:] = _without_numbers(body[top:])
     layout, found = find_layout([""] * top + body[top:])
@@ -67,8 +60,9 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     first = _first_turn(found := [None] * top + found[top:])
     if first is None:
         _refuse_unknown_layout(body[top:], source)
-        source.layout, first = f"text from {tool}" if tool else "text without names", top
-        rows = list(_unnamed_rows(body[top:]))
+        source.layout = f"text from {tool}" if tool else "text without names"
+        first = top + _above_times(body[top:])
+        rows = list(_unnamed_rows(body[first:]))
     else:
         source.layout = f"text from {tool}" if tool else layout.description
         above = sum(bool(line.strip()) for line in body[top:first])
@@ -112,18 +106,6 @@ def _dialogue_a_line(lines: list[str], source: Source, options: ReadOptions) -> 
             yield Located(place, Dialogue(id=f"{source.name}-{number}", turns=turns))
 
 
-def _without_notices(lines: list[str], source: Source) -> tuple[list[str], str | None]:
-    """The lines with rules and tools' notices emptied, and the tool that those point to."""
-    body, tool = [], None
-    for number, line in enumerate(lines, start=1):
-        plain = _plain(line) if len(line) < 300 else ""
-        writer = next((name for name, notice in _NOTICES.items() if notice.fullmatch(plain)), None)
-        if writer:
-            source.leave_out(f"notices of {(tool := writer)}", f"{source.path}:{number}")
-        body.append("" if writer or _RULE.fullmatch(line.strip()) else line)
-    return body, tool
-
-
 def _without_numbers(lines: list[str]) -> list[str]:
     """Transcripts for conversation analysis number their lines, before the name if there is one."""
     matches = [_LINE_NUMBER.match(line) for line in lines]
@@ -133,11 +115,6 @@ def _without_numbers(lines: list[str]) -> list[str]:
         return lines
     plain = [line[m.end() :] if m else line for line, m in zip(lines, matches, strict=True)]
     return plain if any(find_layout(plain)[1]) else lines
-
-
-def _plain(line: str) -> str:
-    """Without the marks of Markdown."""
-    return re.sub(r"\*|!\[\]\([^()]{0,80}\)", "", line).replace("\xa0", " ").strip().strip("#_ ")
 
 
 def _front_matter(lines: list[str]) -> int:
@@ -158,16 +135,18 @@ def _meet_heading(lines: list[str], is_meet: bool) -> int:
     """Meet's transcript starts below its title, which may follow pages of notes."""
     for number in range(len(lines), 0, -1):
         line = lines[number - 1]
-        if "Transcript" in line and _MEET_TITLE.fullmatch(title := _plain(line)):
+        if "Transcri" in line and _MEET_TITLE.fullmatch(title := without_markdown(line)):
             below = next(filter(str.strip, lines[number : number + 5]), "")
-            if is_meet or (title != "Transcript" and TIME_MARK.match(below[:300])):
+            if is_meet or (" " in title and TIME_MARK.match(below[:300])):
                 return number
     return 0
 
 
 def _below_title(lines: list[str], found: list[Prefix | None]) -> int:
     """Notes may stand above a line that says Transcript. None of their "names" speaks below it."""
-    titles = (n for n, line in enumerate(lines, start=1) if _TITLE.fullmatch(_plain(line[:100])))
+    titles = (
+        n for n, line in enumerate(lines, start=1) if _TITLE.fullmatch(without_markdown(line[:100]))
+    )
     top = next(titles, 0)
     above, below = (
         {fold(p.speaker) for p in part if p} for part in (found[: max(top - 1, 0)], found[top:])
@@ -184,6 +163,20 @@ def _first_turn(found: list[Prefix | None]) -> int | None:
     keys = [index for index, number in enumerate(once) if _HEADING.fullmatch(names[number])]
     is_heading = keys[:1] == [0] or (keys and len(once) < len(numbers))
     return next(iter(numbers[keys[-1] + 1 :] if is_heading else numbers), None)
+
+
+def _above_times(lines: list[str]) -> int:
+    """The length of the heading of a text without names, if a time starts most lines below it."""
+    timed = [number for number, line in enumerate(lines) if TIMED_LINE.match(line[:300])]
+    if not timed or 2 * len(timed) <= sum(bool(line.strip()) for line in lines[timed[0] :]):
+        return 0
+    above = list(filter(str.strip, lines[: timed[0]]))
+    has_heading = any(
+        line.startswith(("# ", "http"))
+        or _HEADING.fullmatch(fold(without_markdown(line[:100]).partition(":")[0]))
+        for line in above
+    )
+    return timed[0] if has_heading and len(above) <= _LONGEST_HEADING else 0
 
 
 def _rows(lines: list[str], found: list[Prefix | None]) -> Iterator[Row]:
@@ -234,6 +227,10 @@ def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
     starts = (line[m.end() :] if (m := TIMED_LINE.match(line)) else line for line in filled)
     codes = Counter(match[1] for line in starts if (match := _LEADING_CODE.match(line)))
     firsts = Counter(match[0] for line in filled if (match := _FIRST_CELL.match(line)))
+    timed_names = Counter(
+        match[1] for line in filled if (match := _TIME_AFTER_NAME.fullmatch(line))
+    )
+    named = sum(count for name, count in timed_names.items() if is_written_as_name(name))
     if filled and not any(character.isalpha() for line in filled for character in line):
         cause = "it has no words"
     elif len(codes) > 1 and 2 * sum(count for count in codes.values() if count > 1) > len(filled):
@@ -246,11 +243,25 @@ def _refuse_unknown_layout(lines: list[str], source: Source) -> None:
             "most lines start with a time and what may be a speaker, but in no known layout. "
             "Write them as `[0:05] Name: words`"
         )
+    elif named > max(2, len(filled) / 8) and named > len(timed_names):
+        cause = (
+            "many lines hold a time after what may be a speaker, but in no known layout. "
+            "Write them as `[0:05] Name: words`"
+        )
     elif 2 * sum(count for count in firsts.values() if count > 1) > len(filled):
         cause = "most lines look like a table's rows. Add --format csv if they are"
     else:
         return
     raise UserError(f"{source.path}:1: {cause}. --format lines reads each line as it is.")
+
+
+def _refuse_praat_report(lines: list[str], source: Source) -> None:
+    if _PRAAT_REPORT.fullmatch(next(filter(str.strip, lines), "").strip()):
+        raise UserError(
+            f"{source.path}:1: this is a report from Praat's Info window, and no transcript. In "
+            "Praat, select the TextGrid and choose Save as text file. --format lines reads each "
+            "line as it is."
+        )
 
 
 def _refuse_ids(speakers: list[str], source: Source) -> None:

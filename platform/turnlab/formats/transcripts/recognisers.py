@@ -4,6 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import groupby
 from typing import Annotated, Any, NamedTuple
 
@@ -404,6 +405,15 @@ class Recogniser(NamedTuple):
     wrote: Callable[[dict[str, Any]], object]
     """Whether a JSON object is in this layout."""
     parse: Callable[[dict[str, Any]], Iterable[Row]]
+    stretches: tuple[str, ...] = ()
+    """The keys that lead to its list of stretches of speech, if those may have alternatives."""
+
+    def note_unread(self, record: dict[str, Any], place: str, source: Source) -> None:
+        """Note alternatives that no turn got. The record must have been parsed without error."""
+        stretches: Any = reduce(lambda value, key: value.get(key, []), self.stretches, record)
+        offered = self.stretches and sum(len(s.get("alternatives", [])) > 1 for s in stretches)
+        if offered and offered > sum(len(row.asr) > 1 for row in self.parse(record)):
+            source.leave_out("alternatives that belong to no single turn", place)
 
 
 def _keys(value: object) -> set[str]:
@@ -425,13 +435,28 @@ RECOGNISERS = (
         lambda record: _keys(record.get("transcription")) & {"offsets", "speaker_turn_next"},
         _whisper_cpp,
     ),
-    Recogniser("Amazon Transcribe", lambda r: "transcripts" in _keys(r.get("results")), _aws),
+    Recogniser(
+        "Amazon Transcribe",
+        lambda r: "transcripts" in _keys(r.get("results")),
+        _aws,
+        ("results", "segments"),
+    ),
     Recogniser(
         "Call Analytics", lambda r: "Content" in _keys(r.get("Transcript")), _call_analytics
     ),
-    Recogniser("Deepgram", lambda record: "channels" in _keys(record.get("results")), _deepgram),
+    Recogniser(
+        "Deepgram",
+        lambda record: "channels" in _keys(record.get("results")),
+        _deepgram,
+        ("results", "channels"),
+    ),
     Recogniser("AssemblyAI", _is_assembly_ai, _assembly_ai),
-    Recogniser("Google", lambda record: "alternatives" in _keys(record.get("results")), _google),
+    Recogniser(
+        "Google",
+        lambda record: "alternatives" in _keys(record.get("results")),
+        _google,
+        ("results",),
+    ),
     Recogniser("Rev", lambda record: "elements" in _keys(record.get("monologues")), _rev),
 )
 

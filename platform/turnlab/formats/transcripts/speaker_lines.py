@@ -31,7 +31,7 @@ def _times(place: str) -> str:
 _BEFORE, _AFTER = _times("before"), _times("after")
 TIME_MARK = re.compile(rf"{_MARKUP}\#?{_BEFORE}\#?\**:?\s*\Z")
 """A line with only a time, as Google Meet, Rev and Otter write it."""
-TIMED_LINE = re.compile(rf"\s{{0,40}}+{_BEFORE}:?\s+(?=\S)")
+TIMED_LINE = re.compile(rf"\s{{0,40}}+\*{{0,2}}{_BEFORE}\*{{0,2}}:?\s+(?=\S)")
 """A time before words without a name, as Whisper prints it."""
 _SOUND = re.compile(
     r"\b(music|applause|laugh\w*|inaudible|unintelligible|silence|noises?|sighs?|coughs?|cheers?"
@@ -39,6 +39,8 @@ _SOUND = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_STARTS = {"so", "and", "but", "well", "okay", "i", "it", "it's", "this", "like", "for"}
+_BEFORE_A_TIME = re.compile(r"(.* )?(at|by|after|before|around|about|until|till|from|to|is)")
+"""Speech such as `by 9:45` is no name with a time, however often it comes back."""
 _ZOOM_CHAT = re.compile(r"From\s+(.+?)\s+to\s+Everyone", re.IGNORECASE)
 _NUMBERED = re.compile(r"(speaker|spk|sprecher|locuteur|hablante|話者|说话人)[ _]?\w{1,3}", re.I)
 
@@ -82,6 +84,7 @@ def _any_name(name: str, uses: int) -> bool:
 
 def _likely_name(name: str, uses: int) -> bool:
     is_short = len(name.split()) <= 2 and any(map(str.isalpha, name))
+    is_short &= not _BEFORE_A_TIME.fullmatch(name)
     return _any_name(name, uses) and (is_written_as_name(name) or (uses > 1 and is_short))
 
 
@@ -132,6 +135,16 @@ LAYOUTS = (
         0.02,
         _likely_name,
         True,
+    ),
+    # Teams, where a converter has lost the line break: `Ana Ruiz   0:03 words` or `0:03Words`.
+    Layout(
+        "text with a name and a time before the words",
+        re.compile(
+            rf"\s{{0,8}}+{_NAME}\s{{2,8}}(?P<before>{_CLOCK})"
+            r"(?![\d:]|\s?[AP]M\b)[ \xa0]?(?=[^\s–—>|-])"
+        ),
+        0.02,
+        _likely_name,
     ),
     # Gong: `0:03 | Ana`. Fathom: `0:03 - Ana`. Word's Transcribe: `00:00:03 Speaker 1`.
     Layout(

@@ -11,6 +11,7 @@ from turnlab.formats.times import seconds
 
 # A lone word in angle brackets is a sound, such as <unk>, unless it is one of the usual labels.
 _LABELS = re.compile(r"<(?:[^<>\s,]*,[^<>\s]*|o|NA|male|female|)>(?:\s+|\Z)", re.IGNORECASE)
+_TAG = re.compile(r"<(?!unk>)[^<>\s]*>(?:\s+|\Z)", re.IGNORECASE)
 _UNSCORED = ("ignore_time_segment_in_scoring", "inter_segment_gap", "excluded_region")
 
 
@@ -18,9 +19,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """A dialogue for each recording, with its segments in the order of their times."""
     require_small(source.path)
     source.layout, recordings = "STM", dict[str, tuple[str, list[Row]]]()
-    for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
-        if not (fields := line.split(maxsplit=5)) or fields[0].startswith(";;"):
-            continue
+    lines = enumerate(text_lines(source.path, options.encoding), start=1)
+    segments = {
+        n: line.split(maxsplit=5) for n, line in lines if line.strip()[:2] not in ("", ";;")
+    }
+    # A word in angle brackets that starts every segment is a label, whatever it says.
+    is_tagged = len(segments) > 1 and all(_TAG.match(fields[-1]) for fields in segments.values())
+    for number, fields in segments.items():
         place, times = f"{source.path}:{number}", list(map(seconds, fields[3:5]))
         if len(times) < 2 or None in times:
             raise UserError(
@@ -28,8 +33,12 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
                 "end in seconds, and then the words"
             )
         text = "".join(fields[5:]).strip()
-        text = text[labels.end() :] if (labels := _LABELS.match(text)) else text
-        if not text or text.lower() in _UNSCORED or fields[2].lower() in _UNSCORED:
+        text = (
+            text[labels.end() :]
+            if (labels := (_TAG if is_tagged else _LABELS).match(text))
+            else text
+        )
+        if not text.strip("_") or text.lower() in _UNSCORED or fields[2].lower() in _UNSCORED:
             source.leave_out("segments without words", place)
         else:
             row = Row(fields[2], text, start_time=times[0], end_time=times[1])

@@ -1,4 +1,4 @@
-"""WebVTT and SRT, with what Teams, Zoom and YouTube make of them."""
+"""WebVTT, SRT and SBV, with what Teams, Zoom and YouTube make of them."""
 
 import html
 import re
@@ -12,7 +12,15 @@ from webvtt.errors import MalformedCaptionError, MalformedFileError
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
+from turnlab.formats.reading import (
+    Located,
+    ReadOptions,
+    Source,
+    at,
+    split_lines,
+    whole_text,
+    without_colours,
+)
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns
 from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.speaker_lines import is_written_as_name, prefixes
@@ -26,6 +34,7 @@ _ENTITY = re.compile(r"&#?\w{1,10};")
 _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,:](\d{1,6}))?"
 _TIMES = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s+\w+:\S+)*", re.ASCII)
 _LIKE_TIMES = re.compile(r"\d[\d:.,]{0,20}s?\s{0,4}-->\s{0,4}\d[\d:.,]{0,20}s?(\s+\w+:\S+)*")
+_SBV_TIMES = re.compile(r"\A\s*(\d+:\d\d:\d\d\.\d+),(\d+:\d\d:\d\d\.\d+)\s*\Z")
 _HEADER = re.compile(r"WEBVTT|NOTE|STYLE|REGION", re.IGNORECASE)
 
 
@@ -46,9 +55,15 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     return read_lines(split_lines(whole_text(source.path, options.encoding)), source, options)
 
 
+def read_sbv(source: Source, options: ReadOptions) -> Iterator[Located]:
+    """The dialogue of YouTube's .sbv file, which has a comma where SRT has an arrow."""
+    lines = split_lines(whole_text(source.path, options.encoding))
+    return read_lines([_SBV_TIMES.sub(r"\1 --> \2", line) for line in lines], source, options)
+
+
 def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
     """The dialogue of subtitles that are already in memory."""
-    lines = [line.strip() for line in lines]
+    lines = [line.strip() for line in without_colours(lines)]
     timed = [match for line in lines if (match := _TIMES.fullmatch(line))]
     # Older exports of Teams pad no figure, so that 0:0:2.60 is 2 seconds and 60 milliseconds.
     is_unpadded = any(match[1] and len(match[1]) == len(match[2]) == 1 for match in timed[:50])

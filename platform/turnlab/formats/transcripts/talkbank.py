@@ -15,11 +15,14 @@ from turnlab.formats.rows import Row, build_turns
 _ACT_TIERS = ("%spa", "%xspa")
 _BULLET = re.compile(r"[\x15•](?:[^\x15•]{0,200}_)?(\d{1,12})_(\d{1,12})[\x15•]")
 _MAIN_TIER = re.compile(r"\*[^\s:]+:")
+_ESCAPED_TAB = re.compile(r"\A([*%@][^\s:]+:)\\t")
+"""A backslash and a t, which a script may have written in place of the tab after a tier's name."""
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """The dialogue of a .cha file: the words as they were heard, with the acts of `%spa`."""
     lines, source.layout = split_lines(whole_text(source.path, options.encoding)), "CHAT"
+    lines = [_ESCAPED_TAB.sub("\\1\t", line) for line in lines]
     numbers = [number for number, line in enumerate(lines, start=1) if _MAIN_TIER.match(line)]
     try:
         with warnings.catch_warnings(action="ignore"):  # Of headers that we don't read.
