@@ -101,8 +101,8 @@ def add_reading(parser: ArgumentParser, section: str = "") -> None:
         "--format",
         dest=f"{section}format",
         metavar="NAME",
-        help="csv, xlsx, txt, lines, docx, vtt, srt, sbv, json, jsonl, eaf, textgrid, cha, stm, conll "
-        "or rasa: read a file as this whatever its ending, and of a folder only such files",
+        help="csv, xlsx, txt, lines, docx, vtt, srt, sbv, json, jsonl, eaf, textgrid, cha, stm, "
+        "conll or rasa: read a file as this whatever its ending, and of a folder only such files",
     )
 
 
