@@ -52,3 +52,10 @@ def interruption(error: BaseException | None) -> KeyboardInterrupt | None:
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__
     return error
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Whether the error says that a file or an SQLite database had no room to grow."""
+    in_database = getattr(getattr(error, "orig", error), "sqlite_errorname", None)
+    in_file = isinstance(error, OSError) and error.errno in NO_ROOM
+    return in_file or in_database in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")

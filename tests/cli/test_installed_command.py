@@ -94,6 +94,13 @@ def test_a_full_disk_gets_one_message_and_costs_no_file(output, room):
     assert Path(output).read_text() == "corrections"
 
 
+def test_a_full_disk_under_a_large_table_gets_one_message():
+    rows = (f"{number // 20},A,{SECRET * 20}" for number in range(20_000))
+    Path("in.csv").write_text("\n".join(["dialogue,speaker,text", *rows]))
+    ended = call("turnlab", "corpus", "convert", "in.csv", "out.csv", most_bytes=100_000)
+    assert (ended.returncode, ended.stderr[:22]) == (2, "error: A disk is full.")
+
+
 def test_the_next_command_clears_what_a_killed_one_left_but_not_a_living_ones(tmp_path):
     def leftovers():
         files = (path for name in ("temporary", "out") for path in Path(name).rglob("*"))

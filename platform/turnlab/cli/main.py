@@ -29,7 +29,14 @@ from turnlab.cli import (
     ui,
 )
 from turnlab.cli.arguments import Parser
-from turnlab.errors import NO_ROOM, FilesSkipped, Terminated, UserError, WorkFailed, interruption
+from turnlab.errors import (
+    FilesSkipped,
+    Terminated,
+    UserError,
+    WorkFailed,
+    interruption,
+    is_full_disk,
+)
 
 _COMMANDS = [run, tune, predict, embed, evaluate, score, corpus, report, ui]
 _COMMANDS += [models, promote, export, serve, chat, copy_store]
@@ -74,10 +81,10 @@ def main(arguments: Sequence[str] | None = None, parser: Parser | None = None) -
             raise
         if isinstance(error, OSError) and error.filename:
             error = UserError(f"{error.filename}: {error.strerror}")
-        elif isinstance(error, OSError) and error.errno in NO_ROOM:
+        elif is_full_disk(error):
             error = UserError(
-                f"{error.strerror}. Free some space for the output, the store and the temporary "
-                "folder (TMPDIR)."
+                f"{getattr(error, 'strerror', 'A disk is full')}. Free some space for the output, "
+                "the store and the temporary folder (TMPDIR)."
             )
         if type(error).__module__.startswith("mlflow."):  # Such as a server that is down.
             error = UserError(f"cannot use the store: {' '.join(str(error).split())[:400]}")
