@@ -93,7 +93,7 @@ def test_roles_splits_and_the_columns_that_describe_a_dialogue():
         ("speaker,text,Ticket\nA,hi,1\nB,so,1\nA,no,2\n", "t.csv:2: .*'Ticket' looks like"),
         ("speaker,text,tag,label\nA,hi,a,b\n", "'tag' and 'label' could both be the act"),
         ("Wer,Was\nA,how are you\nB,so so\nA,ok\n", "t.csv:1: .*--columns text=Was,speaker=Wer"),
-        ("Nr,Wer,text\n1,A,hi\n2,B,so\n3,A,ok\n", "t.csv:1: .*--columns speaker=Wer,"),
+        ("Nr,Wer,text\n1,X,hi\n2,Y,so\n3,X,ok\n", "t.csv:1: .*--columns speaker=Wer,"),
         ("book_flight,fly me there\nbook_flight,a flight\nsay_hi,hi\n", "speaker=,act=1"),
         ("speaker,text,act,run\n" + "A,so so,a,1\nA,so so,b,2\n" * 4, "t.csv:3: .*coder=run"),
         ("speaker,text,position,confidence,checked\n", "lost its column 'turn'"),

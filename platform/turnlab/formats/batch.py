@@ -131,7 +131,7 @@ class Batch:
     def add(self, source: Source) -> None:
         """Take all of a file, or raise UserError and take nothing of it."""
         file, stored = _File(source), []
-        for place, dialogue, part_of in self._reader.read(source):
+        for place, dialogue, part_of, _ in self._reader.read(source):
             file.add(dialogue)
             key = (dialogue.split, dialogue.id)
             stored.append(_Stored(self._store(dialogue), key, place, part_of, file))

@@ -1,12 +1,14 @@
 """Finds the files below the paths that a user names, and the reader of each."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from turnlab.dialogue import SPLITS, fold_split
 from turnlab.errors import UserError, unknown
 from turnlab.formats.reading import Located, ReadOptions, Source
+from turnlab.formats.transcripts.misreadings import UNCHECKED, refuse_misreading
 
 # Readers are imported when needed, as their libraries take time.
 FORMATS = {
@@ -26,9 +28,13 @@ FORMATS = {
     "stm": ("transcripts.stm:read", (".stm",)),
     "conll": ("conll:read", (".conll", ".iob", ".iob2", ".bio")),
     "rasa": ("intents:read_rasa_yaml", (".yml", ".yaml")),
+    UNCHECKED: ("text_files:read", (".txt", ".docx", ".vtt", ".srt", ".sbv")),
 }
 _BY_ENDING = {
-    ending: name for name, (_, endings) in FORMATS.items() for ending in endings if name != "lines"
+    ending: name
+    for name, (_, endings) in FORMATS.items()
+    for ending in endings
+    if name not in ("lines", UNCHECKED)
 }
 # People convert these to other formats, and keep the original beside the copy.
 _ORIGINALS = (".docx", ".textgrid", ".cha", ".stm", ".yml", ".yaml")
@@ -65,10 +71,15 @@ def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
 
 def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
     """The dialogues of one file, by the reader of its format."""
-    name = options.format or _BY_ENDING[source.path.suffix.lower()]
+    if not (is_checked := options.format != UNCHECKED):
+        options = replace(options, format=None)
+    name = options.format or _BY_ENDING.get(source.path.suffix.lower(), "txt")
     module, _, function = FORMATS[name][0].partition(":")
     try:
-        yield from getattr(import_module(f"{__package__}.{module}"), function)(source, options)
+        for located in getattr(import_module(f"{__package__}.{module}"), function)(source, options):
+            if is_checked and located.free_text:
+                refuse_misreading(located.dialogue.turns, located.free_text, source.path)
+            yield located
     except OSError as error:
         raise UserError(f"{source.path}: {error.strerror}") from None
 

@@ -1,7 +1,7 @@
 """What every reader is given and gives back."""
 
 import re
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,6 +82,8 @@ class Located(NamedTuple):
     dialogue: Dialogue
     part_of: str | None = None
     """For a file with one speaker's side of a call: the id of the whole call."""
+    free_text: Sequence[str] = ()
+    """The file's lines, if their layout had to be inferred. The result is then checked."""
 
 
 def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:

@@ -39,7 +39,17 @@ _NO_SPEAKERS = re.compile(
 )
 _NAMES_CODING = re.compile(r"(\w+ )?(codes?|coding|moves?)|annotation")
 _SNAKE_CASE = re.compile(r"(?!speaker|spk|user)[a-z]+(_[a-z]{2,})+")
+_JOINED_WORDS = re.compile(r"[^\W\d_]{2,}([-_][^\W\d_]+)+")
+_ROLE = re.compile(
+    r"([a-z]+[_ ])?(speaker|spk|agent|user|customer|client|caller|therapist|counsell?or|patient"
+    r"|doctor|teacher|tutor|student|interviewer|interviewee|listener|system|assistant|bot)"
+    r"([_ ]?\d{1,3}|[_ ][a-z])?"
+)
+_INITIALS = ({"A", "B"}, {"T", "P"}, {"T", "C"}, {"T", "S"})
+"""Of two speakers, a therapist and a patient or client, or a teacher and a student."""
 _FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*")
+_IN_ANNOTATION = "annotation."
+"""Starts the name of each key in a JSON object `annotation`, which may hold more than acts."""
 _BOOLEANS = {"true", "false", "yes", "no"}
 
 
@@ -64,9 +74,8 @@ class Column:
     @cached_property
     def words(self) -> str:
         """Its name as words in lower case."""
-        return " ".join(
-            re.findall(r"[^\W\d_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", self.name))
-        ).lower()
+        name = re.sub(r"([a-z])([A-Z])", r"\1 \2", self.name.removeprefix(_IN_ANNOTATION))
+        return " ".join(re.findall(r"[^\W\d_]+", name)).lower()
 
     @cached_property
     def prose(self) -> int:
@@ -120,6 +129,17 @@ class Column:
         return 1 + round(self.changes * (len(self.filled) - 1))
 
     @property
+    def is_sorted(self) -> bool:
+        """Whether several values each fill one long stretch, as labels do in a sorted list."""
+        return 1 < len(self.values) == self.runs <= len(self.filled) / 5
+
+    @property
+    def names_roles(self) -> bool:
+        """Whether its values are what speakers are called, such as `agent_1` or A and B."""
+        are_words = all(_ROLE.fullmatch(value.lower()) for value in self.values)
+        return len(self.values) > 1 and (are_words or self.values in _INITIALS)
+
+    @property
     def takes_turns(self) -> bool:
         """Whether a few values follow each other as the speakers of a conversation do."""
         is_full = len(self.filled) > len(self.cells) / 2
@@ -169,12 +189,15 @@ class Inference:
             self._find_text()
             self._refuse_row_numbers_as_text()
             if self._is_open("speaker") and "role" not in header.standard:
+                self._refuse_intents_as_names()
                 self._take("speaker", (c for c in self._likely("speaker") if self._may_speak(c)))
         if "text" not in header.standard:
             raise self._no_text()
         if not header.is_draft:
             if self._is_open("act") and not header.acts:
                 self._find_acts()
+            else:
+                self._find_other_roles_acts()
             starts, ends = self._likely("start_time"), self._likely("end_time")
             self._find_times(*(next(iter(found), None) for found in (starts, ends)))
             self._require_speakers()
@@ -224,9 +247,20 @@ class Inference:
             source.remarks.append(f"{unit} names before colons in its text are the speakers.")
         if self._is_open("act") and not (header.acts or header.is_draft or header.has_calls):
             hinted = (c for c in self._code_columns() if _NAMES_CODES.search(c.words))
-            if column := next(hinted, None):
+            if column := next(hinted, None) or self._most_agreed_with():
                 option = shlex.quote(f"act={column.name}")
                 source.remarks.append(f"If '{column.name}' holds the acts, add --columns {option}.")
+
+    def _most_agreed_with(self) -> Column | None:
+        """Three or more columns with much the same values are codings, whatever their names."""
+        columns = [column for column in self._code_columns()[:30] if column.has_letters]
+        shares: dict[int, list[float]] = {}
+        for pair in combinations([c for c in columns if len(c.values) > 1], 2):
+            if (share := _agreement(*pair)) >= 0.5:
+                for column in pair:
+                    shares.setdefault(column.number, []).append(share)
+        agreed = [column for column in columns if len(shares.get(column.number, ())) > 1]
+        return max(reversed(agreed), key=lambda column: sum(shares[column.number]), default=None)
 
     def _is_open(self, name: str) -> bool:
         return name not in self._header.standard and name not in self._named
@@ -263,7 +297,10 @@ class Inference:
         if text := self._standard("text"):
             # A column named utterance may number them, and one named transcript hold its name.
             is_label = not text.has_letters or (text.is_category and len(text.cells) >= 50)
-            is_label &= bool(text.filled) and not text.prose and "text" not in self._named
+            is_label &= bool(text.filled) and not text.prose
+            is_title = len(text.filled) > 3 and text.changes < 0.1
+            is_label |= bool(is_title and wordiest and wordiest.prose > 4 * text.prose)
+            is_label &= "text" not in self._named
             if not (is_label and wordiest and wordiest.prose and wordiest.changes > 0.5):
                 return
             del standard["text"], self._usual["text"]
@@ -317,6 +354,24 @@ class Inference:
             f"{self._place}: no column is named text. {listed_columns(self._header.names)} {advice}"
         )
 
+    def _refuse_intents_as_names(self) -> None:
+        """In a list of utterances, a column `name` may have the name of each one's intent."""
+        column = next(iter(self._likely("speaker")), None)
+        is_list = not self._header.standard.keys() & {"dialogue", "start_time"}
+        if not (column and key(column.name) == "name" and is_list and self._is_open("act")):
+            return
+        if self._header.acts or self._likely("act") or column.names_roles:
+            return
+        joined = [value for value in column.values if _JOINED_WORDS.fullmatch(value)]
+        # Anne-Marie and Jean-Luc are people.
+        are_joined = len(joined) > 2 or any(map(str.islower, joined))
+        if column.is_sorted or (are_joined and 2 * len(joined) > len(column.values)):
+            act, speaker = (shlex.quote(f"{name}={column.name}") for name in ("act", "speaker"))
+            raise UserError(
+                f"{self._place}: '{column.name}' may hold intents or speakers, such as "
+                f"'{column.filled[0][:40]}'. Add --columns {act}, or --columns {speaker}."
+            )
+
     def _may_speak(self, column: Column) -> bool:
         has_ids = "dialogue" in self._header.standard
         return column.takes_turns or (
@@ -355,10 +410,24 @@ class Inference:
         self._header.acts = coders or self._columns_by_role(codes)
         named = [column for column in codes if _NAMES_ACTS.search(column.words)]
         is_list = not self._header.standard.keys() & {"speaker", "role", "dialogue"}
-        coding = [c for c in codes if _NAMES_CODING.fullmatch(c.words) and c.changes > 0.1]
+        coding = [
+            c
+            for c in codes
+            if (_NAMES_CODING.fullmatch(c.words) or c.name.startswith(_IN_ANNOTATION))
+            and c.changes > 0.1
+        ]
         only = named or (codes if is_list else coding)
         if not self._header.acts and len(only) == 1:
             self._take("act", only)
+
+    def _find_other_roles_acts(self) -> None:
+        """Beside `Tag`, which only the teacher's rows fill, `StudentTag` labels the others."""
+        if (acts := self._standard("act")) is None or "act" in self._named:
+            return
+        alike = [c for c in self._code_columns() if c.words.endswith(f" {acts.words}")]
+        if acts.number in (numbers := self._columns_by_role([acts, *alike])):
+            del self._header.standard["act"]
+            self._header.acts = numbers
 
     def _columns_by_role(self, codes: list[Column]) -> list[int]:
         """Columns that between them label most rows, each for speakers of its own."""
@@ -437,11 +506,15 @@ class Inference:
         if self._header.speakers_in_text:
             return
         acts = self._standard("act")
-        if self._likeliest_speakers() and not (acts and "intent" in acts.words):
+        if (likeliest := self._likeliest_speakers()) and not (acts and "intent" in acts.words):
+            roles = [column for column in self._free() if column.names_roles]
+            if len(roles) == 1 and roles[0] is likeliest:
+                self._take("speaker", roles)
+                return
             raise UserError(f"{self._place}: no column is named speaker. {self._speaker_advice()}")
 
     def _likeliest_speakers(self, besides: Column | None = None) -> Column | None:
-        acts = self._standard("act")
+        acts, ids = self._standard("act"), self._standard("dialogue")
         flags = {c.number for c in self._free() if c.values == {"0", "1"}}
         candidates = [
             column
@@ -458,6 +531,7 @@ class Inference:
             and not _NAMES_CODES.search(column.words)
             and not _NAMES_CODERS.search(column.words)
             and not (acts and _follows_from(column, acts))
+            and not (ids and _follows_from(column, ids))
         ]
         return max(candidates, key=lambda c: (c.has_letters, -len(c.values)), default=None)
 
@@ -482,14 +556,16 @@ def _echoes(column: Column, other: Column) -> bool:
     return column is not other and same > 0.2 * len(column.cells)
 
 
-def _follows_from(column: Column, acts: Column) -> bool:
-    """As an act's description or its domain does. A few rows would always seem to."""
-    pairs = set(zip(acts.cells, column.cells, strict=True))
-    return len(pairs) == len(set(acts.cells)) <= len(acts.cells) / 3
+def _follows_from(column: Column, other: Column) -> bool:
+    """As an act's description or a dialogue's topic does. A few rows would always seem to."""
+    pairs = set(zip(other.cells, column.cells, strict=True))
+    return len(pairs) == len(set(other.cells)) <= len(other.cells) / 3
 
 
 def _may_be_unnamed_speakers(column: Column) -> bool:
     if any(_SNAKE_CASE.fullmatch(value) for value in column.values):  # As intents are named.
+        return False
+    if column.is_sorted and not column.names_roles:
         return False
     comes_back = column.is_category and len(column.values) < min(column.runs, 30)
     return column.takes_turns or (column.has_letters and (comes_back or len(column.values) < 3))

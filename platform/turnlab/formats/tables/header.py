@@ -143,9 +143,12 @@ def find_header(
     rows: Sequence[Sequence[str]], columns: Mapping[str, str], needs_speaker: bool = False
 ) -> int | None:
     """The first row that names text and speaker, or else the one that names most columns."""
-    ranks = {}
+    ranks: dict[int, tuple[int, bool]] = {}
+    distinct = {tuple(map(key, cells)) for cells in rows}
+    uses = Counter(cell for cells in distinct for cell in enumerate(cells))
     for number, cells in enumerate(rows):
-        keys = set(map(key, cells))
+        # Below a header, a column's recurring value such as `utterance` is no name.
+        keys = {cell[1] for cell in enumerate(map(key, cells)) if not ranks or uses[cell] < 3}
         usual = {name for name in _SPELLINGS if keys & _keys(name, columns)}
         names = usual | {name for name in _LIKELY if keys & likely_keys(name).keys()}
         if needs_speaker and not ("text" in names and names & {"speaker", "role"}):

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from turnlab.formats.tables.header import Header, Record
 
 _NAME = re.compile(
-    r"(?:\A|\n|[;|] |(?<=[.?!] ))[ \t]{0,8}([\w#][\w#'.-]{0,20}(?: [\w.]{1,20}){0,2}) ?[:：]\s"
+    r"(?:\A|\n|[;|] |\|[A-Z]{1,8}\||(?<=[.?!] ))[ \t]{0,8}"
+    r"([\w#][\w#'.-]{0,20}(?: [\w.]{1,20}){0,2}) ?[:：]\s"
 )
 
 

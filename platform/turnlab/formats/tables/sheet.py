@@ -32,7 +32,7 @@ _LIKE_AN_ID = re.compile(
 _SURELY_AN_ID = re.compile(
     r"(dialog(ue)?|dial|dia|conv(ersation)?|convo|session|call|chat|meeting|transcript|interview|file"
     r"|recording|episode|lesson|thread|obs|video|doc(ument)?)(id|no|nr|num|number|idx|index|name)"
-    r"|file|meeting|interview|episode|lesson|root"
+    r"|file|meeting|interview|episode|lesson|root|transcript"
 )
 _TIMES = {"start", "end", "time", "timestamp"}
 _REPLY = "replyto"
@@ -151,7 +151,26 @@ def _find_ids(records: list[Record], source: Source) -> bool:
                 f"Add --columns {shlex.quote(f'dialogue={name}')}, or --columns dialogue= for one "
                 "dialogue."
             )
+    if likely := _changes_where_numbers_restart(records):
+        option = shlex.quote(f"dialogue={likely}")
+        source.remarks.append(f"If '{likely}' tells the dialogues apart, add --columns {option}.")
     return False
+
+
+def _changes_where_numbers_restart(records: list[Record]) -> str | None:
+    """A column that may hold the dialogues' ids, as another numbers the rows of each."""
+    speakers = [record.cells.get("speaker") for record in records]
+    speaker_changes = sum(above != below for above, below in pairwise(speakers))
+    changes, restarts = {}, set()
+    for name in records[0].others:
+        cells = [record.others.get(name, "") for record in records]
+        steps = list(enumerate(pairwise(cells)))
+        rows = tuple(row for row, (above, below) in steps if above != below)
+        if 0 < 2 * len(rows) < speaker_changes and len(set(cells)) == len(rows) + 1:
+            changes[name] = rows
+        if all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+            restarts.add(tuple(row for row, (above, below) in steps if int(below) < int(above)))
+    return next((name for name, rows in changes.items() if rows in restarts), None)
 
 
 def _is_remark(record: Record) -> bool:

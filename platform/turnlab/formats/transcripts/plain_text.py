@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import cycle, pairwise, takewhile
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold, looks_like_ids
+from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.notices import MEET, without_markdown, without_notices
 from turnlab.formats.transcripts.speaker_lines import (
     TIME_MARK,
@@ -40,6 +42,8 @@ _FIRST_CELL = re.compile(r"\w{1,20}(?:[|\t]|[;,](?=\S))")
 _TIME_AFTER_NAME = re.compile(r"\W{0,4}(\w.{0,60}?)\W{1,8}(?:\d\d?:){1,2}\d\d\W{0,4}")
 _PRAAT_REPORT = re.compile(r"Object id: \d+|(Object|Editor) type: [A-Z]\w+|-- Voice report for .*")
 """The first line of what Praat's Info window shows of an object, an editor or a voice."""
+_F4_MARK = re.compile(r" ?#(\d\d:\d\d:\d\d)-(\d)#")
+"""The program f4 ends each paragraph with its time, to a tenth of a second: `#00:03:22-0#`."""
 _LEADING_CODE = re.compile(r"\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s")
 
 
@@ -77,7 +81,9 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     if heading := "\n".join(above_talk).strip():
         last = max(number for number, line in enumerate(above_talk) if line.strip())
         source.leave_out("headings", f"{source.path}:1-{last + 1}" if last else f"{source.path}:1")
-    yield from _dialogue(rows, source, options, {"heading": heading} if heading else {})
+    fields = {"heading": heading} if heading else {}
+    for located in _dialogue(list(map(_without_f4_marks, rows)), source, options, fields):
+        yield located._replace(free_text=lines)
 
 
 def read_unnamed(source: Source, options: ReadOptions) -> Iterator[Located]:
@@ -220,6 +226,16 @@ def _unnamed_rows(lines: list[str]) -> Iterator[Row]:
             text, start, end = line[prefix.end :], prefix.time, prefix.end_time
             yield Row(NO_SPEAKER, text, turn=turn, start_time=start, end_time=end)
             prefix = untimed
+
+
+def _without_f4_marks(row: Row) -> Row:
+    """A mark after the last word is the row's end time."""
+    if not (marks := list(_F4_MARK.finditer(row.text))):
+        return row
+    last, end_time = marks[-1], row.end_time
+    if not row.text[last.end() :].strip():
+        end_time = seconds(f"{last[1]}.{last[2]}")
+    return replace(row, text=_F4_MARK.sub("", row.text), end_time=end_time)
 
 
 def _refuse_unknown_layout(lines: list[str], source: Source) -> None:

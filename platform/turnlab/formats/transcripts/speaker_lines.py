@@ -33,13 +33,13 @@ TIME_MARK = re.compile(rf"{_MARKUP}\#?{_BEFORE}\#?\**:?\s*\Z")
 """A line with only a time, as Google Meet, Rev and Otter write it."""
 TIMED_LINE = re.compile(rf"\s{{0,40}}+\*{{0,2}}{_BEFORE}\*{{0,2}}:?\s+(?=\S)")
 """A time before words without a name, as Whisper prints it."""
-_SOUND = re.compile(
+SOUND = re.compile(
     r"\b(music|applause|laugh\w*|inaudible|unintelligible|silence|noises?|sighs?|coughs?|cheers?"
     r"|crosstalk|pause|chuckles?|blank_audio|sounds?|musik|musique|música)\b|笑|拍手|音楽",
     re.IGNORECASE,
 )
 _SENTENCE_STARTS = {"so", "and", "but", "well", "okay", "i", "it", "it's", "this", "like", "for"}
-_BEFORE_A_TIME = re.compile(r"(.* )?(at|by|after|before|around|about|until|till|from|to|is)")
+BEFORE_A_TIME = re.compile(r"(.* )?(at|by|after|before|around|about|until|till|from|to|is)")
 """Speech such as `by 9:45` is no name with a time, however often it comes back."""
 _ZOOM_CHAT = re.compile(r"From\s+(.+?)\s+to\s+Everyone", re.IGNORECASE)
 _NUMBERED = re.compile(r"(speaker|spk|sprecher|locuteur|hablante|話者|说话人)[ _]?\w{1,3}", re.I)
@@ -84,12 +84,12 @@ def _any_name(name: str, uses: int) -> bool:
 
 def _likely_name(name: str, uses: int) -> bool:
     is_short = len(name.split()) <= 2 and any(map(str.isalpha, name))
-    is_short &= not _BEFORE_A_TIME.fullmatch(name)
+    is_short &= not BEFORE_A_TIME.fullmatch(name)
     return _any_name(name, uses) and (is_written_as_name(name) or (uses > 1 and is_short))
 
 
 def _no_sound(name: str, uses: int) -> bool:
-    return bool(_NUMBERED.fullmatch(name)) or (_likely_name(name, uses) and not _SOUND.search(name))
+    return bool(_NUMBERED.fullmatch(name)) or (_likely_name(name, uses) and not SOUND.search(name))
 
 
 def _short_name(name: str, uses: int) -> bool:

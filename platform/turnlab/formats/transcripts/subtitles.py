@@ -83,7 +83,7 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
     if pieces:
         with at(place := f"{source.path}:1"):
             turns = build_turns(pieces, options.given_segments)
-        yield Located(place, Dialogue(id=source.name, turns=turns))
+        yield Located(place, Dialogue(id=source.name, turns=turns), free_text=lines)
 
 
 def _cues(lines: list[str], is_unpadded: bool, source: Source) -> list[_Cue]:

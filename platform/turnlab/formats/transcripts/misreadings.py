@@ -1,0 +1,190 @@
+"""Checks the turns that were read from free text for what an unknown layout leaves behind.
+
+The checks know no layout. Each looks for something that people don't say, and that comes back
+too often to be chance.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from turnlab.dialogue import Turn
+from turnlab.errors import UserError
+from turnlab.formats.rows import NO_SPEAKER, fold
+from turnlab.formats.times import seconds
+from turnlab.formats.transcripts.speaker_lines import BEFORE_A_TIME, SOUND, is_written_as_name
+
+UNCHECKED = "unchecked"
+"""The format that reads a file by its ending, without these checks."""
+
+_CLOCK = r"(?<![\d:])\d{1,3}:\d\d"
+_STAMP = re.compile(
+    rf"[\[(<{{#]{_CLOCK}(?::\d\d)?(?:[.,-]\d{{1,3}})?[\])>}}#]"
+    # Rev's `[inaudible 00:01:02]` is part of the transcript.
+    rf"|{_CLOCK}(?::\d\d(?![\d\])]|\s?[aApP]\.?[mM]\b)|[.,]\d{{3}}\b)"
+    r"|(?<!\d)\d{1,6}[.:]\d{1,3}s?\s?--?>\s?\d{1,6}[.:]\d"
+)
+_BARE_CLOCK = re.compile(
+    rf"(?:\A|(?<=[.?!] ))\W{{0,3}}(?P<lead>(?:[^\W\da-z]\w{{0,20}}\W{{1,4}}){{0,3}})"
+    rf"(?P<clock>{_CLOCK})(?![\d.,?!]|\s?[aApP]\.?[mM]\b)"
+)
+_MARKUP = re.compile(
+    r"</(?:p|div|span|td|li|v|b|i|strong|speaker|turn|u)>|<br ?/?>|&nbsp;|\\(?:par|rtf1?)\b"
+    r'|"\w{1,30}": ?["\[{\d]|\|\w{1,8}\||\\\Z|\A#{1,6} |\A\|.{0,80}\|'
+)
+_NAME = r"[^\W\d_a-z][\w'-]{0,20}(?: [^\W_a-z][\w'-]{0,20}){0,2}"
+_LABEL = re.compile(r"(?<![\w'-])((?:[\w'-]{1,30} ){0,2}[\w'-]{1,30})[\])*]{0,3}[:：](?!\d|//)")
+_FULL_NAME = r"[^\W\d_a-z]\w{1,20},? [^\W_a-z]\w{1,20}"
+_NAME_PLACES = {
+    # Before a sign that speech has no use for. Words in brackets, as in `<UNSURE>`, are remarks.
+    re.compile(
+        rf"\A[\W\d]{{0,20}}(?<![\[(<])({_NAME})"
+        r"(?:\s?[^\w\s,.?!'’\"“”…。，、？！।\[(<-]|\s{2}|\s-\s)"
+    ): 0.3,
+    re.compile(rf"\A[^\w\[(<]{{0,3}}({_FULL_NAME})[*\\\s]{{0,4}}\Z"): 0.15,
+    re.compile(rf"\A[\W\d]{{0,20}}(?<![\[(<])({_FULL_NAME})"): 0.7,
+    re.compile(rf"(?<!\w)({_FULL_NAME})\W{{0,3}}\Z"): 0.7,
+}
+"""Where a name may stand in a turn, and the share of turns that must have one there."""
+_TIME_OR_DATE = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
+_FIELD = re.compile(
+    r"(call |meeting |interview |start |end )?(title|date|time|id|topic|duration|location)"
+    r"|participants|attendees|speakers|language|url|summary|keywords|agenda|action items"
+)
+_LENGTH_AND_NOTICE = re.compile(r"\d\d:\d\d:\d\d.{0,80}tran?s[ck]ri", re.IGNORECASE)
+_NOTICE_AND_LENGTH = re.compile(r"tran?s[ck]ri.{0,40}\d\d:\d\d:\d\d(?![\])])", re.IGNORECASE)
+
+
+class _Sign(NamedTuple):
+    cause: str
+    example: str
+    """As it stands in the file, so that its line can be found."""
+
+
+def refuse_misreading(turns: Sequence[Turn], lines: Sequence[str], path: Path) -> None:
+    """Raise UserError if these turns, read from these lines, are very likely a misreading."""
+    sign = (
+        _speakers_without_voice(turns)
+        or _labels_in_words(turns)
+        or _time_stamps(turns)
+        or _markup(turns)
+        or _unread_names(turns)
+        or _closing_notice(turns)
+        or _single_turn(turns, lines)
+    )
+    if sign:
+        number = next((n for n, line in enumerate(lines, start=1) if sign.example in line), 1)
+        raise UserError(
+            f"{path}:{number}: {sign.cause}, such as '{sign.example[:60]}', so this layout seems "
+            "to be an unknown one. Write each turn as `Name: words` or `[0:05] Name: words`, and "
+            f"remove the rest. --format {UNCHECKED} keeps this reading, and --format lines reads "
+            "each line as it is."
+        )
+
+
+def _is_frequent(found: Sequence[object], turns: Sequence[Turn], share: float) -> bool:
+    return len(found) >= max(3, share * len(turns))
+
+
+def _speakers_without_voice(turns: Sequence[Turn]) -> _Sign | None:
+    """Times, dates, numbers, the fields of a heading, and names that were cut out badly."""
+    dated = [turn.speaker for turn in turns if _TIME_OR_DATE.search(turn.speaker)]
+    if _is_frequent(list(set(dated)), turns, 0.1):
+        return _Sign("many speakers' names hold a time or a date", dated[0])
+    speakers = dict.fromkeys(turn.speaker for turn in turns)
+    if len(fields := [name for name in speakers if _FIELD.fullmatch(fold(name))]) > 1:
+        return _Sign("fields of a heading were read as speakers", fields[0])
+    if len(signed := [name for name in speakers if name.endswith((*"@>=|/",))]) > 1:
+        return _Sign("speakers' names end in a sign", signed[0])
+    if tags := [turn.speaker for turn in turns if f"</{turn.speaker}>" in turn.text]:
+        return _Sign("tags were read as speakers", f"<{tags[0]}>")
+    numbers = [name for name in speakers if name.isdecimal()]
+    if _is_frequent(numbers, turns, 0.6):
+        return _Sign("most turns have a new number as their speaker", numbers[0])
+    return None
+
+
+def _labels_in_words(turns: Sequence[Turn]) -> _Sign | None:
+    """A speaker's name before a colon. If only one speaks, any names that come back count."""
+    speakers = {turn.speaker for turn in turns}
+    known, others = [], []
+    for turn in turns:
+        for label in _LABEL.findall(turn.text) if ":" in turn.text or "：" in turn.text else ():
+            words = label.split()
+            endings = (" ".join(words[first:]) for first in range(len(words)))
+            if name := next((ending for ending in endings if ending in speakers), None):
+                known.append(name)
+            elif is_written_as_name(words[-1]) or words[-1].isdecimal():
+                others.append(" ".join(words[-2:]) if words[-1].isdecimal() else words[-1])
+    if len(speakers) == 1:
+        uses = Counter(others)
+        recurring = [name for name in others if uses[name] > 1]
+        known = known + recurring if len({*known, *recurring}) > 1 else []
+    if _is_frequent(known, turns, 0.2):
+        return _Sign("the words still hold speakers' labels", f"{known[0]}:")
+    return None
+
+
+def _time_stamps(turns: Sequence[Turn]) -> _Sign | None:
+    """A bare `10:30` may be speech. Stamps start sentences, rise, and are seldom round."""
+    stamps = [match[0] for turn in turns for match in _STAMP.finditer(turn.text)]
+    if not _is_frequent(stamps, turns, 0.25):
+        stamps = [
+            match["clock"]
+            for turn in turns
+            for match in _BARE_CLOCK.finditer(turn.text)
+            if not BEFORE_A_TIME.fullmatch(match["lead"].strip().lower())
+        ]
+        times = [seconds(stamp) or 0 for stamp in stamps]
+        rises = sum(earlier < later for earlier, later in pairwise(times))
+        are_round = 2 * sum(time % 5 == 0 for time in times) > len(times)
+        if are_round or rises < 0.7 * (len(times) - 1) or len(times) < 4:
+            return None
+    if _is_frequent(stamps, turns, 0.25):
+        return _Sign("the words still hold time stamps", stamps[0])
+    return None
+
+
+def _markup(turns: Sequence[Turn]) -> _Sign | None:
+    marked = [match[0] for turn in turns if (match := _MARKUP.search(turn.text))]
+    if len(turns) == 1:
+        marked = _MARKUP.findall(turns[0].text)
+    return _Sign("the words hold markup", marked[0]) if _is_frequent(marked, turns, 0.25) else None
+
+
+def _unread_names(turns: Sequence[Turn]) -> _Sign | None:
+    """Where no speaker was found: names that come back in the same place."""
+    if any(turn.speaker != NO_SPEAKER for turn in turns):
+        return None
+    for pattern, share in _NAME_PLACES.items():
+        matches = (pattern.search(turn.text) for turn in turns)
+        names = [match[1] for match in matches if match and not SOUND.search(match[1])]
+        uses = Counter(names)
+        recurring = [name for name in names if uses[name] > 1 and is_written_as_name(name)]
+        if len(uses) > 1 and _is_frequent(recurring, turns, share):
+            return _Sign("no speakers were found, but many lines hold a name", recurring[0])
+    return None
+
+
+def _closing_notice(turns: Sequence[Turn]) -> _Sign | None:
+    """Meet ends with the meeting's length and a word on the transcript, in the user's language."""
+    end = turns[-1].text[-400:] if turns else ""
+    if _LENGTH_AND_NOTICE.search(end) or _NOTICE_AND_LENGTH.search(end):
+        length = re.findall(r"\d\d:\d\d:\d\d", end)[-1]
+        return _Sign("the last turn ends in a tool's notice with a length of time", length)
+    return None
+
+
+def _single_turn(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | None:
+    """One label, such as `Podcast:`, may take in a whole talk with its questions and answers."""
+    if len(turns) != 1 or turns[0].speaker == NO_SPEAKER or turns[0].start_time is not None:
+        return None
+    questions = [line.strip() for line in lines if line.rstrip().endswith(("?", "？"))]
+    is_named_once = sum(turns[0].speaker in line for line in lines) == 1
+    if is_named_once and _is_frequent(questions, turns, 0):
+        cause = f"all lines make one turn of '{turns[0].speaker}', though several end in questions"
+        return _Sign(cause, questions[0])
+    return None
