@@ -72,9 +72,9 @@ def load(
     trust_code: bool = False,
     device: str | None = None,
 ) -> "Model":
-    """Open `models:/NAME/VERSION`, `models:/NAME@ALIAS`, a folder, `MODULE.CLASS`, or `A+B`.
+    """Open `acts-en`, `models:/NAME/VERSION`, `models:/NAME@ALIAS`, a folder or `MODULE.CLASS`.
 
-    The default `device` is CUDA where there is one, and else the CPU.
+    `A+B` chains two. The default `device` is CUDA where there is one, and else the CPU.
     """
     from turnlab.shipping.loading import open_model
     from turnlab.tracking.store import Store
@@ -180,10 +180,11 @@ def score(
 
     `split` scores one split of the reference, and `common` the dialogues that both sides have.
     """
-    from turnlab.metrics.pairing import pair_up, score_pairs
+    from turnlab.metrics.pairing import count_pairs, pair_up
 
     pairs = pair_up(_dialogues(reference, levels), _dialogues(hypothesis, levels), split, common)
-    return score_pairs(pairs, given_segments)[1]
+    scorer, counts = count_pairs(pairs, given_segments)
+    return scorer.scores(counts)
 
 
 def _dialogues(corpus: Corpus, levels: int | None) -> list[Dialogue]:

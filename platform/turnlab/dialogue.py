@@ -31,6 +31,8 @@ class Segment(_Record):
     end: int
     act: str | None = Field(default=None, min_length=1)
     confidence: float | None = None
+    next_acts: dict[str, float] | None = None
+    """In a draft: the next likeliest acts with their probabilities, the likeliest first."""
     checked: bool = False
     """In a draft turn: a person has checked this segment, but not all the others."""
 

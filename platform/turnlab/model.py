@@ -49,6 +49,16 @@ class Annotator(ABC):
     decoding_settings: ClassVar[frozenset[str]] = frozenset()
     """Settings that leave `export` unchanged, so that their variants share one fit."""
 
+    needs_dev: ClassVar[bool] = True
+    """False if it needs no dev part, as it makes its choices on folds of its training dialogues.
+    It then learns from every label outside a declared test split."""
+
+    learns_from_partial_turns: ClassVar[bool] = False
+    """True if `prepare` takes partly checked turns, whose unchecked segments have no act."""
+
+    fixed_acts: ClassVar[Mapping[str, str]] = {}
+    """For a model that is made for any input: the acts that it gives, with their readable names."""
+
     @abstractmethod
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """Fill in dialogues that were stripped of their answers, keeping any given segments."""
@@ -130,6 +140,18 @@ class SecondStage(ABC):
     @abstractmethod
     def build_on(self, spec: "ModelSpec", learned: Learned) -> None:
         """Take the fitted first stage, before `prepare`. `export` must include it."""
+
+
+class Calibrated(ABC):
+    """A model whose confidences are fitted to held-out dialogues: with folds, to all of them."""
+
+    @abstractmethod
+    def evidence(self, held_out: Sequence[Dialogue]) -> list[list[float]]:
+        """Annotate labelled dialogues, and return rows of numbers that show how that went."""
+
+    @abstractmethod
+    def calibrate(self, evidence: Sequence[Sequence[float]]) -> None:
+        """Fit the confidences to rows from this model and from those of the other folds."""
 
 
 class TurnEncoder(ABC):

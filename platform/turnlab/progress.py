@@ -27,8 +27,8 @@ class Progress(NamedTuple):
 
 
 class Advance(Protocol):
-    def __call__(self, note: str = "") -> None:
-        """Count one more unit of the work as done."""
+    def __call__(self, note: str = "", units: int = 1) -> None:
+        """Count more of the work as done."""
 
 
 ProgressCallback = Callable[[Progress], object]
@@ -57,9 +57,9 @@ def reporting_progress(task: str, total: int | None, unit: str, done: int = 0) -
             show = partial(_update_bar, bar)
         show = show or _lines_on_stderr(done)
 
-        def advance(note: str = "") -> None:
+        def advance(note: str = "", units: int = 1) -> None:
             nonlocal done
-            done += 1
+            done += units
             show(Progress(task, done, total, unit, note))
 
         yield advance
@@ -75,7 +75,7 @@ def tracked(items: Iterable[_Item], task: str, total: int | None, unit: str) -> 
 
 def _update_bar(bar: tqdm, progress: Progress) -> None:
     bar.set_postfix_str(progress.note, refresh=False)
-    bar.update()
+    bar.update(progress.done - bar.n)
 
 
 def _lines_on_stderr(done_earlier: int) -> ProgressCallback:

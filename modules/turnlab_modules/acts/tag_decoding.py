@@ -15,7 +15,8 @@ class Found(NamedTuple):
 
     firsts: Ints
     lasts: Ints
-    acts: Ints
+    probabilities: Floats
+    """[segment, act]"""
     evidence: Floats
     """[segment, 2]: the log probabilities of its span and of its act."""
 
@@ -30,9 +31,7 @@ def find_segments(
     may, must = np.array(stream.may_end), np.array(stream.must_end)
     ends = np.where(must, 1, np.where(may, -np.expm1(tags[:, 0]), 0))
     lasts = np.flatnonzero(ends > threshold)
-    is_mark = np.array(stream.forms) == MARK
-    words = np.flatnonzero(~is_mark)
-    firsts = words[np.searchsorted(words, np.r_[-1, lasts][:-1], side="right")]
+    firsts = segment_firsts(stream, lasts)
 
     def summed(values: Floats) -> Floats:
         totals = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0, dtype=float)
@@ -44,7 +43,13 @@ def find_segments(
     joint = log_softmax((tags[lasts, 1:] + mean) / 2 + permit[lasts], axis=1)
     decided = np.log(np.where(ends > threshold, ends, 1 - ends))
     span = summed(decided) + decided[firsts - 1]
-    return Found(firsts, lasts, joint.argmax(axis=1), np.stack([span, joint.max(axis=1)], axis=1))
+    return Found(firsts, lasts, np.exp(joint), np.stack([span, joint.max(axis=1)], axis=1))
+
+
+def segment_firsts(stream: Stream, lasts: Ints) -> Ints:
+    """The first token of each segment, given the last ones. A mark belongs to no segment."""
+    words = np.flatnonzero([form != MARK for form in stream.forms])
+    return words[np.searchsorted(words, np.r_[-1, lasts][:-1], side="right")]
 
 
 def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:

@@ -8,28 +8,30 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader
 
-from turnlab.dialogue import Dialogue, Segment
+from turnlab.dialogue import Dialogue
+from turnlab.model import Calibrated
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.acts import tag_decoding
+from turnlab_modules.acts.drafts import with_segments
 from turnlab_modules.acts.tag_decoding import Found
 from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
-from turnlab_modules.acts.tagger_network import IGNORED, Encoded, TaggerNetwork, overlapping
+from turnlab_modules.acts.tagger_network import IGNORED, WINDOWS_AT_ONCE, Encoded, TaggerNetwork
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 from turnlab_modules.acts.token_stream import Stream, token_stream
 from turnlab_modules.adamw_training import AdamWModel
 
-_WINDOWS_AT_ONCE = 64
 _EVEN = 0.5
 
 
-class Tagger(AdamWModel):
+class Tagger(AdamWModel, Calibrated):
     """A bidirectional LSTM over word vectors or a pretrained encoder, across turns."""
 
     tasks = (Task.ACTS,)
     decoding_settings = frozenset({"cut_threshold"})
+    learns_from_partial_turns = True
 
     def __init__(
         self,
@@ -104,10 +106,10 @@ class Tagger(AdamWModel):
             [self._encode(token_stream(d, plain)) for d in dialogues]
             for plain in (False, True)[: 1 + training]
         ]
-        windows = TrainingWindows(views, self.recognised_share if training else None)
+        windows = TrainingWindows(views, [self.recognised_share] if training else None)
         if training:
             return windows.shuffled(self.batch_size)
-        return DataLoader(windows, _WINDOWS_AT_ONCE)
+        return DataLoader(windows, WINDOWS_AT_ONCE)
 
     def loss(self, batch: Encoded) -> tuple[Tensor, int]:
         """The tagging loss, plus an auxiliary loss for predicting each token's segment's act."""
@@ -124,21 +126,33 @@ class Tagger(AdamWModel):
         ]
 
     def conclude(self, dev: Sequence[Dialogue]) -> None:
-        evidence, is_right = [], []
-        for dialogue in dev:
+        self._dev_evidence = self.evidence(dev)
+        self.calibrate([])
+
+    @torch.no_grad()
+    def evidence(self, held_out: Sequence[Dialogue]) -> list[list[float]]:
+        """For each segment: the log probabilities of its span and act, and 1 if both are right."""
+        rows = []
+        for dialogue in held_out:
             bare = dialogue.replace(turns=[turn.replace(segments=None) for turn in dialogue.turns])
-            stream, targets = token_stream(bare), set(Task.ACTS.targets(dialogue))
+            stream, targets = self._stream(bare), set(Task.ACTS.targets(dialogue))
+            reference = {
+                (position, s.start, s.end, s.act)
+                for position in targets
+                for s in dialogue.turns[position].segments or []
+            }
             found = self._find(stream, _EVEN)  # A decoding setting has no part in the fit.
-            for (position, segment), segment_evidence in zip(
-                self._segments(stream, found), found.evidence, strict=True
-            ):
+            for first, last, probabilities, evidence in zip(*found, strict=True):
+                (position, start, _), (_, _, end) = stream.places[first], stream.places[last]
                 if position in targets:
-                    reference = {
-                        (s.start, s.end, s.act) for s in dialogue.turns[position].segments or []
-                    }
-                    evidence.append(segment_evidence)
-                    is_right.append((segment.start, segment.end, segment.act) in reference)
-        calibration = tag_decoding.calibrate(np.array(evidence), is_right)
+                    answer = position, start, end, self.labels.acts[probabilities.argmax()]
+                    rows.append([*evidence.round(4).tolist(), float(answer in reference)])
+        return rows
+
+    def calibrate(self, evidence: Sequence[Sequence[float]]) -> None:
+        # A dev dialogue is also in some fold's test part, but another model annotated it there.
+        rows = np.array([*self._dev_evidence, *evidence]).reshape(-1, 3)
+        calibration = tag_decoding.calibrate(rows[:, :2], (rows[:, 2] > 0).tolist())
         self.tables = self.tables | {"calibration": calibration}
 
     @property
@@ -157,49 +171,23 @@ class Tagger(AdamWModel):
     def _encode(self, stream: Stream) -> Encoded:
         return self.labels.encode(stream, self.network.encoder.number)
 
-    def _find(self, stream: Stream, threshold: float) -> Found:
-        encoded, windows = self._encode(stream), list(overlapping(len(stream.forms)))
-        tags: list[Tensor] = []
-        acts: list[Tensor] = []
-        for offset in range(0, len(windows), _WINDOWS_AT_ONCE):
-            batch_windows = windows[offset : offset + _WINDOWS_AT_ONCE]
-            batch = default_collate([encoded.window(first) for first, _, _ in batch_windows])
-            scores = self.network(Encoded(*(part.to(self.device) for part in batch)))
-            for kept, rows in zip((tags, acts), scores, strict=True):
-                kept += [
-                    row[start - first : stop - first]
-                    for row, (first, start, stop) in zip(rows, batch_windows, strict=True)
-                ]
-        tag_log_probs, act_log_probs = (
-            torch.cat(kept).float().log_softmax(dim=1).cpu().numpy() for kept in (tags, acts)
-        )
-        return tag_decoding.find_segments(
-            stream, tag_log_probs, act_log_probs, self.labels.permit(stream), threshold
-        )
+    def _stream(self, dialogue: Dialogue) -> Stream:
+        return token_stream(dialogue)
 
-    def _segments(self, stream: Stream, found: Found) -> list[tuple[int, Segment]]:
-        """The found segments in character offsets, each with its turn's position."""
-        confidences = (
-            tag_decoding.confidences(found.evidence, self.tables["calibration"]).round(3).tolist()
+    def _find(self, stream: Stream, threshold: float) -> Found:
+        states = self.network.read(self._encode(stream), len(stream.forms))
+        tags, acts = (
+            layer(states).float().log_softmax(dim=1).cpu().numpy()
+            for layer in (self.network.tags, self.network.acts)
         )
-        segments = []
-        for first, last, act, confidence in zip(
-            found.firsts, found.lasts, found.acts, confidences, strict=True
-        ):
-            (position, start, _), (_, _, end) = stream.places[first], stream.places[last]
-            segment = Segment(
-                start=start, end=end, act=self.labels.acts[act], confidence=confidence
-            )
-            segments.append((position, segment))
-        return segments
+        return tag_decoding.find_segments(stream, tags, acts, self.labels.permit(stream), threshold)
 
     def _annotate(self, dialogue: Dialogue) -> Dialogue:
-        by_turn: list[list[Segment]] = [[] for _ in dialogue.turns]
-        if any((stream := token_stream(dialogue)).must_end):
-            for position, segment in self._segments(stream, self._find(stream, self.cut_threshold)):
-                by_turn[position].append(segment)
-        turns = [
-            t.replace(segments=segments)
-            for t, segments in zip(dialogue.turns, by_turn, strict=True)
-        ]
-        return dialogue.replace(turns=turns)
+        if not any((stream := self._stream(dialogue)).must_end):
+            return dialogue.replace(turns=[turn.replace(segments=[]) for turn in dialogue.turns])
+        found = self._find(stream, self.cut_threshold)
+        confidences = tag_decoding.confidences(found.evidence, self.tables["calibration"])
+        spans = found.firsts, found.lasts
+        return with_segments(
+            dialogue, stream, spans, self.labels.acts, found.probabilities, confidences
+        )

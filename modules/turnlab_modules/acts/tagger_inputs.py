@@ -1,7 +1,9 @@
 """Numbers a token stream for the tagger, and draws training windows from it."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -72,11 +74,14 @@ class Labels:
 
 
 class TrainingWindows(Dataset[Encoded]):
-    """Windows that cover each dialogue. With a `plain_share`, each is shifted at random."""
+    """Windows that cover each dialogue. With `shares`, each is shifted at random."""
 
-    def __init__(self, views: list[list[Encoded]], plain_share: float | None) -> None:
-        """`views` has the dialogues as written and, for training, as a recogniser writes them."""
-        self._views, self._plain_share = views, plain_share
+    def __init__(self, views: list[list[Encoded]], shares: Sequence[float] | None) -> None:
+        """`views` has the dialogues as written, and then in other forms, such as a recogniser's.
+
+        `shares` says how many of the windows are drawn from each of those other forms.
+        """
+        self._views, self._limits = views, None if shares is None else list(accumulate(shares))
         self._places = [
             (number, first / len(dialogue.tags))
             for number, dialogue in enumerate(views[0])
@@ -94,10 +99,11 @@ class TrainingWindows(Dataset[Encoded]):
         return len(self._places)
 
     def __getitem__(self, index: int) -> Encoded:
-        (number, place), is_plain, shift = self._places[index], False, 0.0
-        if self._plain_share is not None:
+        (number, place), view, shift = self._places[index], 0, 0.0
+        if self._limits is not None:
             chance, draw = torch.rand(2).tolist()
-            is_plain, shift = chance < self._plain_share, (draw - 0.5) * WINDOW
-        dialogue = self._views[is_plain][number]
+            view = (1 + bisect_right(self._limits, chance)) % len(self._views)
+            shift = (draw - 0.5) * WINDOW
+        dialogue = self._views[view][number]
         first = round(place * len(dialogue.tags) + shift)
         return dialogue.window(max(0, min(first, len(dialogue.tags) - WINDOW)))

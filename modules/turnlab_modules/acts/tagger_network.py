@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 
 WINDOW = 128
 """A window's length in tokens. Padding to it keeps a dialogue's tags independent of its batch."""
+WINDOWS_AT_ONCE = 64
 _MARGIN = 24
 IGNORED = -100
 INSIDE = 0
@@ -69,9 +72,27 @@ class TaggerNetwork(nn.Module):
 
     def forward(self, windows: Encoded) -> tuple[Tensor, Tensor]:
         """Return the logits of tags [window, token, tag] and of acts [window, token, act]."""
+        states = self.states(windows)
+        return self.tags(states), self.acts(states)
+
+    def states(self, windows: Encoded) -> Tensor:
+        """Each token in its context: [window, token, 2 * size]."""
         vectors = self.encoder(windows.numbers) + self.speakers(windows.speakers)
         for depth, lstm in enumerate(self.lstms):
             read = lstm(self.dropout(self.norms[depth](vectors)))[0]
             vectors = vectors + read if depth else read
-        vectors = self.dropout(self.norms[-1](vectors))
-        return self.tags(vectors), self.acts(vectors)
+        states: Tensor = self.dropout(self.norms[-1](vectors))
+        return states
+
+    def read(self, dialogue: Encoded, length: int) -> Tensor:
+        """The states of a whole dialogue's first `length` tokens, from overlapping windows."""
+        windows, kept = list(overlapping(length)), []
+        for offset in range(0, len(windows), WINDOWS_AT_ONCE):
+            some = windows[offset : offset + WINDOWS_AT_ONCE]
+            batch = default_collate([dialogue.window(first) for first, _, _ in some])
+            states = self.states(Encoded(*(part.to(self.tags.weight.device) for part in batch)))
+            kept += [
+                row[start - first : stop - first]
+                for row, (first, start, stop) in zip(states, some, strict=True)
+            ]
+        return torch.cat(kept)

@@ -10,6 +10,10 @@ MARK = ""
 """The form of the token before each turn."""
 _TOKENISER = Tokeniser(lower_case=False)
 
+_Row = tuple[Token, bool, bool, str | None]
+"""A token, whether a segment may end with it, whether one must, and its segment's act."""
+_MARK_ROW: _Row = (Token(MARK, 0, 0), False, False, None)
+
 
 @dataclass
 class Stream:
@@ -28,15 +32,17 @@ class Stream:
     """The act of the token's segment, where that is known."""
 
 
-def token_stream(dialogue: Dialogue, plain: bool = False) -> Stream:
-    """Tokenise a dialogue. `plain` drops letter case and punctuation, as a recogniser does."""
+def token_stream(dialogue: Dialogue, plain: bool = False, marks_cuts: bool = False) -> Stream:
+    """Tokenise a dialogue.
+
+    `plain` drops letter case and punctuation, as a recogniser does. `marks_cuts` puts a mark
+    before each segment that a turn has, and not only before its first.
+    """
     stream, targets = Stream(), set(Task.ACTS.targets(dialogue))
     for position, turn in enumerate(dialogue.turns):
         earlier = [other.speaker for other in dialogue.turns[max(position - 2, 0) : position]][::-1]
-        rows = [
-            (Token(MARK, 0, 0), False, False, None),
-            *_rows(turn, position in targets, plain),
-        ]
+        is_labelled = position in targets or turn.is_partly_checked
+        rows = [_MARK_ROW, *_rows(turn, is_labelled, plain, marks_cuts)]
         for token, may_end, must_end, act in rows:
             stream.forms.append(token.form.lower() if plain else token.form)
             stream.places.append((position, token.start, token.end))
@@ -48,14 +54,16 @@ def token_stream(dialogue: Dialogue, plain: bool = False) -> Stream:
     return stream
 
 
-def _rows(turn: Turn, is_target: bool, plain: bool) -> list[tuple[Token, bool, bool, str | None]]:
-    rows, is_free = [], is_target or not turn.segments
+def _rows(turn: Turn, is_labelled: bool, plain: bool, marks_cuts: bool) -> list[_Row]:
+    rows: list[_Row] = []
+    is_free = is_labelled or not turn.segments
     spans = [(s.start, s.end, s.act) for s in turn.segments or []] or [(0, len(turn.text), None)]
     for offset, end, act in spans:
         text = turn.text[offset:end]
         tokens = [t for t in _TOKENISER.tokens(text) if not (plain and is_punctuation(t.form))]
+        rows += [_MARK_ROW] if marks_cuts and rows else []
         for token, following in zip(tokens, [*tokens[1:], None], strict=False):
             may_end = following is None or (is_free and starts_word(text, following.start))
             moved = Token(token.form, offset + token.start, offset + token.end)
-            rows.append((moved, may_end, following is None, act if is_target else None))
+            rows.append((moved, may_end, following is None, act if is_labelled else None))
     return rows

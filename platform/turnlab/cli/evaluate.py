@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 
 from turnlab.cli import arguments, model_options
 from turnlab.cli.arguments import Commands, Parser
+from turnlab.errors import UserError
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -27,21 +28,20 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 
 def execute(options: Namespace) -> None:
-    from turnlab.api import evaluate
-    from turnlab.cli.terminal import show_table
+    from turnlab.cli.terminal import show_scores
     from turnlab.corpora import load_corpus
+    from turnlab.data.levels import cut_levels
+    from turnlab.metrics.counts import add_up
 
+    if (levels := options.levels) is not None and levels < 1:
+        raise UserError("--levels must be 1 or more")
     corpus = load_corpus(options.corpus, dict(options.options), arguments.reading(options))
+    dialogues = [cut_levels(d, levels) for d in corpus.dialogues] if levels else corpus.dialogues
     with redirect_stdout(sys.stderr):
-        scores = evaluate(
-            model_options.open_model(options),
-            corpus.dialogues,
-            asr=options.asr,
-            given_segments=options.given_segments,
-            levels=options.levels,
-        )
+        model = model_options.open_model(options)
+        evaluation = model.evaluation(dialogues, options.asr, options.given_segments)
     if options.json:
-        print(json.dumps(scores))
+        print(json.dumps(evaluation.scores))
     else:
-        rows = [[name, f"{score:.2f}"] for name, score in scores.items()]
-        show_table(f"{options.model} on {corpus.title}", ["score", "%"], rows)
+        title = f"{options.model} on {corpus.title}"
+        show_scores(title, evaluation.scores, add_up(evaluation.counts))

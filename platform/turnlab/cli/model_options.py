@@ -15,7 +15,8 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "model",
         metavar="MODEL",
-        help="models:/NAME/VERSION, models:/NAME@ALIAS, a folder or MODULE.CLASS; A+B chains them",
+        help="acts-en, models:/NAME/VERSION, models:/NAME@ALIAS, a folder or MODULE.CLASS; "
+        "A+B chains them",
     )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: cuda if there is one)")
     add_trust_code(parser)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from turnlab.addresses import without_passwords
-from turnlab.cli.terminal import console, show_table, show_turn
+from turnlab.cli.terminal import console, show_lines, show_table, show_turn
 from turnlab.experiments.recipe import Recipe
 from turnlab.experiments.runner import Result
 from turnlab.tasks import Task
@@ -23,7 +23,7 @@ def as_json(result: Result, failed: list[str]) -> dict[str, Any]:
 def show_result(
     result: Result, recipe: Recipe, store: str | None, more_steps: dict[str, str] | None = None
 ) -> None:
-    print()
+    show_lines(["", "On dialogues that had no part in training:", *result.table.in_words, ""])
     show_table(result.table.title, result.table.header, result.table.rows)
     console().print(f"{result.table.caption} {recipe.description}".strip())
     if example := result.example:

@@ -37,11 +37,11 @@ def add_command(commands: "Commands[Parser]") -> None:
 
 def execute(options: Namespace) -> None:
     """Score the hypothesis against the reference, and print the scores."""
-    from turnlab.cli.terminal import show_table
+    from turnlab.cli.terminal import show_scores
     from turnlab.corpora import load_corpus
     from turnlab.data.levels import cut_levels
     from turnlab.data.views import accept_drafts
-    from turnlab.metrics.pairing import pair_up, score_pairs
+    from turnlab.metrics.pairing import count_pairs, pair_up
 
     if options.levels is not None and options.levels < 1:
         raise UserError("--levels must be 1 or more")
@@ -55,7 +55,7 @@ def execute(options: Namespace) -> None:
         )
     try:
         pairs = pair_up(references, hypotheses, options.split, options.common)
-        scorer, scores = score_pairs(pairs, options.given_segments)
+        scorer, counts = count_pairs(pairs, options.given_segments)
     except UserError as error:
         raise UserError(
             f"{options.reference} and {options.hypothesis} don't match: {error}"
@@ -65,11 +65,11 @@ def execute(options: Namespace) -> None:
             "warning: the hypothesis is a copy of the reference. "
             "`predict` keeps the labels that it finds, unless it is given --ignore-labels."
         )
+    scores = scorer.scores(counts)
     if options.json:
         print(json.dumps(scores))
         return
-    rows = [[name, f"{score:.2f}"] for name, score in scores.items()]
-    show_table(f"{options.hypothesis} against {corpus.title}", ["score", "%"], rows)
+    show_scores(f"{options.hypothesis} against {corpus.title}", scores, counts)
     print(f"Dialogues: {len(pairs)}")
     for task, signature in scorer.signatures([reference for reference, _ in pairs]).items():
         print(f"Signature of {task}: {signature}")

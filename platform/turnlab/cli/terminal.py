@@ -35,6 +35,24 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]])
     console().print(plain(title, "bold"), table)
 
 
+def show_lines(lines: Iterable[str]) -> None:
+    """Print sentences that may hold users' names for things."""
+    console().print(*map(plain, lines), sep="\n")
+
+
+def show_scores(title: str, scores: Mapping[str, float], counts: Mapping[str, int]) -> None:
+    """Print the scores that matter most in words, and then a table with what each score means."""
+    from turnlab.metrics.meanings import format_score, in_words, meaning, worth_showing
+
+    table = Table("score", "", "meaning", box=box.SIMPLE_HEAD)
+    table.columns[1].justify = "right"
+    for name in worth_showing(scores):
+        table.add_row(name, format_score(name, scores[name]), meaning(name))
+    console().print(plain(title, "bold"))
+    show_lines(in_words(scores, counts))
+    console().print(table)
+
+
 def show_turn(turn: Turn, act_names: Mapping[str, str] | None = None) -> None:
     """Print a turn on one line, with its acts, concepts and response."""
     line = Text.assemble(plain(f"  {turn.speaker}:", "bold"))

@@ -5,7 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from turnlab.corpora import dihana, dstc2, helpdesk, mrda, sim_m, swda
+from turnlab.corpora import (
+    acts_en_data,
+    ami,
+    dihana,
+    dstc2,
+    helpdesk,
+    invented_calls,
+    maptask,
+    mrda,
+    sim_m,
+    swda,
+)
 from turnlab.corpora.cache import load_parsed
 from turnlab.corpora.named import NamedCorpus
 from turnlab.dialogue import Dialogue
@@ -14,7 +25,19 @@ from turnlab.formats import ReadOptions, read_dialogues
 from turnlab.formats.batch import Reader
 
 NAMED: dict[str, NamedCorpus] = {
-    m.CORPUS.name: m.CORPUS for m in (dihana, dstc2, helpdesk, mrda, sim_m, swda)
+    m.CORPUS.name: m.CORPUS
+    for m in (
+        acts_en_data,
+        ami,
+        dihana,
+        dstc2,
+        helpdesk,
+        invented_calls,
+        maptask,
+        mrda,
+        sim_m,
+        swda,
+    )
 }
 
 

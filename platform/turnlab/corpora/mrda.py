@@ -5,12 +5,11 @@ from pathlib import PurePosixPath
 
 from turnlab.corpora import spelling
 from turnlab.corpora.named import Download, NamedCorpus, SourceFile
-from turnlab.dialogue import Dialogue, Split
-from turnlab.errors import UserError
+from turnlab.corpora.source_files import SPLIT_OF_FOLDER, read_fields
+from turnlab.dialogue import Dialogue
 from turnlab.formats.rows import Row, build_turns
 
 _COMMIT = "58006b32d4e36ca518e365899924cd56035466a2"
-_SPLITS: dict[str, Split] = {"train": "train", "val": "dev", "test": "test"}
 _TAG_SETS = ("basic", "general", "full")
 _BASIC_ACTS = {
     "S": "statement",
@@ -26,16 +25,11 @@ def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[D
     for file in files:
         path = PurePosixPath(file.name)
         turns = build_turns(_rows(file, options))
-        yield Dialogue(id=path.stem, split=_SPLITS[path.parent.name], turns=turns)
+        yield Dialogue(id=path.stem, split=SPLIT_OF_FOLDER[path.parent.name], turns=turns)
 
 
 def _rows(file: SourceFile, options: Mapping[str, str]) -> Iterator[Row]:
-    for number, line in enumerate(file.text.splitlines(), start=1):
-        if not line.strip():
-            continue
-        cells = line.strip().split("|")
-        if len(cells) != 2 + len(_TAG_SETS) or not all(cells[2:]):
-            raise UserError(f"{file.name}:{number}: expected speaker|text|basic|general|full")
+    for cells in read_fields(file, ("speaker", "text", *_TAG_SETS)):
         if text := spelling.respell(cells[1], options):
             yield Row(cells[0], text, cells[2 + _TAG_SETS.index(options["acts"])])
 
@@ -46,7 +40,7 @@ CORPUS = NamedCorpus(
     credit="Labelled at ICSI (Shriberg et al. 2004), prepared by Nathan Duran",
     licence="GPL-3.0",
     parse=parse,
-    patterns=tuple(f"{folder}/B*.txt" for folder in _SPLITS),
+    patterns=tuple(f"{folder}/B*.txt" for folder in SPLIT_OF_FOLDER),
     # GitHub builds this archive on request, so its checksum may change.
     downloads=(
         Download(

@@ -8,7 +8,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from turnlab.corpora.named import SourceFile
+from turnlab.dialogue import Split
 from turnlab.errors import UserError
+
+SPLIT_OF_FOLDER: dict[str, Split] = {"train": "train", "val": "dev", "test": "test"}
+
+
+def read_fields(file: SourceFile, names: Sequence[str]) -> Iterator[list[str]]:
+    """The fields of each line such as `speaker|text|act`. Only the first two may be empty."""
+    for number, line in enumerate(file.text.splitlines(), start=1):
+        if line.strip():
+            fields = line.strip().split("|")
+            if len(fields) != len(names) or not all(fields[2:]):
+                raise UserError(f"{file.name}:{number}: expected {'|'.join(names)}")
+            yield fields
 
 
 def read_columns(file: SourceFile, columns: Sequence[str]) -> Iterator[list[str]]:

@@ -59,6 +59,13 @@ def _is_segment(segment: object) -> bool:
         and type(segment.start) is type(segment.end) is int
         and (segment.act is None or isinstance(segment.act, str))
         and (segment.confidence is None or _is_finite(segment.confidence))
+        and (segment.next_acts is None or _are_probabilities(segment.next_acts))
+    )
+
+
+def _are_probabilities(by_act: object) -> bool:
+    return isinstance(by_act, dict) and all(
+        isinstance(act, str) and _is_finite(number) for act, number in by_act.items()
     )
 
 

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from turnlab.corpora import load_corpus
 from turnlab.data.evaluation import EvalSet
 from turnlab.data.levels import cut_levels
-from turnlab.data.splits import Partition, divide, limit_training
+from turnlab.data.splits import DevUse, Partition, add_to_training, divide, limit_training
 from turnlab.data.views import accept_drafts, training_view
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -87,7 +87,7 @@ class DialogueDataModule(LightningDataModule):
         self._tuning_sets: dict[str | None, dict[str, EvalSet]] = {}
         self.wrap_train_loader: Callable[[Iterable[Any], Trainer], Iterable[Any]] | None = None
 
-    def load(self, tasks: Sequence[Task]) -> None:
+    def load(self, tasks: Sequence[Task], dev_use: DevUse = DevUse.ALWAYS) -> None:
         """Read the corpus, and divide the dialogues that have labels for the tasks."""
         self.corpus = load_corpus(self._source, self._options, self._reading)
         dialogues = self.corpus.dialogues
@@ -99,21 +99,29 @@ class DialogueDataModule(LightningDataModule):
             self._require_labels(task, dialogues)
             self._require_few_labels(task, dialogues)
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in tasks)]
-        self.fingerprint = corpus_fingerprint(labelled)
+        begun = [
+            dialogue
+            for dialogue in (dialogues if Task.ACTS in tasks else [])
+            if any(turn.is_partly_checked for turn in dialogue.turns)
+            and not any(task.is_labelled(dialogue) for task in tasks)
+        ]
+        self.fingerprint = corpus_fingerprint(labelled + begun)
         self.division = divide(
-            labelled, self._folds, self._group, self.corpus.public, self._test_fold
+            labelled, self._folds, self._group, self.corpus.public, self._test_fold, dev_use
         )
+        add_to_training(self.division, begun, self._group)
         if self._train_dialogues:
             limit_training(self.division, self._train_dialogues)
         if not self.corpus.public:
-            self.division.notes += _remarks(dialogues, len(labelled), tasks)
+            self.division.notes += _remarks(dialogues, len(labelled) + len(begun), tasks)
         self.partition: Partition = self.division.partitions[0]
         self._is_loaded = True
 
     def describe(self) -> str:
         """The corpus's title and sizes, and then a line for each note on how it was divided."""
         train, dev, test = map(len, vars(self.partition).values())
-        sizes = f"{self.corpus.title}: {train} train, {dev} dev and {test} test dialogues"
+        of_dev = f", {dev} dev" if dev else ""
+        sizes = f"{self.corpus.title}: {train} train{of_dev} and {test} test dialogues"
         if (folds := len(self.division.scored)) > 1:
             sizes += f" in the first of {folds} folds"
         elif self._test_fold:
@@ -149,7 +157,8 @@ class DialogueDataModule(LightningDataModule):
         """Let a model `prepare` on the training dialogues. A plain Trainer does this in `setup`."""
         if not self._is_loaded:
             self.load(model.tasks)
-        self._train = [training_view(dialogue) for dialogue in self.partition.train]
+        partial_turns = model.learns_from_partial_turns
+        self._train = [training_view(d, partial_turns) for d in self.partition.train]
         for task in model.tasks:
             if not any(map(task.is_labelled, self._train)):
                 raise UserError(f"the training dialogues have no {task}: {task.needs}")
@@ -213,6 +222,11 @@ class DialogueDataModule(LightningDataModule):
     def _require_labels(self, task: Task, dialogues: Sequence[Dialogue]) -> None:
         if any(map(task.is_labelled, dialogues)):
             return
+        if task is Task.ACTS and any(t.is_partly_checked for d in dialogues for t in d.turns):
+            raise UserError(
+                f"no turn in {self._source} is checked in all its rows, so there is nothing to "
+                "test a model on. Check some whole turns, in two dialogues or more."
+            )
         if any(task.is_labelled(accept_drafts(dialogue)) for dialogue in dialogues):
             raise UserError(
                 f"all {task} in {self._source} are drafts. Mark the turns that you have checked "
@@ -252,7 +266,10 @@ def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]
             f"{len(asked) - len(answered):,} unlabelled. Only checked ones are learned and scored."
         )
     if Task.ACTS in tasks and (partly := sum(turn.is_partly_checked for turn in turns)):
-        yield f"Drafts that are partly checked, and count once their other rows are: {partly:,}."
+        yield (
+            f"Turns that are partly checked: {partly:,}. `auto` and `tagger` learn from their "
+            "checked rows, but only whole turns are scored."
+        )
     if labelled < len(dialogues):
         yield f"Dialogues left out, as unlabelled or drafts: {len(dialogues) - labelled:,}."
     if not any(turn.role for turn in turns):

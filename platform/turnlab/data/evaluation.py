@@ -36,10 +36,11 @@ class EvalSet:
     ) -> "Evaluation":
         """Let the model answer, and count its errors. The answers pass through `watch`."""
         scorer = Scorer(model.tasks, self.given_segments, self.recognised)
-        answered, names = list(watch(answers(model, self._views))), scorer.count_names
+        answered = list(watch(answers(model, self._views)))
+        zeros = dict.fromkeys(scorer.count_names, 0)
         with no_collection():
             counted = map(scorer.count, self.references, answered)
-            counts = [{name: dialogue[name] for name in names} for dialogue in counted]
+            counts = [zeros | dialogue for dialogue in counted]
         return Evaluation(self, scorer, answered, counts, scorer.scores(add_up(counts)))
 
     @cached_property

@@ -65,6 +65,11 @@ class Profile(BaseModel):
     """Hardly any training turn had two segments, so `predict` keeps each input row as one."""
 
     @classmethod
+    def for_any_input(cls, acts: Mapping[str, str]) -> Self:
+        """Of a model with fixed acts, from whose training data no input is said to differ."""
+        return cls(acts=dict(acts), roles=[], words=[], counts=Counts())
+
+    @classmethod
     def of(
         cls, dialogues: Sequence[Dialogue], tasks: Sequence[Task], act_names: Mapping[str, str]
     ) -> Self:
@@ -83,11 +88,11 @@ class Profile(BaseModel):
             roles=sorted({turn.role for turn in turns if turn.role}),
             words=sorted(word for word, count in spread.items() if count >= _LEAST_DIALOGUES),
             counts=counts,
-            labels_whole_rows=bool(acts) and _are_coded_units(turns),
+            labels_whole_rows=bool(acts) and are_coded_units(turns),
         )
 
 
-def _are_coded_units(turns: Sequence[Turn]) -> bool:
+def are_coded_units(turns: Sequence[Turn]) -> bool:
     """Whether hardly any labelled turn has two segments."""
     labelled = [turn for turn in turns if turn.segments and not turn.is_draft("segments")]
     return sum(len(turn.segments or []) > 1 for turn in labelled) <= _RARELY * len(labelled)
@@ -107,7 +112,7 @@ class Comparison:
 
     def differences(self) -> Iterator[str]:
         found, usual = self._counts, self._profile.counts
-        if not found.words:
+        if not (found.words and usual.words):
             return
         # The last term keeps a few sentences from differing by chance.
         if found.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / found.words**0.5:

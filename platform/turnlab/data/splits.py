@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from itertools import chain, pairwise
 
 from turnlab.dialogue import SPLITS, Dialogue, Split
@@ -11,10 +12,21 @@ from turnlab.fingerprints import fingerprint, words_fingerprint
 
 FINAL = "final"
 _CROSS_VALIDATE_BELOW = 100
+_FEW_TURNS = 5000
+"""A model that needs no dev part is cross-validated below this too, as a tenth would say little."""
 _DEFAULT_FOLDS = 5
 _TENTHS: list[Split] = ["test", "dev", *8 * [SPLITS[0]]]
 
 _Parts = dict[Split, list[Dialogue]]
+
+
+class DevUse(Enum):
+    """When a dev part is held out of training."""
+
+    ALWAYS = auto()
+    TO_CHOOSE = auto()
+    """Only to choose among variants or trials. The model to register learns from it."""
+    NEVER = auto()
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,7 @@ class Division:
     scored: dict[str | None, Partition]
     """What a run tests on: under None for fixed splits, or else under "1", "2" and so on."""
     final: Partition | None = None
-    """With folds, what a model to register is fitted on: all but a dev part."""
+    """What a model to register is fitted on, unless that is the one scored partition."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how their dialogues were used."""
     tuning: dict[str, Partition] = field(default_factory=dict)
@@ -59,13 +71,14 @@ def divide(
     group: str | None = None,
     published: bool = False,
     test_fold: int | None = None,
+    dev_use: DevUse = DevUse.ALWAYS,
 ) -> Division:
     """Divide by the corpus's own splits, or else by hashes.
 
     `published` splits are a benchmark's, and are used exactly as they are. With `test_fold`, only
     that fold is scored.
     """
-    division = _divide(dialogues, folds, group, published)
+    division = _divide(dialogues, folds, group, published, dev_use)
     tested = str(test_fold or 1)
     if test_fold is not None and tested not in division.scored:
         raise UserError(f"data.test_fold: the corpus has no fold {test_fold}. Set data.folds.")
@@ -76,6 +89,8 @@ def divide(
         division.tuning[f"tuning-{fold}"] = Partition(train, dev, division.scored[tested].test)
     if test_fold is not None:
         division.scored = {tested: division.scored[tested]}
+    if dev_use is not DevUse.ALWAYS:
+        _train_on_dev(division, dialogues, dev_use)
     if not published:
         _leave_out_copies(division, dialogues)
     if not all(partition.train for partition in division.partitions):
@@ -93,22 +108,55 @@ def limit_training(division: Division, count: int) -> None:
         del partition.train[count:]
 
 
+def add_to_training(division: Division, dialogues: Sequence[Dialogue], group: str | None) -> None:
+    """Add dialogues that have nothing to score, wherever their split and their group allow."""
+    by_key = _groups([dialogue for dialogue in dialogues if dialogue.split != "test"], group)
+    tested = division.partitions[0].test
+    for name, partition in division.by_fold.items() if by_key else ():
+        also_held_out = tested if name in division.tuning else []
+        held_out = _groups(partition.dev + partition.test + also_held_out, group)
+        partition.train.extend(d for key in by_key if key not in held_out for d in by_key[key])
+
+
 def _divide(
-    dialogues: Sequence[Dialogue], folds: int | None, group: str | None, published: bool
+    dialogues: Sequence[Dialogue],
+    folds: int | None,
+    group: str | None,
+    published: bool,
+    dev_use: DevUse,
 ) -> Division:
     if folds is not None:
-        return _cross_validate(_groups(dialogues, group), folds)
+        return _cross_validate(_groups(dialogues, group), folds, dev_use)
     if any(dialogue.split in ("dev", "test") for dialogue in dialogues):
-        return _as_marked(dialogues, group, published)
+        return _as_marked(dialogues, group, published, dev_use)
     groups = _groups(dialogues, group)
     parts: _Parts = {split: [] for split in SPLITS}
     for key, members in groups.items():
         parts[_TENTHS[int(key, 16) % 10]] += members
-    if len(dialogues) >= _CROSS_VALIDATE_BELOW and all(parts.values()):
-        return _fixed(parts, ["The corpus has no splits, so a hash assigned them, 80/10/10."])
-    division = _cross_validate(groups, max(3, min(_DEFAULT_FOLDS, len(groups))))
+    is_small = len(dialogues) < _CROSS_VALIDATE_BELOW or (
+        dev_use is not DevUse.ALWAYS and sum(len(d.turns) for d in dialogues) < _FEW_TURNS
+    )
+    if not is_small and all(parts.values()):
+        shares = "90/10" if dev_use is DevUse.NEVER else "80/10/10"
+        return _fixed(parts, [f"The corpus has no splits, so a hash assigned them, {shares}."])
+    least = 2 if dev_use is DevUse.NEVER else 3
+    division = _cross_validate(groups, max(least, min(_DEFAULT_FOLDS, len(groups))), dev_use)
     division.notes.append("The corpus is small and has no splits, so it is cross-validated.")
     return division
+
+
+def _train_on_dev(division: Division, dialogues: Sequence[Dialogue], dev_use: DevUse) -> None:
+    """The model to register learns from all but a declared test split."""
+    first = division.partitions[0]
+    is_declared = None in division.scored and any(d.split == "test" for d in dialogues)
+    if dev_use is DevUse.NEVER:
+        division.scored = {
+            fold: Partition(p.train + p.dev, [], p.test) for fold, p in division.scored.items()
+        }
+    if not is_declared:
+        division.final = Partition(first.train + first.dev + first.test, [], [])
+    elif dev_use is DevUse.TO_CHOOSE:
+        division.final = Partition(first.train + first.dev, [], first.test)
 
 
 def _groups(dialogues: Sequence[Dialogue], group: str | None) -> dict[str, list[Dialogue]]:
@@ -126,12 +174,17 @@ def _groups(dialogues: Sequence[Dialogue], group: str | None) -> dict[str, list[
     return {key: sorted(groups[key], key=lambda d: d.id) for key in sorted(groups)}
 
 
-def _cross_validate(by_key: dict[str, list[Dialogue]], folds: int) -> Division:
-    groups = list(by_key.values())
-    if len(groups) < (needed := 4 if folds == 2 else folds):
+def _cross_validate(by_key: dict[str, list[Dialogue]], folds: int, dev_use: DevUse) -> Division:
+    groups, has_dev = list(by_key.values()), dev_use is not DevUse.NEVER
+    if len(groups) < (needed := 4 if folds == 2 and has_dev else folds):
+        reason = (
+            f"{folds} folds with a dev part each need {needed}"
+            if has_dev
+            else f"testing a model on dialogues that it hasn't learned from needs {needed}"
+        )
         raise UserError(
-            f"the corpus has {len(groups)} distinct labelled dialogues or groups, and "
-            f"{folds} folds with a dev part each need {needed}. Label a few more."
+            f"the corpus has {len(groups)} distinct labelled dialogues or groups, and {reason}. "
+            "Label a few more."
         )
     edges = [len(groups) * fold // folds for fold in range(folds + 1)]
     # Each dev part follows its own test part, so the folds have different ones.
@@ -147,7 +200,9 @@ def _hold_out(groups: list[list[Dialogue]], test_groups: list[list[Dialogue]]) -
     return Partition(*(list(chain(*part)) for part in (groups[size:], groups[:size], test_groups)))
 
 
-def _as_marked(dialogues: Sequence[Dialogue], group: str | None, published: bool) -> Division:
+def _as_marked(
+    dialogues: Sequence[Dialogue], group: str | None, published: bool, dev_use: DevUse
+) -> Division:
     parts: _Parts = {split: [d for d in dialogues if d.split == split] for split in SPLITS}
     notes = []
     if group is not None:
@@ -165,8 +220,10 @@ def _as_marked(dialogues: Sequence[Dialogue], group: str | None, published: bool
             f"Dialogues in no split, {'left out' if published else 'used for training'}: "
             f"{len(unmarked)}."
         )
+    if dev_use is DevUse.NEVER:
+        parts["train"], parts["dev"] = parts["train"] + parts["dev"], []
     for split in ("test", "dev"):
-        if not parts[split]:
+        if not parts[split] and (split, dev_use) != ("dev", DevUse.NEVER):
             groups = list(_groups(parts["train"], group).values())
             size = _tenth(groups)
             parts[split], parts["train"] = list(chain(*groups[:size])), list(chain(*groups[size:]))

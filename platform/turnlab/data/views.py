@@ -1,6 +1,7 @@
 """What a model may see of a dialogue, and how its answers return to the user's dialogue."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 from typing import Any
 
 from turnlab.dialogue import Dialogue, Segment, Turn
@@ -41,9 +42,20 @@ def reopened(
     return dialogue.replace(turns=list(map(clear, dialogue.turns)))
 
 
-def training_view(dialogue: Dialogue) -> Dialogue:
-    """Without speakers' names, and without the answers that are only drafts."""
-    return _anonymous(dialogue, _without_drafts)
+def training_view(dialogue: Dialogue, partial_turns: bool = False) -> Dialogue:
+    """Without speakers' names, and without the answers that are only drafts.
+
+    With `partial_turns`, a partly checked turn keeps its checked segments, and each stretch between
+    them becomes one segment without an act. It stays a draft, so it is no target of its task.
+    """
+
+    def changes(turn: Turn) -> dict[str, Any]:
+        if partial_turns and turn.is_partly_checked:
+            kept = {"segments": _checked_segments(turn), "draft": True, "drafted": ["segments"]}
+            return _without_drafts(turn) | kept
+        return _without_drafts(turn)
+
+    return _anonymous(dialogue, changes)
 
 
 def input_view(dialogue: Dialogue, keep_asr: bool = False) -> Dialogue:
@@ -95,6 +107,13 @@ def accept_drafts(dialogue: Dialogue) -> Dialogue:
 
 def _boundaries(segments: Sequence[Segment]) -> list[Segment]:
     return [Segment(start=segment.start, end=segment.end) for segment in segments]
+
+
+def _checked_segments(turn: Turn) -> list[Segment]:
+    segments: list[Segment] = []
+    for is_checked, (*run,) in groupby(turn.segments or [], lambda segment: segment.checked):
+        segments += run if is_checked else [Segment(start=run[0].start, end=run[-1].end)]
+    return segments
 
 
 def _fill(turn: Turn, answered: Turn, tasks: Sequence[Task]) -> Turn:

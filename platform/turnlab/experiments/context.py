@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import torch
 
 from turnlab.data.datamodule import DialogueDataModule
+from turnlab.data.splits import DevUse
 from turnlab.errors import UserError, missing_extra
 from turnlab.executors.executor import Executor, Resources, Worker
 from turnlab.executors.local import InProcessExecutor, WorkerPool
@@ -124,7 +125,7 @@ def open_context(
         sourced.require_same_code(resources.code)
 
         data = build(DialogueDataModule, "data", plan.data)
-        data.load(tasks)
+        data.load(tasks, _dev_use(plans, others))
         if any(fold is not None for _, fold in sourced.models):
             data.division.tune_on_dev_alone()  # Those models have learned from the other folds.
         stack.enter_context(frozen_heap())
@@ -149,6 +150,14 @@ def open_context(
             keep_text=keep_text,
             keep_code=keep_code,
         )
+
+
+def _dev_use(plans: list[Plan], trials: list[Plan]) -> DevUse:
+    variants = [variant for plan in [*plans, *trials] for variant in plan.variants]
+    if any(v.model.model_class.needs_dev or len(v.choices) > 1 for v in variants):
+        return DevUse.ALWAYS
+    has_choice = bool(trials) or any(len(plan.contenders) > 1 for plan in plans)
+    return DevUse.TO_CHOOSE if has_choice else DevUse.NEVER
 
 
 def _resources(recipe: Recipe, plans: list[Plan], options: RunOptions) -> Resources:

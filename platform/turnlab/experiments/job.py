@@ -1,8 +1,9 @@
 """The one job of runs and studies: fit a model, choose how it decodes on dev, and score it."""
 
+import json
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from turnlab.addresses import without_passwords
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import EvalSet, Evaluation
 from turnlab.data.profile import Profile
+from turnlab.data.views import training_view
 from turnlab.errors import UserError, interruption
 from turnlab.executors.executor import Worker, current_worker
 from turnlab.experiments import records
@@ -30,11 +32,13 @@ from turnlab.fingerprints import words_fingerprint
 from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import as_loss
 from turnlab.metrics.summary import JobResult
-from turnlab.model import Annotator, Learned, ModelSpec, SecondStage, needs_trainer
+from turnlab.model import Annotator, Calibrated, Learned, ModelSpec, SecondStage, needs_trainer
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.runs import Run
 from turnlab.tracking.stored_model import StoredModel, save_model
 from turnlab.weights import choose_device
+
+_EVIDENCE = "calibration.json"
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Job:
     """What a second stage builds on."""
     keep_text: bool = False
     """Whether the runs may hold references and predictions."""
+    calibrate_on: Sequence[Run] = ()
+    """For a final fit: the runs of the folds, whose held-out dialogues set its confidences."""
     objective: str | None = None
     """A trial's. A trial has no test part, and leaves the logging of its scores to the study."""
     should_prune: Callable[[int, float], bool] | None = None
@@ -98,6 +104,9 @@ def run_job(job: Job) -> list[JobResult] | Failure:
                         trainer, checkpoint = _trainer(job, worker, data, model)
                         trainer.fit(model, data, ckpt_path=checkpoint)  # type: ignore[arg-type]
                 data.conclude(model)
+                if job.calibrate_on and isinstance(model, Calibrated):
+                    folds = (json.loads(run.read_text(_EVIDENCE)) for run in job.calibrate_on)
+                    model.calibrate([row for rows in folds for row in rows])
                 learned = model.export().as_stored()
             if not job.is_trial:
                 for run in job.runs:
@@ -162,14 +171,16 @@ def _score(
     variant, run = job.variants[index], job.runs[index]
     accelerator = variant.trainer.get("accelerator")
     device = choose_device(accelerator if accelerator in ("cpu", "mps") else None)
-    dev_set = data.eval_sets(variant.tasks)["dev"]
+    dev_set = data.eval_sets(variant.tasks).get("dev")
     chosen, model, dev, tried = _choose(variant, learned, dev_set, device)
     evaluations = {
-        part: dev if part == "dev" else eval_set.evaluate(model)
+        part: dev if dev and part == "dev" else eval_set.evaluate(model)
         for part, eval_set in data.eval_sets(model.tasks).items()
     }
     if not job.is_trial:
         records.log_scores(run, tried if chosen else [], evaluations, job.keep_text)
+    if job.models and job.fold and job.fold.isdecimal() and isinstance(model, Calibrated):
+        run.log_json(_EVIDENCE, model.evidence([*map(training_view, data.partition.test)]))
     if job.models and not worker.files.has(job.models[index]):
         _keep(job.models[index], variant.spec_with(chosen), learned, model, worker, data, base)
     totals = {part: dict(add_up(evaluation.counts)) for part, evaluation in evaluations.items()}
@@ -177,9 +188,12 @@ def _score(
 
 
 def _choose(
-    variant: Variant, learned: Learned, dev: EvalSet, device: torch.device
-) -> tuple[dict[str, Any], Annotator, Evaluation, list[dict[str, Any]]]:
+    variant: Variant, learned: Learned, dev: EvalSet | None, device: torch.device
+) -> tuple[dict[str, Any], Annotator, Evaluation | None, list[dict[str, Any]]]:
     """The best decoding settings on dev, their model and its evaluation, and all dev scores."""
+    if dev is None:
+        [settings] = variant.choices
+        return settings, variant.spec_with(settings).restore(learned, device), None, []
     best, tried = None, []
     for settings in variant.choices:
         model = variant.spec_with(settings).restore(learned, device)
@@ -204,6 +218,10 @@ def _keep(
     base: StoredModel | None,
 ) -> None:
     train, test = data.partition.train, data.partition.test
+    if model.fixed_acts:
+        profile = Profile.for_any_input(model.fixed_acts)
+    else:
+        profile = Profile.of(train, model.tasks, data.corpus.act_names)
     with worker.files.writing(name) as folder:
         save_model(
             folder,
@@ -211,7 +229,7 @@ def _keep(
             learned,
             model.tasks,
             code=worker.resources.code_by_class[spec.class_path] | (base.code if base else {}),
-            profile=Profile.of(train, model.tasks, data.corpus.act_names),
+            profile=profile,
             corpus=data.corpus.title,
             training_dialogues=[
                 *map(words_fingerprint, train),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -33,11 +33,13 @@ class Variant:
     """The decoding settings that each job tries on its dev part. At least one, perhaps empty."""
     first_stage: str | None
     """For a second stage: the name of the variant to build on, or "" for the winner."""
+    is_baseline: bool = False
+    """It is shown for comparison, and never wins."""
 
     @property
     def name(self) -> str:
         return " ".join(
-            str(value) if key == "variant" else f"{key.partition('.')[2]}={value}"
+            str(value) if key == "variant" else f"{key.partition('.')[2]}={rounded(value)}"
             for key, value in self.cell.items()
         )
 
@@ -66,6 +68,11 @@ class Plan:
     @property
     def class_paths(self) -> set[str]:
         return set(class_paths_in([[vars(v.model), v.trainer] for v in self.variants]))
+
+    @property
+    def contenders(self) -> list[Variant]:
+        """The variants that may win: all but the baselines."""
+        return [variant for variant in self.variants if not variant.is_baseline]
 
     def variant(self, name: str) -> Variant:
         return next(variant for variant in self.variants if variant.name == name)
@@ -97,8 +104,19 @@ def make_plan(recipe: Recipe) -> Plan:
         for cell in _cells(named.grid)
     ]
     if len({variant.name for variant in variants}) < len(variants):
-        raise UserError("grid: a value is listed twice")
+        raise UserError("grid: a value is listed twice, or two agree in their first four digits")
+    for name, model in recipe.baselines.items():
+        if name in (recipe.name, *recipe.variants):
+            raise UserError(f"baselines: '{name}' is the name of the recipe or of a variant")
+        plain = Recipe(name=name, model=model, select=recipe.select)
+        baseline = _variant(plain, {"variant": name}, data["given_segments"])
+        variants.append(replace(baseline, is_baseline=True))
     return Plan(recipe, data, variants, Task.union(variant.tasks for variant in variants))
+
+
+def rounded(value: Any) -> Any:
+    """A setting as a name shows it: a fraction has four significant digits."""
+    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 def _cells(sweep: Mapping[str, list[Any]]) -> list[dict[str, Any]]:

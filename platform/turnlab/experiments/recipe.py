@@ -71,6 +71,7 @@ class Recipe(BaseModel):
         "dev/bleu",
     ]
     variants: dict[str, dict[str, Any]] = {}
+    baselines: dict[str, ModelSection] = {}
     only: Annotated[list[str], BeforeValidator(_listed)] = []
     first_stage: FirstStageSection | None = None
     keep_models: bool = False

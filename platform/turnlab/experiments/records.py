@@ -33,6 +33,7 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
     """Log all that is to be done, so that a report can tell what is missing."""
     variants = [
         {"name": v.name or plan.recipe.name, "cell": v.cell, "select": v.select, "tasks": v.tasks}
+        | ({"baseline": True} if v.is_baseline else {})
         for v in plan.variants
     ]
     folds = list(data.division.scored)

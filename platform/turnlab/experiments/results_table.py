@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.experiments.plan import Plan
+from turnlab.experiments.plan import Plan, rounded
+from turnlab.metrics import by_act
+from turnlab.metrics.meanings import format_score, in_words, worth_showing
 from turnlab.metrics.scorer import Scorer
 from turnlab.metrics.summary import Summary, chosen_in_each_fold
 from turnlab.tasks import Task
@@ -18,6 +20,8 @@ class ResultsTable:
     caption: str
     metrics: list[str]
     """The ones that matter most, such as `test/segdaer`."""
+    in_words: list[str]
+    """Lines that say how the winner did on test."""
 
     def to_markdown(self) -> str:
         """As a code block, since the MLflow UI runs the columns of a Markdown table together."""
@@ -42,6 +46,14 @@ def results_table(
     caption += f" in {best.folds} folds." if best.folds > 1 else "."
     caption += f" Failed, and left out with their seeds: {'; '.join(failed)}." if failed else ""
     names = Scorer(tuple(Task), best.given_segments).headline_names
+    if best.given_segments:
+        names = worth_showing(dict.fromkeys(names, 0))
+    if any(summary.is_baseline for summary in summaries):
+        # Acts that a baseline never gives hardly show in the error rates.
+        names = [name for name in names if name not in ("daer", "seger")] + [*by_act.SCORES]
+    fair = chosen_in_each_fold(summaries, best.select)
+    tested = {m[5:]: fair.metrics[m] for m in fair.by_seed[best.best_seed] if m.startswith("test/")}
+    words = list(in_words(tested, fair.totals("test")))
     wanted = [f"dev/{summary.select}" for summary in summaries]
     wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
     metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
@@ -51,30 +63,35 @@ def results_table(
             caption += f" Chosen on dev: {name} {_chosen(best, name)}."
         every = [metric.split("/") for metric in best.by_seed[best.best_seed]]
         parts, scores = (list(dict.fromkeys(side)) for side in zip(*every, strict=True))
-        rows = [[score, *(_score(best, f"{part}/{score}") for part in parts)] for score in scores]
-        return ResultsTable(title, ["score", *parts], rows, caption, metrics)
+        rows = [
+            [score, *(_score(best, f"{part}/{score}") for part in parts)]
+            for score in worth_showing(dict.fromkeys(scores, 0))
+        ]
+        return ResultsTable(title, ["score", *parts], rows, caption, metrics, words)
 
     keys = list(dict.fromkeys(key for variant in plan.variants for key in variant.cell))
+    keys.sort(key=lambda key: key != "variant")
     chosen = list(dict.fromkeys(name for summary in summaries for name in summary.chosen))
     blanks = [""] * (len(keys) + len(chosen) - 1)
 
     def lines(summary: Summary) -> Iterator[list[str]]:
-        labels = [str(plan.variant(summary.name).cell.get(key, "")) for key in keys]
+        cell = {"variant": plan.recipe.name} | plan.variant(summary.name).cell
+        labels = [str(rounded(cell.get(key, ""))) for key in keys]
         labels[0] = ("→ " if summary.name == best.name else "  ") + labels[0]
         settings = [_chosen(summary, name) for name in chosen]
         yield [*labels, *settings, *(_score(summary, metric) for metric in metrics)]
-        if any(summary.metrics.get(f"{metric}_std") for metric in metrics):
+        if summary.totals("dev") and any(summary.metrics.get(f"{m}_std") for m in metrics):
             scores = summary.best_seed_scores
             yield [
                 "    best seed",
                 *blanks,
-                *(f"{scores[m]:.1f}" if m in scores else "" for m in metrics),
+                *(format_score(m, scores[m]) if m in scores else "" for m in metrics),
             ]
 
     rows = [line for summary in summaries for line in lines(summary)]
-    caption += " The best on dev is marked."
-    if best.folds > 1:
-        fair = chosen_in_each_fold(summaries, best.select)
+    has_choice = len(plan.contenders) > 1
+    caption += " The best on dev is marked." if has_choice else ""
+    if has_choice and best.folds > 1:
         rows.append(
             [
                 fair.name,
@@ -88,7 +105,7 @@ def results_table(
         *chosen,
         *(m.replace("/", " ") for m in metrics),
     ]
-    return ResultsTable(title, header, rows, caption, metrics)
+    return ResultsTable(title, header, rows, caption, metrics, words)
 
 
 def _chosen(summary: Summary, name: str) -> str:
@@ -102,4 +119,5 @@ def _score(summary: Summary, metric: str) -> str:
     if metric not in summary.metrics:
         return ""
     spread = summary.metrics.get(f"{metric}_std")
-    return f"{summary.metrics[metric]:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+    mean = format_score(metric, summary.metrics[metric])
+    return mean if spread is None else f"{mean} ± {format_score(metric, spread)}"

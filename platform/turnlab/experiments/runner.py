@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from turnlab.data import profile
+from turnlab.data.splits import FINAL
 from turnlab.dialogue import Dialogue
 from turnlab.experiments import records
 from turnlab.experiments.context import RunContext, RunOptions, open_context
@@ -63,7 +64,8 @@ def run_recipe(recipe: Recipe, options: RunOptions, tags: Mapping[str, str] = {}
 
                 shipped = [stage.winner()] if is_last else stage.summaries()
                 if options.register is not None and (fits := stage.final_fits(shipped)):
-                    log.info("Fitting again on all but a dev part")
+                    has_dev = context.data.division.by_fold[FINAL].dev
+                    log.info("Fitting again on all %s", "but a dev part" if has_dev else "labels")
                     with stage.offering(fits):
                         run_jobs(context.executor, stage)
                     raise_failures(stage.failures, partly_done=False)
@@ -145,7 +147,7 @@ def _result(stage: Stage) -> Result:
     context, plan, summaries, best = stage.context, stage.plan, stage.summaries(), stage.winner()
     first_job = best.best_of_each_fold[0]
     example = None
-    if plan.recipe.show_example and context.keep_text:
+    if plan.recipe.show_example and context.keep_text and "dev" in first_job.totals:
         lines = Run(context.store, first_job.run_id).read_text("predictions/dev.jsonl")
         example = Dialogue.model_validate_json(lines.partition("\n")[0])
     compared = [stage.parent.id] if len(plan.variants) > 1 else []
@@ -164,7 +166,8 @@ def _result(stage: Stage) -> Result:
 def _log_summary(stage: Stage) -> Result:
     """Log the results on the parent run. After failed jobs, log only the table, and raise."""
     context, plan, parent = stage.context, stage.plan, stage.parent
-    if not (summaries := stage.summaries()):
+    summaries = stage.summaries()
+    if all(summary.is_baseline for summary in summaries):
         raise_failures(stage.failures, partly_done=bool(stage.results))
     result, best = _result(stage), stage.winner()
     table = result.table.to_markdown()

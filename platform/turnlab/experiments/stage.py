@@ -16,6 +16,7 @@ from turnlab.experiments.job import Failure, Job
 from turnlab.experiments.plan import Plan, Variant
 from turnlab.experiments.scheduling import record_failure
 from turnlab.fingerprints import fingerprint
+from turnlab.metrics.meanings import format_score
 from turnlab.metrics.summary import JobResult, Summary, pool, winner
 from turnlab.progress import reporting_progress
 from turnlab.tracking.runs import JOB_TAG, OUTCOME_FILE, Run, create_run
@@ -54,7 +55,7 @@ class Stage:
         return [(fit, seed, fold) for fit in self.plan.fits() for seed in seeds for fold in folds]
 
     def final_fits(self, summaries: list[Summary]) -> list[Fit]:
-        """With folds, these variants' best seeds are fitted again, on all but a dev part."""
+        """With folds, these variants' best seeds are fitted again, on all folds."""
         if self.context.data.division.final is None:
             return []
         return [([self.plan.variant(s.name)], s.best_seed, FINAL) for s in summaries]
@@ -93,6 +94,7 @@ class Stage:
             models=[f"{self.place}/{run.id}" for run in runs if self.keeps_models],
             base_model=self.context.files.share(base.folder, self.place) if base else None,
             keep_text=self.context.keep_text,
+            calibrate_on=self._runs_of_folds(variants[0], seed) if fold == FINAL else (),
         )
 
     def job_lost(self, job: Job) -> None:
@@ -111,9 +113,12 @@ class Stage:
             records.log_result(run, self.plan, variant, result, base.source if base else None)
             run.end("FINISHED")
             self.results[variant.name, job.seed, job.fold] = result
-            metric, name = f"dev/{variant.select}", self._run_name(variant, job.seed, job.fold)
-            score = pool([result], self.context.data.given_segments)[metric]
-            log.info("%s %s: %s %.1f", progress, name, metric, score)
+            scores = pool([result], self.context.data.given_segments)
+            metrics = (f"{part}/{variant.select}" for part in ("dev", "test"))
+            shown = next(
+                (f"{m} {format_score(m, scores[m])}" for m in metrics if m in scores), "done"
+            )
+            log.info("%s %s: %s", progress, self._run_name(variant, job.seed, job.fold), shown)
         self.context.files.remove(job.checkpoint)
 
     def summaries(self) -> list[Summary]:
@@ -127,13 +132,20 @@ class Stage:
             }
             if by_seed:
                 summaries.append(
-                    Summary(variant.name, variant.select, data.given_segments, by_seed)
+                    Summary(
+                        variant.name,
+                        variant.select,
+                        data.given_segments,
+                        by_seed,
+                        variant.is_baseline,
+                    )
                 )
         return summaries
 
     def winner(self) -> Summary:
         """The best variant on dev, by the first of the recipe's scores that any variant has."""
         summaries, order = self.summaries(), self.plan.recipe.select
+        summaries = [summary for summary in summaries if not summary.is_baseline] or summaries
         return winner(
             summaries, min((s.select for s in summaries), key=lambda s: order.index(f"dev/{s}"))
         )
@@ -174,6 +186,10 @@ class Stage:
                     run.set_tags({KEPT_MODEL: "true", FOLD_WINNER: str(wins)})
         return FirstStages(models)
 
+    def _runs_of_folds(self, variant: Variant, seed: int) -> list[Run]:
+        folds = filter(None, self.context.data.division.scored)
+        return [Run(self.parent.store, self.results[variant.name, seed, f].run_id) for f in folds]
+
     def _base_model(self, variant: Variant, fold: str | None) -> StoredModel | None:
         if variant.first_stage is None:
             return None
@@ -189,6 +205,7 @@ class Stage:
     ) -> Run:
         context, name = self.context, self._run_name(variant, seed, fold)
         tags = context.tags(self.plan) | {"variant": variant.name or self.plan.recipe.name}
+        tags |= {"baseline": "true"} if variant.is_baseline else {}
         tags[JOB_TAG] = fingerprint([variant.name, seed, fold])
         run = create_run(context.store, context.experiment_id, name, tags, self.parent.id)
         optional = {"fold": fold, "first_stage.source": base and base.source}

@@ -52,6 +52,7 @@ def merge_copies(by_coder: Mapping[str, Dialogue], given_segments: bool) -> Dial
                 turn=str(turn),
                 draft=False,
                 confidence=None,
+                next_acts=None,
                 spacing=None,
             )
         )

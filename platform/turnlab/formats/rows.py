@@ -26,6 +26,7 @@ class Row:
     turn: str | None = None
     """Tells apart two turns in a row by one speaker."""
     confidence: float | None = None
+    next_acts: dict[str, float] | None = None
     start_time: float | None = None
     end_time: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
@@ -132,6 +133,7 @@ def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
                 end=end,
                 act=row.act,
                 confidence=row.confidence,
+                next_acts=row.next_acts,
                 checked=is_draft and not row.draft,
             )
             for row, (start, end) in zip(rows, spans, strict=True)

@@ -60,6 +60,7 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
             draft=turn.is_draft("segments") and not segment.checked,
             turn=number,
             confidence=segment.confidence,
+            next_acts=segment.next_acts,
             start_time=spanned[0].start_time,
             end_time=spanned[-1].end_time,
             columns=fields | joined_columns([row.columns for row in spanned]),

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from rapidfuzz.distance import Levenshtein
 
 from turnlab.dialogue import Dialogue, Turn
+from turnlab.metrics import by_act
 from turnlab.metrics.counts import Counts, percentages
 from turnlab.tasks import Task
 from turnlab.tokens import count_words
 
 _PER_SEGMENT = ("daer", "seger", "segdaer", "dser", "der")
 _PER_WORD = ("segwer", "jointwer")
-SCORES = (*_PER_SEGMENT, *_PER_WORD)
+SCORES = (*_PER_SEGMENT, *_PER_WORD, *by_act.SCORES)
 HEADLINE = ("daer", "seger", "segdaer")
-COUNTS = (*SCORES, "segments", "words")
+COUNTS = (*_PER_SEGMENT, *_PER_WORD, "segments", "words")
+"""Those that every dialogue has. `by_act` adds some for each of its acts."""
 
 _Segments = list[tuple[tuple[int, int], str | None]]
 
@@ -35,7 +37,7 @@ def count(expected: Dialogue, found: Dialogue) -> Counts:
         counts["words"] += sum(words)
         if ref != hyp:
             _add_errors(counts, ref, hyp, words)
-    return Counter(counts)
+    return Counter(counts | by_act.count(expected, found))
 
 
 def _add_errors(counts: dict[str, int], ref: _Segments, hyp: _Segments, words: list[int]) -> None:
@@ -61,8 +63,9 @@ def _add_errors(counts: dict[str, int], ref: _Segments, hyp: _Segments, words: l
 
 
 def scores(counts: Mapping[str, int]) -> dict[str, float]:
-    """Turn summed counts into error rates, per segment and per word."""
-    return percentages(counts, _PER_SEGMENT, "segments") | percentages(counts, _PER_WORD, "words")
+    """Turn summed counts into error rates per segment and per word, macro-F1 and kappa."""
+    rates = percentages(counts, _PER_SEGMENT, "segments") | percentages(counts, _PER_WORD, "words")
+    return rates | by_act.scores(counts)
 
 
 def _segments(turn: Turn) -> _Segments:

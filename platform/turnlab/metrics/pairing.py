@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from turnlab.dialogue import Dialogue, Split, Turn
 from turnlab.errors import UserError
-from turnlab.metrics.counts import add_up
+from turnlab.metrics.counts import Counts, add_up
 from turnlab.metrics.scorer import Scorer
 from turnlab.tasks import Task
 
@@ -69,13 +69,13 @@ def shared_tasks(pairs: Sequence[Pair]) -> tuple[Task, ...]:
     return tuple(tasks)
 
 
-def score_pairs(pairs: Sequence[Pair], given_segments: bool) -> tuple[Scorer, dict[str, float]]:
-    """The scores of all tasks that the hypotheses answer, and the scorer that gave them."""
+def count_pairs(pairs: Sequence[Pair], given_segments: bool) -> tuple[Scorer, Counts]:
+    """A scorer for all tasks that the hypotheses answer, and its summed counts."""
     scorer = Scorer(shared_tasks(pairs), given_segments)
-    scores = scorer.scores(add_up(scorer.count(*pair) for pair in pairs))
-    if given_segments and scores.get("dser"):
+    counts = add_up(scorer.count(*pair) for pair in pairs)
+    if given_segments and counts["dser"]:
         raise UserError("their segments differ, which --given-segments rules out")
-    return scorer, scores
+    return scorer, counts
 
 
 def _aligned(name: str, reference: Dialogue, hypothesis: Dialogue) -> Dialogue:

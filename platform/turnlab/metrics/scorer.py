@@ -6,13 +6,13 @@ from types import ModuleType
 
 from turnlab.dialogue import Dialogue
 from turnlab.fingerprints import fingerprint
-from turnlab.metrics import acts, concepts, recognition, response
+from turnlab.metrics import acts, by_act, concepts, recognition, response
 from turnlab.metrics.counts import Counts, add_up
 from turnlab.tasks import Task
 from turnlab.tokens import has_unspaced_script
 
 _TASK_SCORERS = {Task.ACTS: acts, Task.CONCEPTS: concepts, Task.RESPONSE: response}
-_HIGHER_IS_BETTER = {"accuracy", "f1", "turn_accuracy", "bleu", "exact_match"}
+_HIGHER_IS_BETTER = {"accuracy", "f1", "turn_accuracy", "bleu", "exact_match", *by_act.SCORES}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Scorer:
         return add_up(part.count(reference, hypothesis) for part in self._parts)
 
     def scores(self, counts: Mapping[str, int]) -> dict[str, float]:
-        """Turn counts into scores from 0 to 100. Insertions can take an error rate above 100."""
+        """Turn counts into scores: percentages, but for kappa. Error rates can be above 100."""
         scores: dict[str, float] = {}
         for part in self._parts:
             scores |= part.scores(counts)
@@ -89,9 +89,10 @@ class Scorer:
 
 def task_of(score: str) -> Task:
     """The task that a score such as `segdaer` belongs to."""
+    score = by_act.split_name(score)[0]
     return next(task for task in Task if score in Scorer((task,), given_segments=True).names)
 
 
 def as_loss(name: str, score: float) -> float:
     """Negate a score if higher is better, so that lower is always better."""
-    return -score if name in _HIGHER_IS_BETTER else score
+    return -score if by_act.split_name(name)[0] in _HIGHER_IS_BETTER else score

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import t as student
 
+from turnlab.metrics import by_act
 from turnlab.metrics.scorer import Scorer, task_of
 
 RESAMPLES = 1000
@@ -51,8 +52,11 @@ class Bootstrap:
 
     def sample(self, seeds: Iterable[CountsByDialogue]) -> Sample:
         """Score one system on all dialogues and on each resample, from each seed's counts."""
-        names, scores = self._scorer.count_names, []
+        scores = []
         for counts in seeds:
+            names = self._scorer.count_names
+            if by_act.split_name(self._score)[0] in by_act.SCORES:
+                names += filter(by_act.is_count, {n for row in counts.values() for n in row})
             rows = [[counts.get(d, {}).get(name, 0) for name in names] for d in self._dialogues]
             totals = (self._weights @ np.array(rows, float)).astype(int).tolist()
             by_resample = (

@@ -51,6 +51,8 @@ class Summary:
     given_segments: bool
     results: Mapping[int, Sequence[JobResult]]
     """By seed, a result for each fold. A seed that lacks a fold is left out."""
+    is_baseline: bool = False
+    """It is shown for comparison, and never wins."""
 
     @cached_property
     def by_seed(self) -> dict[int, dict[str, float]]:
@@ -64,6 +66,10 @@ class Summary:
     def values(self, metric: str) -> list[float]:
         """A metric such as `test/cer` for each seed. Empty if the variant doesn't have it."""
         return [scores[metric] for scores in self.by_seed.values() if metric in scores]
+
+    def totals(self, part: str) -> Mapping[str, int]:
+        """The first seed's counts on a part such as `test`. Its sizes are those of every seed."""
+        return add_up(fold.totals.get(part, {}) for fold in next(iter(self.results.values())))
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -105,8 +111,11 @@ class Summary:
         return pool(self.best_of_each_fold, self.given_segments)
 
     def dev_loss(self, folds: Sequence[JobResult]) -> float:
-        """The `select` score on these folds' dev parts, signed so that lower is better."""
-        return as_loss(self.select, pool(folds, self.given_segments)[f"dev/{self.select}"])
+        """The `select` score on these folds' dev parts, signed so that lower is better.
+
+        Without a dev part all are equal, and the first is taken.
+        """
+        return as_loss(self.select, pool(folds, self.given_segments).get(f"dev/{self.select}", 0))
 
     def mean_dev_loss(self, fold: int | None = None) -> float:
         """The mean `dev_loss` over the seeds, in the fold with this index or else in all folds."""
@@ -118,7 +127,8 @@ class Summary:
 
 def winner(variants: Iterable[Summary], select: str, fold: int | None = None) -> Summary:
     """The variant with the best mean dev score, among those that are selected by that score."""
-    return min((v for v in variants if v.select == select), key=lambda v: v.mean_dev_loss(fold))
+    rivals = (variant for variant in variants if variant.select == select)
+    return min(rivals, key=lambda variant: (variant.is_baseline, variant.mean_dev_loss(fold)))
 
 
 def chosen_in_each_fold(variants: Sequence[Summary], select: str) -> Summary:

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from turnlab.data.datamodule import DialogueDataModule
-from turnlab.data.evaluation import EvalSet
+from turnlab.data.evaluation import EvalSet, Evaluation
 from turnlab.data.given import GivenDialogue, as_dialogues
 from turnlab.data.prediction import predict
 from turnlab.data.profile import Profile
@@ -73,6 +73,12 @@ class Model:
         self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
     ) -> dict[str, float]:
         """Score it on the test split, or else on all labelled dialogues that it hasn't seen."""
+        return self.evaluation(dialogues, asr, given_segments).scores
+
+    def evaluation(
+        self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
+    ) -> Evaluation:
+        """As `evaluate`, with the answers and the counts behind the scores."""
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in self.tasks)]
         if not labelled:
             raise UserError(f"the corpus has no {' or '.join(self.tasks)} to score the model on")
@@ -91,7 +97,7 @@ class Model:
         if left_out := len(test or labelled) - len(unseen):
             log.info("Left out, as the model has learned from them: %d.", left_out)
         progress = lambda views: tracked(views, "Scoring", len(references), "dialogues")  # noqa: E731
-        return EvalSet(references, given_segments, asr).evaluate(self.annotator, progress).scores
+        return EvalSet(references, given_segments, asr).evaluate(self.annotator, progress)
 
 
 def open_model(

@@ -82,7 +82,7 @@ class Space:
                 f"the recipe's grid varies {', '.join(recipe.grid)}. "
                 "A study needs each set to one value, or in its space."
             )
-        first = first_stage_plan(plan := make_plan(recipe))
+        first = first_stage_plan(plan := make_plan(recipe.model_copy(update={"baselines": {}})))
         if first and len(first.variants) > 1:
             raise UserError("a study builds on one first stage. Name it in first_stage.variant.")
         if not first and any(

@@ -94,7 +94,7 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
             log.info(
                 "Study %s: %s", name, f"{ended} trials have ended" if ended else "no trials yet"
             )
-            if data.division.final:
+            if None not in data.division.scored:
                 log.info("One fold's test dialogues are kept out of the study, to test its result.")
             tags = context.tags(context.plans[-1]) | {"study": name}
             with (

@@ -17,6 +17,7 @@ _CHECKED = {
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "", "-"), False),
     **dict.fromkeys(("nein", "non", "falsch", "faux", "falso"), False),
 }
+_NEXT_ACT = re.compile(r"(.+) \(([01](?:\.[0-9]+)?)\)")
 _SPACES = {" ": r"\s", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _SPACE = re.compile(r"\\[snrt]|\\u[0-9a-f]{4}")
 
@@ -46,6 +47,7 @@ def to_row(record: Record) -> Row:
         draft=act is not None and not checked,
         turn=cells.get("turn") or None,
         confidence=confidence if act and confidence is not None and confidence <= 1 else None,
+        next_acts=_read_next_acts(cells.get("next_acts", "")) if act else None,
         start_time=start,
         end_time=end,
         columns={name: cell for name, cell in record.others.items() if name not in coded} | typed,
@@ -68,6 +70,7 @@ def to_cells(row: Row, act_names: Mapping[str, str]) -> dict[str, str]:
         "act": row.act,
         "act_name": act_names.get(row.act or ""),
         "confidence": _figure(row.confidence),
+        "next_acts": "; ".join(f"{act} ({_figure(p)})" for act, p in (row.next_acts or {}).items()),
         "checked": row.act and ("no" if row.draft else "yes"),
         "start_time": _figure(row.start_time),
         "end_time": _figure(row.end_time),
@@ -93,6 +96,12 @@ def number(text: str) -> float | None:
 def text_length(text: str) -> int:
     """The length of a text without its spaces, which cutting loses."""
     return sum(map(len, text.split()))
+
+
+def _read_next_acts(cell: str) -> dict[str, float] | None:
+    """From `request (0.21); offer (0.08)`. They are only hints, so other text is passed over."""
+    found = (_NEXT_ACT.fullmatch(part) for part in cell.split("; "))
+    return {match[1]: float(match[2]) for match in found if match} or None
 
 
 def _figure(value: float | None) -> str:

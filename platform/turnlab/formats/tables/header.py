@@ -41,7 +41,15 @@ _LIKELY = {
     "start_time": "start begin begin_time onset start_ms start_sec start_seconds from xmin tmin",
     "end_time": "end stop stop_time offset end_ms end_sec end_seconds to xmax tmax",
 }
-DRAFT_COLUMNS = ("turn", "position", "confidence", "act_name", "spacing", "text_length")
+DRAFT_COLUMNS = (
+    "turn",
+    "position",
+    "confidence",
+    "next_acts",
+    "act_name",
+    "spacing",
+    "text_length",
+)
 """They mean what turnlab means by them only in a sheet that it wrote."""
 _FILLERS = ("na", "none", "null", "-")
 

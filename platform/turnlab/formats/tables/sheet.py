@@ -21,7 +21,7 @@ from turnlab.formats.tables.header import CODER_PREFIX, Record, field_name, is_s
 from turnlab.formats.tables.order import by_dialogue
 
 _ORDER = ("dialogue", "split", "turn", "position", "speaker", "role", "text", "act", "act_name",
-          "confidence", "checked", "start_time", "end_time")  # fmt: skip
+          "confidence", "checked", "next_acts", "start_time", "end_time")  # fmt: skip
 _LAST = ("text_length", "spacing")
 _ALWAYS = ("dialogue", "turn", "position", "speaker", "role", "text", "act", "confidence")
 _LIKE_AN_ID = re.compile(

@@ -26,7 +26,7 @@ from turnlab.formats.xml_text import escape
 
 _LONGEST_CELL = 32_767
 _FIGURES = ("turn", "position", "confidence", "text_length")
-_WIDTHS = {"text": 70, "act": 18, "act_name": 26}
+_WIDTHS = {"text": 70, "act": 18, "act_name": 26, "next_acts": 36}
 _TEXT_FORMAT = "@"
 """Excel then leaves what is typed into the cell alone, be it 007 or =."""
 _WRAPPED = Alignment(wrap_text=True)

@@ -1,0 +1,1 @@
+"""`auto`: blends a few cheap, unlike candidates, to learn a scheme from few labels."""

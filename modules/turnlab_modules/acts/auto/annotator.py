@@ -1,0 +1,237 @@
+"""The annotator of the recipe `auto`: one blend cuts the turns, and others label the segments."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from turnlab.data.profile import are_coded_units
+from turnlab.dialogue import Dialogue, Segment
+from turnlab.errors import UserError
+from turnlab.model import DialogueModel, Learned
+from turnlab.settings import require
+from turnlab.tasks import Task
+from turnlab.tracking.fetching import ready_made
+from turnlab.tracking.stored_model import StoredModel
+from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.auto import sentence_encoder
+from turnlab_modules.acts.auto.blend import Blend
+from turnlab_modules.acts.auto.features import (
+    ENCODER,
+    NGRAMS,
+    READY_MADE,
+    Gaps,
+    Segments,
+    gap_features,
+    segment_features,
+)
+from turnlab_modules.acts.auto.labeller import Labeller
+from turnlab_modules.acts.auto.sentence_encoder import SentenceEncoder
+from turnlab_modules.acts.drafts import with_segments
+from turnlab_modules.acts.iso_tagger import IsoTagger
+from turnlab_modules.acts.tag_decoding import segment_firsts
+from turnlab_modules.acts.token_stream import MARK, Stream, token_stream
+
+NO_ACT = "no-act"
+_USUAL_ENCODER = "auto"
+_MOST_GAPS = 150_000
+"""Each gap is 2 KB of features, and more of them hardly improve the cuts."""
+_MOST_ROLES = 20
+
+
+class Auto(DialogueModel):
+    """Blends n-grams, a frozen pretrained encoder and the states of acts-en, on held-out folds."""
+
+    tasks = (Task.ACTS,)
+    decoding_settings = frozenset({"abstain", "cut_threshold"})
+    needs_dev = False
+    learns_from_partial_turns = True
+
+    def __init__(
+        self,
+        encoder: str | None = _USUAL_ENCODER,
+        fast: bool = False,
+        abstain: float = 0.0,
+        regularisation: float = 1.0,
+        cut_threshold: float = 0.5,
+    ) -> None:
+        """Set up an untrained annotator.
+
+        Args:
+            encoder: A Hugging Face encoder's name or folder. `auto` picks one for the language,
+                and null uses none, so that nothing is downloaded.
+            fast: Use no encoder and fewer folds: a few seconds for a thousand labels.
+            abstain: Answer no-act below the confidence that rejects this share of held-out
+                segments, such as 0.05.
+            regularisation: Above 1, the classifiers keep to simpler rules.
+            cut_threshold: End a segment where the probability of an end is above this.
+        """
+        super().__init__()
+        require(
+            abstain=(0 <= abstain < 1, "from 0 to below 1"),
+            regularisation=(regularisation > 0, "above 0"),
+            cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),
+        )
+        self.source, self.folds = (None, 3) if fast else (encoder, 5)
+        self.abstain, self.regularisation = abstain, regularisation
+        self.cut_threshold = cut_threshold
+
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        segments = [s for d in dialogues if (s := Segments(d, only_labelled=True)).wanted]
+        if not segments:
+            raise UserError("auto needs at least one checked segment to learn from")
+        spec, learned = StoredModel(ready_made()["acts-en"]).read()
+        self.tagger: IsoTagger | None = _restored_tagger(spec.init_args, learned)
+        is_english = self.tagger.is_english([s.dialogue for s in segments])
+        self.encoder = self._load_encoder(is_english, all(len(d.turns) == 1 for d in dialogues))
+        names = (NGRAMS, READY_MADE, ENCODER)
+
+        self.cutter = self._fit_cutter([s.dialogue for s in segments], names)
+        acts = [str(act) for dialogue in segments for act in dialogue.acts]
+        roles = [role for dialogue in segments for role in dialogue.roles]
+        usual_roles = [role for role, _ in Counter(roles).most_common(_MOST_ROLES)]
+        features = segment_features(segments, names, usual_roles, self.tagger, self.encoder)
+        folds = _folds([len(dialogue.wanted) for dialogue in segments], self.folds, acts)
+        self.labeller, highest = Labeller.fit(features, acts, roles, folds, self.regularisation)
+
+        used = {*self.labeller.candidates, *(self.cutter.weights if self.cutter else ())}
+        self.tagger = self.tagger if READY_MADE in used else None
+        self.encoder = self.encoder if ENCODER in used else None
+        self.tables = {
+            "roles": usual_roles,
+            "labeller": self.labeller.tables(),
+            "quantiles": np.quantile(
+                highest if len(highest) else 0, np.linspace(0, 1, 1001)
+            ).tolist(),
+            "tagger": self.tagger and {"settings": spec.init_args, "tables": learned.tables},
+            "encoder": self.encoder and self.encoder.tables,
+        }
+
+    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        cut, certainties = zip(*map(self._cut, dialogues), strict=True)
+        segments = list(map(Segments, cut))
+        if not (roles := [role for dialogue in segments for role in dialogue.roles]):
+            return list(cut)
+        features = segment_features(
+            segments, self.labeller.candidates, self.tables["roles"], self.tagger, self.encoder
+        )
+        probabilities, chosen = self.labeller.label(features, roles)
+        confidences = np.concatenate(certainties) * probabilities[np.arange(len(roles)), chosen]
+        acts = self.labeller.acts
+        if self.abstain:
+            # As one more act, with the probability that the rejected one had.
+            highest = probabilities.max(axis=1)
+            is_rejected = highest < np.quantile(self.tables["quantiles"], self.abstain)
+            probabilities = np.column_stack([probabilities, is_rejected * highest])
+            acts, chosen = [*acts, NO_ACT], np.where(is_rejected, len(acts), chosen)
+        limits = np.cumsum([len(dialogue.wanted) for dialogue in segments])[:-1]
+        parts = (np.split(whole, limits) for whole in (probabilities, confidences, chosen))
+        return [
+            with_segments(dialogue.dialogue, dialogue.stream, dialogue.spans, acts, *its_parts)
+            for dialogue, *its_parts in zip(segments, *parts, strict=True)
+        ]
+
+    def export(self) -> Learned:
+        blends = {f"labeller{n}": blend for n, blend in enumerate(self.labeller.blends)}
+        blends |= {"cutter": self.cutter} if self.cutter else {}
+        weights = {
+            f"{name}.{key}": torch.from_numpy(array)
+            for name, blend in blends.items()
+            for key, array in blend.to_arrays().items()
+        }
+        for name, layers in (
+            ("tagger", self.tagger and self.tagger.network),
+            ("encoder", self.encoder),
+        ):
+            pretrained = layers.state_dict() if layers else {}
+            weights |= {f"{name}.{key}": tensor.half() for key, tensor in pretrained.items()}
+        return Learned(self.tables | {"blends": {n: b.weights for n, b in blends.items()}}, weights)
+
+    def restore(self, learned: Learned) -> None:
+        def part(name: str) -> dict[str, torch.Tensor]:
+            found = learned.weights.items()
+            return {k.partition(".")[2]: t for k, t in found if k.startswith(f"{name}.")}
+
+        self.tables = learned.tables
+        blends = {
+            name: Blend.from_arrays(weights, {key: t.numpy() for key, t in part(name).items()})
+            for name, weights in self.tables["blends"].items()
+        }
+        self.cutter = blends.pop("cutter", None)
+        self.labeller = Labeller.from_tables(self.tables["labeller"], list(blends.values()))
+        tagger, encoder = self.tables["tagger"], self.tables["encoder"]
+        self.tagger = tagger and _restored_tagger(
+            tagger["settings"], Learned(tagger["tables"], part("tagger"))
+        )
+        self.encoder = encoder and SentenceEncoder.restore(encoder, part("encoder"))
+
+    def training_text(self) -> str:
+        return "weights learned from the training text, by the hashes of its words and phrases"
+
+    def _load_encoder(self, is_english: bool, are_utterances: bool) -> SentenceEncoder | None:
+        if self.source == _USUAL_ENCODER:
+            return sentence_encoder.usual(is_english, are_utterances)
+        return SentenceEncoder.fetch(self.source) if self.source else None
+
+    def _fit_cutter(self, dialogues: Sequence[Dialogue], names: Sequence[str]) -> Blend | None:
+        """None where the training turns are hardly ever cut."""
+        if are_coded_units([turn for dialogue in dialogues for turn in dialogue.turns]):
+            return None
+        examples, room = [], _MOST_GAPS
+        for stream in map(token_stream, dialogues):
+            tokens = _inner_gaps(stream)
+            # In a partly checked turn, a gap is known if a checked segment touches it.
+            tokens = tokens[[bool(stream.acts[n] or stream.acts[n + 1]) for n in tokens]][:room]
+            examples += [Gaps(stream, tokens)] if len(tokens) else []
+            if (room := room - len(tokens)) == 0:
+                break
+        is_end = np.array([stream.must_end[n] for stream, tokens in examples for n in tokens], int)
+        if is_end.all() or not is_end.any():
+            return None
+        folds = _folds([len(gaps.tokens) for gaps in examples], self.folds)
+        features = gap_features(examples, names, self.tagger)
+        return Blend.fit(features, is_end, folds, self.regularisation)[0]
+
+    def _cut(self, dialogue: Dialogue) -> tuple[Dialogue, Floats]:
+        """With segments in each turn, and for each the probability that both its ends are right."""
+        stream = token_stream(dialogue)
+        ends = np.array(stream.must_end, float)
+        gaps = _inner_gaps(stream)
+        if self.cutter and len(gaps := gaps[ends[gaps] == 0]):
+            features = gap_features([Gaps(stream, gaps)], self.cutter.weights, self.tagger)
+            ends[gaps] = self.cutter.probabilities(features, len(gaps))[:, 1]
+        lasts = np.flatnonzero(is_end := ends > self.cut_threshold)
+        firsts = segment_firsts(stream, lasts)
+        decided = np.r_[0, np.cumsum(np.log(np.where(is_end, ends, 1 - ends)))]
+        by_turn: list[list[Segment]] = [[] for _ in dialogue.turns]
+        for first, last in zip(firsts, lasts, strict=True):
+            (position, start, _), (_, _, end) = stream.places[first], stream.places[last]
+            by_turn[position].append(Segment(start=start, end=end))
+        turns = [t.replace(segments=s) for t, s in zip(dialogue.turns, by_turn, strict=True)]
+        return dialogue.replace(turns=turns), np.exp(decided[lasts + 1] - decided[firsts - 1])
+
+
+def _restored_tagger(settings: dict[str, Any], learned: Learned) -> IsoTagger:
+    tagger = IsoTagger(**settings)
+    tagger.restore(learned)
+    return tagger.eval()
+
+
+def _inner_gaps(stream: Stream) -> Ints:
+    """The tokens after which a segment may end, but for each turn's last."""
+    following = [*stream.forms[1:], MARK]
+    return np.flatnonzero(
+        [may and f != MARK for may, f in zip(stream.may_end, following, strict=False)]
+    )
+
+
+def _folds(sizes: Sequence[int], count: int, acts: Sequence[str] = ()) -> Ints:
+    """Each example's fold, given how many each dialogue has. Dialogues stay whole if they can."""
+    total = sum(sizes)
+    if total == len(sizes) and acts:  # Single utterances: each fold gets its share of each act.
+        return np.argsort(np.argsort(acts, kind="stable")) % count
+    if len(sizes) < 3:
+        return np.arange(total) * count // total
+    return np.repeat(np.arange(len(sizes)) % count, sizes)

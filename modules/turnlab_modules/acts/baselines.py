@@ -1,0 +1,144 @@
+"""The two baselines that `auto` is shown beside: what anyone could write in a few lines."""
+
+import warnings
+from abc import abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from turnlab.data.profile import are_coded_units
+from turnlab.dialogue import Dialogue, Segment, Turn
+from turnlab.model import DialogueModel, Learned
+from turnlab.tasks import Task
+from turnlab.tokens import Tokeniser
+
+_SENTENCE = regex.compile(r"(?s)\S.*?(?:[.?!؟।](?=\s)|[。？！]|(?=\s*\Z))")
+_TOKENISER = Tokeniser()
+
+
+class _Baseline(DialogueModel):
+    """Cuts after each sentence, if the training turns are cut, and labels by the role and text."""
+
+    tasks = (Task.ACTS,)
+    needs_dev = False
+    learns_from_partial_turns = True
+
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+        self.tables = {"cuts": not are_coded_units(turns)}
+        examples = [
+            (turn.role or "", turn.text[segment.start : segment.end], segment.act)
+            for turn in turns
+            for segment in turn.segments or []
+            if segment.act
+        ]
+        self.learn(*zip(*examples, strict=True))
+
+    @abstractmethod
+    def learn(self, roles: Sequence[str], texts: Sequence[str], acts: Sequence[str]) -> None:
+        """Learn from the labelled segments."""
+
+    @abstractmethod
+    def label(self, roles: Sequence[str], texts: Sequence[str]) -> Sequence[str]:
+        """Each segment's act."""
+
+    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        cut = [[turn.replace(segments=self._cut(turn)) for turn in d.turns] for d in dialogues]
+        asked = [
+            (turn.role or "", turn.text[segment.start : segment.end])
+            for turns in cut
+            for turn in turns
+            for segment in turn.segments or []
+        ]
+        acts = iter(self.label(*zip(*asked, strict=True)) if asked else [])
+
+        def labelled(turn: Turn) -> Turn:
+            return turn.replace(segments=[s.replace(act=next(acts)) for s in turn.segments or []])
+
+        return [
+            d.replace(turns=list(map(labelled, t))) for d, t in zip(dialogues, cut, strict=True)
+        ]
+
+    def _cut(self, turn: Turn) -> list[Segment]:
+        if turn.segments or not turn.text.strip():
+            return turn.segments or []
+        if not self.tables["cuts"]:
+            return [Segment(start=0, end=len(turn.text))]
+        return [Segment(start=m.start(), end=m.end()) for m in _SENTENCE.finditer(turn.text)]
+
+
+class Majority(_Baseline):
+    """Gives each segment the commonest act of its role."""
+
+    def learn(self, roles: Sequence[str], texts: Sequence[str], acts: Sequence[str]) -> None:
+        by_role: dict[str, Counter[str]] = defaultdict(Counter)
+        for role, act in zip(roles, acts, strict=True):
+            by_role[role][act] += 1
+        self.tables["overall"] = Counter(acts).most_common(1)[0][0]
+        self.tables["by_role"] = {role: c.most_common(1)[0][0] for role, c in by_role.items()}
+
+    def label(self, roles: Sequence[str], texts: Sequence[str]) -> Sequence[str]:
+        return [self.tables["by_role"].get(role, self.tables["overall"]) for role in roles]
+
+    def training_text(self) -> str:
+        return "none of the training text"
+
+
+class TfidfLabeller(_Baseline):
+    """Logistic regression on the TF-IDF of a segment's words and word pairs, within its role."""
+
+    def learn(self, roles: Sequence[str], texts: Sequence[str], acts: Sequence[str]) -> None:
+        from sklearn.linear_model import LogisticRegression  # Slow to import.
+
+        self.vectoriser = _vectoriser(max_features=20_000)
+        inputs, names = self.vectoriser.fit_transform(texts), sorted(set(acts))
+        self.coefficients, self.intercepts = (
+            np.zeros((inputs.shape[1], len(names))),
+            np.zeros(len(names)),
+        )
+        if len(names) > 1:
+            with warnings.catch_warnings(action="ignore"):  # Of rare acts, or of not converging.
+                fitted = LogisticRegression(C=10, tol=1e-3).fit(inputs, acts)
+            # For two acts there is one row, which speaks for the second.
+            self.coefficients[:, -len(fitted.coef_) :] = fitted.coef_.T
+            self.intercepts[-len(fitted.coef_) :] = fitted.intercept_
+        pairs = set(zip(roles, acts, strict=True))
+        self.tables |= {
+            "acts": names,
+            "terms": self.vectoriser.get_feature_names_out().tolist(),
+            "by_role": {role: [(role, act) in pairs for act in names] for role in sorted({*roles})},
+        }
+
+    def label(self, roles: Sequence[str], texts: Sequence[str]) -> Sequence[str]:
+        scores = self.vectoriser.transform(texts) @ self.coefficients + self.intercepts
+        acts = self.tables["acts"]
+        allowed = [self.tables["by_role"].get(role, [True] * len(acts)) for role in roles]
+        return [acts[number] for number in np.where(allowed, scores, -np.inf).argmax(axis=1)]
+
+    def export(self) -> Learned:
+        arrays = self.vectoriser.idf_, self.coefficients, self.intercepts
+        names = "idf", "coefficients", "intercepts"
+        return Learned(self.tables, dict(zip(names, map(torch.tensor, arrays), strict=True)))
+
+    def restore(self, learned: Learned) -> None:
+        self.tables, arrays = learned.tables, {n: w.numpy() for n, w in learned.weights.items()}
+        self.vectoriser = _vectoriser(vocabulary=self.tables["terms"])
+        self.vectoriser.idf_ = arrays["idf"]
+        self.coefficients, self.intercepts = arrays["coefficients"], arrays["intercepts"]
+
+    def training_text(self) -> str:
+        return "the commonest words and word pairs of the training text"
+
+
+def _vectoriser(**settings: object) -> TfidfVectorizer:
+    return TfidfVectorizer(
+        tokenizer=_TOKENISER.forms,
+        token_pattern=None,
+        ngram_range=(1, 2),
+        sublinear_tf=True,
+        **settings,
+    )

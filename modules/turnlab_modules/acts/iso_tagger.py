@@ -1,0 +1,201 @@
+"""The tagger behind `acts-en`, which learns ISO 24617-2's acts from corpora with other schemes."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader
+
+from turnlab.dialogue import Dialogue
+from turnlab.errors import UserError
+from turnlab.model import Learned
+from turnlab.settings import require
+from turnlab.tokens import spoken_words
+from turnlab_modules.acts.tagger import Tagger
+from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
+from turnlab_modules.acts.tagger_network import IGNORED, WINDOWS_AT_ONCE, Encoded
+from turnlab_modules.acts.token_encoders import SmallEncoder
+from turnlab_modules.acts.token_stream import Stream, token_stream
+from turnlab_modules.vocabulary import UNKNOWN
+
+log = logging.getLogger(__name__)
+
+_MARKED_SHARE = 0.35
+"""Of the training windows, so many show where the segments are, as `--given-segments` does."""
+_SPELLINGS = {
+    "mhm": "u?m+-?h+u?m+",
+    "uhhuh": "[ua]h?-?huh|aha",
+    "mm": "h?mm+|hm",
+    "um": "um+|erm+|ehm|uhm|em",
+    "uh": "uh+|er|eh",
+    "okay": "ok|okey|kay",
+    "alright": "allright",
+}
+"""Transcribers and recognisers spell these sounds in many ways."""
+_SOUND = re.compile("|".join(f"(?P<{k}>{pattern})" for k, pattern in _SPELLINGS.items()), re.I)
+
+
+@cache
+def scheme() -> dict[str, dict[str, Any]]:
+    """The `acts` with their readable names, and the `sources` that map other schemes to them."""
+    return dict(yaml.safe_load(Path(__file__).with_name("iso_acts.yaml").read_bytes()))
+
+
+class IsoTagger(Tagger):
+    """A tagger whose training labels may each stand for several of its acts.
+
+    A role in training tells it which corpus's habits to expect. It annotates without roles.
+    """
+
+    learns_from_partial_turns = False
+    fixed_acts = scheme()["acts"]
+
+    def __init__(
+        self,
+        size: int = 128,
+        layers: int = 2,
+        dropout: float = 0.25,
+        learning_rate: float = 0.005,
+        batch_size: int = 16,
+        recognised_share: float = 0.5,
+        weight_decay: float = 0.15,
+        cut_threshold: float = 0.5,
+        call_repeats: int = 2,
+        roleless_share: float = 0.5,
+    ) -> None:
+        """Set up an untrained tagger. The other settings are those of `tagger`.
+
+        Args:
+            call_repeats: How often an epoch reads each dialogue that has no roles.
+            roleless_share: The share of the other dialogues that are read without their roles.
+        """
+        super().__init__(
+            None, size, layers, dropout, learning_rate, 0, batch_size, recognised_share,
+            weight_decay, cut_threshold,
+        )  # fmt: skip
+        require(
+            call_repeats=(call_repeats >= 1, "1 or more"),
+            roleless_share=(0 <= roleless_share <= 1, "from 0 to 1"),
+        )
+        self.call_repeats, self.roleless_share = call_repeats, roleless_share
+        self._has_warned = False
+
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        acts, found = list(scheme()["acts"]), Labels.learn(dialogues)
+        roles = [None, *filter(None, found.roles)]
+        forms = Counter(_respelt(form) for d in dialogues for form in token_stream(d).forms)
+        self.tables = {
+            "encoder": SmallEncoder.learn(forms),
+            "labels": vars(Labels(acts, roles, [acts] * len(roles))),
+            "calibration": [],
+        }
+        self.build_layers()
+        self._sources = Labels(sorted({*found.acts, *acts}), roles, [])
+        allowed = [[act in _meanings(source) for act in acts] for source in self._sources.acts]
+        self.allowed = nn.Buffer(torch.tensor(allowed).log())
+        # Telling the corpora's own acts apart keeps more in the states, for `auto` to build on.
+        self.source_layer = nn.Linear(self.network.acts.in_features, len(allowed))
+
+    def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
+        if not training:
+            views = [[self._encode(token_stream(d), self._sources) for d in dialogues]]
+            return DataLoader(TrainingWindows(views, None), WINDOWS_AT_ONCE)
+        calls = [d for d in dialogues if not any(turn.role for turn in d.turns)]
+        meetings = [
+            _without_roles(d) if torch.rand(1) < self.roleless_share else d
+            for d in dialogues
+            if any(turn.role for turn in d.turns)
+        ]
+        forms = [(plain, marked) for marked in (False, True) for plain in (False, True)]
+        views = [
+            [self._encode(token_stream(d, *form), self._sources) for d in meetings]
+            + [self._encode(token_stream(d, *form), self._sources) for d in calls]
+            * self.call_repeats
+            for form in forms
+        ]
+        shares = [
+            (self.recognised_share if plain else 1 - self.recognised_share)
+            * (_MARKED_SHARE if marked else 1 - _MARKED_SHARE)
+            for plain, marked in forms[1:]
+        ]
+        return TrainingWindows(views, shares).shuffled(self.batch_size)
+
+    def loss(self, batch: Encoded) -> tuple[Tensor, int]:
+        """As the tagger's, but with the summed probability of all acts that a label allows."""
+        known = batch.acts != IGNORED
+        states, sources = self.network.states(batch)[known], batch.acts[known]
+        allowed, is_last = self.allowed[sources], batch.tags[known] > 0
+        tags = self.network.tags(states).log_softmax(dim=1)
+        tag_loss = -torch.where(is_last, (tags[:, 1:] + allowed).logsumexp(dim=1), tags[:, 0])
+        act_loss = -(self.network.acts(states).log_softmax(dim=1) + allowed).logsumexp(dim=1)
+        source_loss = cross_entropy(self.source_layer(states), sources, reduction="none")
+        total = tag_loss + 0.1 * act_loss + (0.02 + 0.3 * is_last) * source_loss
+        return total.sum() / max(len(total), 1), len(known)
+
+    def export(self) -> Learned:
+        """In half precision, which keeps the package small."""
+        learned = super().export()
+        return Learned(learned.tables, {name: w.half() for name, w in learned.weights.items()})
+
+    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        # Single utterances are too short to tell one by one.
+        samples = [[d] for d in dialogues if len(d.turns) > 1] or [list(dialogues)]
+        if not self._has_warned and (odd := [s for s in samples if not self.is_english(s)]):
+            self._has_warned = True
+            log.warning(
+                "warning: '%s' doesn't look like English, and acts-en knows no other language. "
+                "For that, label a few dialogues and run auto.",
+                odd[0][0].id,
+            )
+        return super().annotate(dialogues)
+
+    def is_english(self, dialogues: Sequence[Dialogue]) -> bool:
+        """Whether it knows most of the words. A few words get the benefit of the doubt."""
+        texts = (turn.text for dialogue in dialogues for turn in dialogue.turns)
+        every = (word for text in texts for word in spoken_words(text) if not word.isdecimal())
+        words = list(islice(every, 5000))
+        unknown = sum(self.network.encoder.number(_respelt(word))[0] == UNKNOWN for word in words)
+        return unknown <= 0.3 * len(words) + 2
+
+    @torch.no_grad()
+    def states(self, stream: Stream) -> Tensor:
+        """Each token of a stream in its context: [token, 2 * size]."""
+        stream = replace(stream, roles=[None] * len(stream.roles))
+        return self.network.read(self._encode(stream), len(stream.forms))
+
+    def _encode(self, stream: Stream, labels: Labels | None = None) -> Encoded:
+        number = self.network.encoder.number
+        return (labels or self.labels).encode(stream, lambda form: number(_respelt(form)))
+
+    def _stream(self, dialogue: Dialogue) -> Stream:
+        return token_stream(_without_roles(dialogue), marks_cuts=True)
+
+
+def _meanings(source: str) -> list[str]:
+    if source in scheme()["acts"]:
+        return [source]
+    for pattern, acts in scheme()["sources"].items():
+        if fnmatchcase(source, pattern):
+            return list(acts)
+    raise UserError(f"acts-en has no act '{source}'. For acts of your own, run auto.")
+
+
+def _respelt(form: str) -> str:
+    if not (match := _SOUND.fullmatch(form)):
+        return form
+    return str(match.lastgroup).capitalize() if form[0].isupper() else str(match.lastgroup)
+
+
+def _without_roles(dialogue: Dialogue) -> Dialogue:
+    return dialogue.replace(turns=[turn.replace(role=None) for turn in dialogue.turns])
