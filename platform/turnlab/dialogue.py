@@ -12,6 +12,14 @@ NULL_CONCEPT = "null"
 LONGEST_TURN = 1_000_000
 """In characters: about twenty hours of speech."""
 _DEV_SPELLINGS = {"val", "valid", "validation", "development"}
+_ROLE_WORDS = frozenset(
+    "adviser advisor agent assistant attorney buyer caller candidate caregiver chair child client "
+    "clinician coach counsellor counselor customer dispatcher doctor expert facilitator father "
+    "follower giver guest host instructor interviewee interviewer judge learner mediator mentor "
+    "moderator mother nurse officer operator parent participant patient physician pupil "
+    "receptionist representative researcher respondent seeker seller student supporter teacher "
+    "therapist tutor witness".split()
+)
 
 
 class _Record(BaseModel):
@@ -93,6 +101,12 @@ class Turn(_Record):
     def is_users(self) -> bool:
         """Whether concept and response models answer it. Without roles, they answer every turn."""
         return self.role != "system"
+
+    @property
+    def evident_role(self) -> str | None:
+        """Its role, or else its speaker's name where that is a word such as `agent` or `client`."""
+        name = self.speaker.strip().lower()
+        return self.role or (name if name in _ROLE_WORDS else None)
 
     @property
     def is_recognised(self) -> bool:

@@ -22,7 +22,9 @@ def test_order_and_format_do_not_matter(turnlab):
     hypotheses = [dialogue("d=x", id="2"), dialogue("a b=y", "c=x", id="1")]
     assert score(turnlab, hypotheses).json["segdaer"] == 25
     assert score(turnlab, hypotheses, "--split", "test").json["segdaer"] == 0
-    assert "25.00" in turnlab("score", "r.csv", "h.jsonl").out
+    shown = " ".join(turnlab("score", "r.csv", "h.jsonl").out.split())
+    assert "50% of 4 segments were both cut and labelled right. Correcting takes 25 edits" in shown
+    assert "segdaer 25.0 Segments to correct per 100" in shown
 
 
 def test_a_tables_letter_case_and_spacing_do_not_matter(turnlab):

@@ -59,8 +59,9 @@ def test_a_child_per_variant_and_fold_and_a_parent_that_pools_them(turnlab, stor
     chosen = [min(rivals, key=lambda run: run.data.metrics["dev/segdaer"]) for rivals in by_fold]
     save("all.jsonl", [d for c in chosen for d in load(artifact(c, "predictions/test.jsonl"))])
     rescored = turnlab("score", "helpdesk", "all.jsonl", "--json").json
-    assert rescored == pytest.approx({s: result["metrics"][f"test/{s}"] for s in ACT_SCORES})
+    assert rescored == pytest.approx({s: result["metrics"][f"test/{s}"] for s in rescored})
     assert rescored["segdaer"] > 0
+    assert rescored.keys() > {*ACT_SCORES, "kappa", "macro_f1_user"}
     by_fold = [child.data.metrics["test/segdaer"] for child in chosen]
     assert result["metrics"]["test/segdaer_fold_std"] == pytest.approx(statistics.stdev(by_fold))
 

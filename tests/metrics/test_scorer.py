@@ -4,6 +4,7 @@ import pytest
 import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score, f1_score
 
 from samples import dialogue, helpdesk, turn
 from turnlab.data.views import as_recognised
@@ -36,14 +37,41 @@ def test_act_scores(hypothesis, segment_errors, word_errors):
     found = score(Task.ACTS, dialogue("a=x | b c=y | d e f=z"), dialogue(hypothesis))
     expected = [100 * n / 3 for n in segment_errors] + [100 * n / 6 for n in word_errors]
     names = ("daer", "seger", "segdaer", "dser", "der", "segwer", "jointwer")
-    assert found == pytest.approx(dict(zip(names, expected, strict=True)))
+    assert [found[name] for name in names] == pytest.approx(expected)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["agent", "client"]), *[st.sampled_from("xyz")] * 2), min_size=1
+    )
+)
+def test_kappa_and_macro_f1_are_scikit_learns(rows):
+    reference, hypothesis = (
+        dialogue(*(turn(f"a={row[side]}", speaker=row[0].title()) for row in rows))
+        for side in (1, 2)
+    )
+    found = score(Task.ACTS, reference, hypothesis)
+    roles = {role for role, _, _ in rows}
+    for suffix in ["", *(f"_{role}" for role in roles if len(roles) > 1)]:
+        _, true, given = zip(*(row for row in rows if f"_{row[0]}".startswith(suffix)), strict=True)
+        kappa = cohen_kappa_score(true, given) if len({*true, *given}) > 1 else 0
+        assert found[f"kappa{suffix}"] == pytest.approx(kappa)
+        assert found[f"macro_f1{suffix}"] == pytest.approx(
+            100 * f1_score(true, given, average="macro")
+        )
+
+
+def test_with_other_cuts_a_segment_is_compared_at_its_middle():
+    found = score(Task.ACTS, dialogue("a b c=x | d e f=y"), dialogue("a=y | b c d=x | e f=y"))
+    assert (found["kappa"], found["macro_f1"], found["der"]) == (1, 100, 100)
 
 
 def test_outer_spaces_drafts_and_unlabelled_turns_do_not_count():
     spaced = [Segment(start=0, end=2, act="x"), Segment(start=2, end=3, act="y")]
     reference = dialogue("a=x | b=y", "c", turn("d=x", draft=True))
     hypothesis = dialogue(turn("a b", segments=spaced), "c=q", "d=q")
-    assert set(score(Task.ACTS, reference, hypothesis).values()) == {0}
+    found = score(Task.ACTS, reference, hypothesis)
+    assert (found.pop("kappa"), found.pop("macro_f1"), set(found.values())) == (1, 100, {0})
 
 
 @given(st.lists(st.integers(-2, 1), max_size=6), st.lists(st.integers(-2, 1), max_size=6))
@@ -112,7 +140,8 @@ def test_the_metric_sums_before_it_divides():
     metric = DialogueMetric(Scorer((Task.ACTS,), given_segments=True))
     assert [metric([one], [other])["daer"] for one, other in pairs] == [100, 0]
     assert (metric.compute()["daer"], metric.compute()["accuracy"]) == (25, 75)
-    assert +add_up(metric.counts()) == +add_up(ACTS.count(*pair) for pair in pairs)
+    expected = add_up(ACTS.count(*pair) for pair in pairs)
+    assert add_up(metric.counts()) == {name: expected[name] for name in ACTS.count_names}
 
 
 def test_a_signature_follows_the_references_and_the_view_but_not_the_order_or_other_tasks():

@@ -237,7 +237,11 @@ class DialogueDataModule(LightningDataModule):
     def _require_few_labels(self, task: Task, dialogues: Sequence[Dialogue]) -> None:
         turns = [d.turns[position] for d in dialogues for position in task.targets(d)]
         if task is Task.ACTS:
-            acts = {(turn.role, segment.act) for turn in turns for segment in turn.segments or []}
+            acts = {
+                (turn.evident_role, segment.act)
+                for turn in turns
+                for segment in turn.segments or []
+            }
             if len(acts) > MOST_LABELS:
                 raise UserError(
                     f"{self._source} has {len({act for _, act in acts}):,} different acts, or "
@@ -272,7 +276,7 @@ def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]
         )
     if labelled < len(dialogues):
         yield f"Dialogues left out, as unlabelled or drafts: {len(dialogues) - labelled:,}."
-    if not any(turn.role for turn in turns):
+    if not any(turn.evident_role for turn in turns):
         yield (
             "No turn has a role. If the speakers play parts, such as user and system, "
             "add a 'role' column or --roles 'Sam=system,*=user': models ignore speakers' names."

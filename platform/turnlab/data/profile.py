@@ -49,7 +49,7 @@ class Counts:
         spoken = [form for form in forms if not is_punctuation(form)]
         words.update(spoken)
         self.turns += 1
-        self.with_role += turn.role is not None
+        self.with_role += turn.evident_role is not None
         self.punctuated += len(spoken) < len(forms)
 
 
@@ -85,7 +85,7 @@ class Profile(BaseModel):
         acts = sorted({s.act for turn in checked for s in turn.segments or [] if s.act})
         return cls(
             acts={act: act_names.get(act, "") for act in acts},
-            roles=sorted({turn.role for turn in turns if turn.role}),
+            roles=sorted({role for turn in turns if (role := turn.evident_role)}),
             words=sorted(word for word, count in spread.items() if count >= _LEAST_DIALOGUES),
             counts=counts,
             labels_whole_rows=bool(acts) and are_coded_units(turns),
@@ -108,7 +108,7 @@ class Comparison:
     def add(self, dialogue: Dialogue) -> None:
         words = self._counts.add(dialogue, self._tasks)
         self._counts.unknown += sum(n for word, n in words.items() if word not in self._words)
-        self._has_known_role |= any(turn.role in self._profile.roles for turn in dialogue.turns)
+        self._has_known_role |= any(t.evident_role in self._profile.roles for t in dialogue.turns)
 
     def differences(self) -> Iterator[str]:
         found, usual = self._counts, self._profile.counts

@@ -136,7 +136,9 @@ def _anonymous(dialogue: Dialogue, changes: Callable[[Turn], dict[str, Any]]) ->
     names = dict.fromkeys(turn.speaker for turn in dialogue.turns)
     numbers = {name: str(number) for number, name in enumerate(names, start=1)}
     turns = [
-        turn.replace(speaker=numbers[turn.speaker], source_rows=None, **changes(turn))
+        turn.replace(
+            speaker=numbers[turn.speaker], role=turn.evident_role, source_rows=None, **changes(turn)
+        )
         for turn in dialogue.turns
     ]
     return dialogue.replace(turns=turns)

@@ -25,10 +25,10 @@ def count(expected: Dialogue, found: Dialogue) -> Counts:
     pairs = Counter[tuple[str | None, str | None, str | None]]()
     for position in Task.ACTS.targets(expected):
         turn, answers = expected.turns[position], found.turns[position].segments or []
-        starts = [answer.start for answer in answers[1:]]
+        role, starts = turn.evident_role, [answer.start for answer in answers[1:]]
         for segment in turn.segments or []:
             index = bisect_right(starts, (segment.start + segment.end) // 2)
-            pairs[turn.role, segment.act, answers[index].act if answers else None] += 1
+            pairs[role, segment.act, answers[index].act if answers else None] += 1
     counts: Counts = Counter()
     for (role, reference, hypothesis), number in pairs.items():
         counts[_key("reference", role, reference)] += number
