@@ -12,14 +12,14 @@ NULL_CONCEPT = "null"
 LONGEST_TURN = 1_000_000
 """In characters: about twenty hours of speech."""
 _DEV_SPELLINGS = {"val", "valid", "validation", "development"}
-_ROLE_WORDS = frozenset(
+_ROLE_WORDS = (  # noqa: SIM905
     "adviser advisor agent assistant attorney buyer caller candidate caregiver chair child client "
     "clinician coach counsellor counselor customer dispatcher doctor expert facilitator father "
     "follower giver guest host instructor interviewee interviewer judge learner mediator mentor "
     "moderator mother nurse officer operator parent participant patient physician pupil "
     "receptionist representative researcher respondent seeker seller student supporter teacher "
-    "therapist tutor witness".split()
-)
+    "therapist tutor witness"
+).split()
 
 
 class _Record(BaseModel):

@@ -49,7 +49,8 @@ def find_segments(
 def segment_firsts(stream: Stream, lasts: Ints) -> Ints:
     """The first token of each segment, given the last ones. A mark belongs to no segment."""
     words = np.flatnonzero([form != MARK for form in stream.forms])
-    return words[np.searchsorted(words, np.r_[-1, lasts][:-1], side="right")]
+    firsts: Ints = words[np.searchsorted(words, np.r_[-1, lasts][:-1], side="right")]
+    return firsts
 
 
 def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import Module, ModuleList
 
 from turnlab.data.profile import are_coded_units
 from turnlab.dialogue import Dialogue, Segment
@@ -19,8 +20,6 @@ from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.auto import sentence_encoder
 from turnlab_modules.acts.auto.blend import Blend
 from turnlab_modules.acts.auto.features import (
-    ENCODER,
-    NGRAMS,
     READY_MADE,
     Gaps,
     Segments,
@@ -85,20 +84,19 @@ class Auto(DialogueModel):
         spec, learned = StoredModel(ready_made()["acts-en"]).read()
         self.tagger: IsoTagger | None = _restored_tagger(spec.init_args, learned)
         is_english = self.tagger.is_english([s.dialogue for s in segments])
-        self.encoder = self._load_encoder(is_english, all(len(d.turns) == 1 for d in dialogues))
-        names = (NGRAMS, READY_MADE, ENCODER)
+        encoders = self._encoders(is_english, all(len(d.turns) == 1 for d in dialogues))
 
-        self.cutter = self._fit_cutter([s.dialogue for s in segments], names)
+        self.cutter = self._fit_cutter([s.dialogue for s in segments])
         acts = [str(act) for dialogue in segments for act in dialogue.acts]
         roles = [role for dialogue in segments for role in dialogue.roles]
         usual_roles = [role for role, _ in Counter(roles).most_common(_MOST_ROLES)]
-        features = segment_features(segments, names, usual_roles, self.tagger, self.encoder)
+        features = segment_features(segments, usual_roles, self.tagger, encoders)
         folds = _folds([len(dialogue.wanted) for dialogue in segments], self.folds, acts)
         self.labeller, highest = Labeller.fit(features, acts, roles, folds, self.regularisation)
 
         used = {*self.labeller.candidates, *(self.cutter.weights if self.cutter else ())}
         self.tagger = self.tagger if READY_MADE in used else None
-        self.encoder = self.encoder if ENCODER in used else None
+        self.encoders = ModuleList(e for e in encoders if e.tables["name"] in used)
         self.tables = {
             "roles": usual_roles,
             "labeller": self.labeller.tables(),
@@ -106,7 +104,7 @@ class Auto(DialogueModel):
                 highest if len(highest) else 0, np.linspace(0, 1, 1001)
             ).tolist(),
             "tagger": self.tagger and {"settings": spec.init_args, "tables": learned.tables},
-            "encoder": self.encoder and self.encoder.tables,
+            "encoders": [encoder.tables for encoder in self.encoders],
         }
 
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
@@ -114,9 +112,7 @@ class Auto(DialogueModel):
         segments = list(map(Segments, cut))
         if not (roles := [role for dialogue in segments for role in dialogue.roles]):
             return list(cut)
-        features = segment_features(
-            segments, self.labeller.candidates, self.tables["roles"], self.tagger, self.encoder
-        )
+        features = segment_features(segments, self.tables["roles"], self.tagger, self.encoders)
         probabilities, chosen = self.labeller.label(features, roles)
         confidences = np.concatenate(certainties) * probabilities[np.arange(len(roles)), chosen]
         acts = self.labeller.acts
@@ -141,12 +137,10 @@ class Auto(DialogueModel):
             for name, blend in blends.items()
             for key, array in blend.to_arrays().items()
         }
-        for name, layers in (
-            ("tagger", self.tagger and self.tagger.network),
-            ("encoder", self.encoder),
-        ):
-            pretrained = layers.state_dict() if layers else {}
-            weights |= {f"{name}.{key}": tensor.half() for key, tensor in pretrained.items()}
+        pretrained: dict[str, Module] = {f"encoder{n}": e for n, e in enumerate(self.encoders)}
+        pretrained |= {"tagger": self.tagger.network} if self.tagger else {}
+        for name, layers in pretrained.items():
+            weights |= {f"{name}.{key}": t.half() for key, t in layers.state_dict().items()}
         return Learned(self.tables | {"blends": {n: b.weights for n, b in blends.items()}}, weights)
 
     def restore(self, learned: Learned) -> None:
@@ -161,21 +155,24 @@ class Auto(DialogueModel):
         }
         self.cutter = blends.pop("cutter", None)
         self.labeller = Labeller.from_tables(self.tables["labeller"], list(blends.values()))
-        tagger, encoder = self.tables["tagger"], self.tables["encoder"]
+        tagger = self.tables["tagger"]
         self.tagger = tagger and _restored_tagger(
             tagger["settings"], Learned(tagger["tables"], part("tagger"))
         )
-        self.encoder = encoder and SentenceEncoder.restore(encoder, part("encoder"))
+        self.encoders = ModuleList(
+            SentenceEncoder.restore(tables, part(f"encoder{n}"))
+            for n, tables in enumerate(self.tables["encoders"])
+        )
 
     def training_text(self) -> str:
         return "weights learned from the training text, by the hashes of its words and phrases"
 
-    def _load_encoder(self, is_english: bool, are_utterances: bool) -> SentenceEncoder | None:
+    def _encoders(self, is_english: bool, are_utterances: bool) -> list[SentenceEncoder]:
         if self.source == _USUAL_ENCODER:
             return sentence_encoder.usual(is_english, are_utterances)
-        return SentenceEncoder.fetch(self.source) if self.source else None
+        return [SentenceEncoder.fetch(self.source)] if self.source else []
 
-    def _fit_cutter(self, dialogues: Sequence[Dialogue], names: Sequence[str]) -> Blend | None:
+    def _fit_cutter(self, dialogues: Sequence[Dialogue]) -> Blend | None:
         """None where the training turns are hardly ever cut."""
         if are_coded_units([turn for dialogue in dialogues for turn in dialogue.turns]):
             return None
@@ -191,7 +188,7 @@ class Auto(DialogueModel):
         if is_end.all() or not is_end.any():
             return None
         folds = _folds([len(gaps.tokens) for gaps in examples], self.folds)
-        features = gap_features(examples, names, self.tagger)
+        features = gap_features(examples, self.tagger)
         return Blend.fit(features, is_end, folds, self.regularisation)[0]
 
     def _cut(self, dialogue: Dialogue) -> tuple[Dialogue, Floats]:
@@ -200,7 +197,7 @@ class Auto(DialogueModel):
         ends = np.array(stream.must_end, float)
         gaps = _inner_gaps(stream)
         if self.cutter and len(gaps := gaps[ends[gaps] == 0]):
-            features = gap_features([Gaps(stream, gaps)], self.cutter.weights, self.tagger)
+            features = gap_features([Gaps(stream, gaps)], self.tagger)
             ends[gaps] = self.cutter.probabilities(features, len(gaps))[:, 1]
         lasts = np.flatnonzero(is_end := ends > self.cut_threshold)
         firsts = segment_firsts(stream, lasts)

@@ -51,7 +51,8 @@ class Blend:
             return cls({}, {}, np.zeros(1)), np.ones((len(classes), 1)), np.arange(len(classes))
         heads = {name: _scaling(blocks) for name, blocks in candidates.items()}
         inputs = {name: _scaled(blocks, heads[name]) for name, blocks in candidates.items()}
-        scores, rows = [], []
+        scores: list[Floats] = []
+        rows: list[Ints] = []
         for fold in np.unique(folds):
             train, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if len(train) == 0 or sum(map(len, rows)) >= _ENOUGH_HELD_OUT:
@@ -92,14 +93,14 @@ class Blend:
     @classmethod
     def from_arrays(cls, weights: dict[str, float], arrays: Arrays) -> Self:
         heads: dict[str, Arrays] = {name: {} for name in weights}
-        for name, _, key in (path.partition("/") for path in arrays if path != "bias"):
+        for name, _, key in (path.rpartition("/") for path in arrays if path != "bias"):
             heads[name][key] = arrays[f"{name}/{key}"]
         return cls(weights, heads, arrays["bias"])
 
 
 def _scaling(blocks: Sequence[Block]) -> Arrays:
     """For counts, the columns that occur and their inverse frequencies. Else a mean and a scale."""
-    head = {}
+    head: Arrays = {}
     for n, (values, _) in enumerate(blocks):
         if sparse.issparse(values):
             columns, uses = np.unique(values.indices, return_counts=True)

@@ -1,6 +1,6 @@
 """What the candidates see of a gap between two words, and of a segment."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +18,8 @@ from turnlab_modules.acts.iso_tagger import IsoTagger
 from turnlab_modules.acts.tag_decoding import segment_firsts
 from turnlab_modules.acts.token_stream import MARK, Stream, token_stream
 
-NGRAMS, READY_MADE, ENCODER = "n-grams", "acts-en", "encoder"
+NGRAMS, READY_MADE = "n-grams", "acts-en"
+"""The candidates that need no download. An encoder's goes by that encoder's name."""
 W = dict(
     prev=0.4,
     next=0.25,
@@ -92,14 +93,10 @@ class Segments:
         return self.stream.places[lasts[unit]][0] if 0 <= unit < len(lasts) else None
 
 
-def gap_features(
-    dialogues: Sequence[Gaps], names: Collection[str], tagger: IsoTagger | None
-) -> Candidates:
-    """For the named candidates, a row for each gap."""
-    candidates = {}
-    if NGRAMS in names:
-        candidates[NGRAMS] = [Block(_hashed(row for gaps in dialogues for row in _around(gaps)), 2)]
-    if READY_MADE in names and tagger:
+def gap_features(dialogues: Sequence[Gaps], tagger: IsoTagger | None) -> Candidates:
+    """For each candidate, a row for each gap."""
+    candidates = {NGRAMS: [Block(_hashed(row for gaps in dialogues for row in _around(gaps)), 2)]}
+    if tagger:
         before, after, ends = [], [], []
         for stream, tokens in dialogues:
             states = tagger.states(stream)
@@ -113,12 +110,11 @@ def gap_features(
 
 def segment_features(
     dialogues: Sequence[Segments],
-    names: Collection[str],
     roles: Sequence[str | None],
     tagger: IsoTagger | None,
-    encoder: SentenceEncoder | None,
+    encoders: Iterable[SentenceEncoder],
 ) -> Candidates:
-    """For the named candidates, a row for each wanted unit."""
+    """For each candidate, a row for each wanted unit. `roles` are those to tell apart."""
     units = [(dialogue, unit) for dialogue in dialogues for unit in dialogue.wanted]
     before, texts, after = ([d.text(unit + step) for d, unit in units] for step in (-1, 0, 1))
     places = [dialogue.place(unit) for dialogue, unit in units]
@@ -131,10 +127,9 @@ def segment_features(
         ],
         np.float32,
     )
-    candidates = {}
-    if NGRAMS in names:
-        starts, ends, *_ = zip(*places, strict=True)
-        candidates[NGRAMS] = [
+    starts, ends, *_ = zip(*places, strict=True)
+    candidates = {
+        NGRAMS: [
             Block(_hashed(map(_word_ngrams, words))),
             Block(_hashed(map(_character_ngrams, words)), W["chars"]),
             Block(_hashed(map(_ends, words)), W["ends"]),
@@ -142,14 +137,15 @@ def segment_features(
             Block(_hashed(map(_neighbour, before, starts)), W["prev"]),
             Block(_hashed(map(_neighbour, after, ends)), W["next"]),
         ]
-    if READY_MADE in names and tagger:
+    }
+    if tagger:
         pooled = zip(*(_pooled_states(d, tagger) for d in dialogues if d.wanted), strict=True)
         blocks = zip(pooled, (W["first"], W["mean"], 1), strict=True)
         candidates[READY_MADE] = [Block(np.concatenate(part), weight) for part, weight in blocks]
         candidates[READY_MADE].append(Block(shape, W["eplace"]))
-    if ENCODER in names and encoder:
+    for encoder in encoders:
         vectors, context = np.split(encoder.vectors(texts + before), 2)
-        candidates[ENCODER] = [
+        candidates[encoder.tables["name"]] = [
             Block(vectors),
             Block(context, W["eprev"]),
             Block(shape, W["eplace"]),

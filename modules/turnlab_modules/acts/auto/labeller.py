@@ -53,7 +53,7 @@ class Labeller:
                 _rows(candidates, rows), classes, folds[rows], regularisation
             )
             handicaps = _handicaps(classes, held_out, tested).tolist()
-            its_roles = list(dict.fromkeys(roles[row] for row in rows))
+            its_roles = list(dict.fromkeys(roles[row] for row in rows.tolist()))
             schemes.append(Scheme(its_roles, members.tolist(), handicaps))
             blends.append(blend)
             highest.append(held_out.max(axis=1))
@@ -63,7 +63,7 @@ class Labeller:
     @property
     def candidates(self) -> set[str]:
         """Those whose features it needs."""
-        return {NGRAMS, *(name for blend in self.blends for name in blend.weights)}
+        return {name for blend in self.blends for name in blend.weights}
 
     def label(self, candidates: Candidates, roles: Sequence[str | None]) -> tuple[Floats, Ints]:
         """The probabilities [segment, act], and each segment's act."""

@@ -4,6 +4,7 @@ import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,10 @@ from turnlab_modules.acts.token_encoders import PretrainedEncoder
 
 log = logging.getLogger(__name__)
 
-ENGLISH_TALK = "sentence-transformers/all-MiniLM-L6-v2"
-ENGLISH_UTTERANCES = "sentence-transformers/all-mpnet-base-v2"
-"""Eight times as slow, and worth it where the topic decides and there is no context."""
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH_TALK = ("sentence-transformers/all-MiniLM-L6-v2",)
+ENGLISH_UTTERANCES = ("sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2")
+"""Eight times as slow, and worth it where the texts are short and their topic decides."""
+MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
 
 _MOST_PIECES = 64
 _PIECES_AT_ONCE = 2048
@@ -44,6 +45,7 @@ class SentenceEncoder(PretrainedEncoder):
         encoder = cls(cls.learn(source), source).half().float()
         sums = [weights.sum().item() for weights in encoder.parameters()]
         encoder.tables["fingerprint"] = fingerprint([sums, encoder.tables["tokeniser"]])
+        encoder.tables["name"] = Path(source).name
         return encoder
 
     @classmethod
@@ -68,8 +70,8 @@ class SentenceEncoder(PretrainedEncoder):
         with reporting_progress("Encoding", len(new), "texts") as advance:
             for length, alike in by_length.items():
                 for first in range(0, len(alike), size := _PIECES_AT_ONCE // length):
-                    batch, pieces = zip(*alike[first : first + size], strict=True)
-                    states = self.model(torch.tensor(pieces, device=self.model.device))[0]
+                    batch, inputs = zip(*alike[first : first + size], strict=True)
+                    states = self.model(torch.tensor(inputs, device=self.model.device))[0]
                     means = torch.nn.functional.normalize(states.mean(dim=1)).half().cpu().numpy()
                     found |= zip(batch, means, strict=True)
                     advance(units=len(batch))
@@ -86,13 +88,13 @@ class SentenceEncoder(PretrainedEncoder):
         return [self._opening, *pieces, self._separator]
 
 
-def usual(is_english: bool, are_utterances: bool) -> SentenceEncoder | None:
-    """The encoder that suits the corpus, or None if it can't be downloaded."""
+def usual(is_english: bool, are_utterances: bool) -> list[SentenceEncoder]:
+    """The encoders that suit the corpus, but for any that can't be downloaded."""
     english = ENGLISH_UTTERANCES if are_utterances else ENGLISH_TALK
-    return _if_available(english if is_english else MULTILINGUAL)
+    return list(filter(None, map(_if_available, english if is_english else MULTILINGUAL)))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _if_available(source: str) -> SentenceEncoder | None:
     log.info("Using the encoder %s, which is downloaded once.", source)
     try:
