@@ -5,5 +5,5 @@ model:
 data:
   corpus: acts-en-data
 trainer:
-  max_epochs: 6
+  max_epochs: 5
 select: dev/segdaer

@@ -28,6 +28,17 @@ class Learned:
     """JSON values, such as vocabularies and label names."""
     weights: dict[str, Tensor]
 
+    def with_parts(self, parts: Mapping[str, "Learned"]) -> "Learned":
+        """With what other models learned, each under a name that `part` takes."""
+        tables = self.tables | {name: part.tables for name, part in parts.items()}
+        weights = {f"{n}.{key}": t for n, part in parts.items() for key, t in part.weights.items()}
+        return Learned(tables, self.weights | weights)
+
+    def part(self, name: str) -> "Learned":
+        """What `with_parts` added under this name."""
+        keys = (key for key in self.weights if key.startswith(f"{name}."))
+        return Learned(self.tables[name], {key[len(name) + 1 :]: self.weights[key] for key in keys})
+
     def as_stored(self) -> "Learned":
         """With the tables as they come back from JSON: tuples as lists, and all keys as text."""
         try:

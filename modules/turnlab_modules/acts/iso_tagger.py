@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import Dialogue, Segment
 from turnlab.errors import UserError
 from turnlab.model import Learned
 from turnlab.settings import require
@@ -33,6 +33,10 @@ log = logging.getLogger(__name__)
 
 _MARKED_SHARE = 0.35
 """Of the training windows, so many show where the segments are, as `--given-segments` does."""
+_REACTIONS = ("agreement", "disagreement", "autoPositive", "stalling", "other")
+_LONGEST_REACTION = 4
+"""In words. A longer segment that may be either a reaction or a statement is a statement."""
+_LONG = " (long)"
 _SPELLINGS = {
     "mhm": "u?m+-?h+u?m+",
     "uhhuh": "[ua]h?-?huh|aha",
@@ -63,7 +67,7 @@ class IsoTagger(Tagger):
 
     def __init__(
         self,
-        size: int = 128,
+        size: int = 160,
         layers: int = 2,
         dropout: float = 0.25,
         learning_rate: float = 0.005,
@@ -92,7 +96,7 @@ class IsoTagger(Tagger):
         self._has_warned = False
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
-        acts, found = list(scheme()["acts"]), Labels.learn(dialogues)
+        acts, found = list(scheme()["acts"]), Labels.learn(list(map(_with_lengths, dialogues)))
         roles = [None, *filter(None, found.roles)]
         forms = Counter(_respelt(form) for d in dialogues for form in token_stream(d).forms)
         self.tables = {
@@ -108,6 +112,7 @@ class IsoTagger(Tagger):
         self.source_layer = nn.Linear(self.network.acts.in_features, len(allowed))
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
+        dialogues = list(map(_with_lengths, dialogues))
         if not training:
             views = [[self._encode(token_stream(d), self._sources) for d in dialogues]]
             return DataLoader(TrainingWindows(views, None), WINDOWS_AT_ONCE)
@@ -182,12 +187,30 @@ class IsoTagger(Tagger):
         return token_stream(_without_roles(dialogue), marks_cuts=True)
 
 
-def _meanings(source: str) -> list[str]:
-    if source in scheme()["acts"]:
+def _with_lengths(dialogue: Dialogue) -> Dialogue:
+    """Mark the labels of long segments that have another scheme's acts."""
+
+    def marked(text: str, segment: Segment) -> Segment:
+        is_long = len(text[segment.start : segment.end].split()) > _LONGEST_REACTION
+        is_foreign = segment.act and segment.act not in scheme()["acts"]
+        return segment.replace(act=f"{segment.act}{_LONG}") if is_long and is_foreign else segment
+
+    turns = [
+        turn.replace(segments=turn.segments and [marked(turn.text, s) for s in turn.segments])
+        for turn in dialogue.turns
+    ]
+    return dialogue.replace(turns=turns)
+
+
+@cache
+def _meanings(label: str) -> list[str]:
+    """The acts that a training label may stand for."""
+    if (source := label.removesuffix(_LONG)) in scheme()["acts"]:
         return [source]
     for pattern, acts in scheme()["sources"].items():
         if fnmatchcase(source, pattern):
-            return list(acts)
+            is_too_long = source != label and "inform" in acts
+            return [act for act in acts if not (is_too_long and act in _REACTIONS)]
     raise UserError(f"acts-en has no act '{source}'. For acts of your own, run auto.")
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch.nn import Module, ModuleList
+from torch.nn import ModuleList
 
 from turnlab.data.profile import are_coded_units
 from turnlab.dialogue import Dialogue, Segment
@@ -24,6 +23,7 @@ from turnlab_modules.acts.auto.features import (
     Gaps,
     Segments,
     gap_features,
+    places,
     segment_features,
 )
 from turnlab_modules.acts.auto.labeller import Labeller
@@ -92,19 +92,20 @@ class Auto(DialogueModel):
         usual_roles = [role for role, _ in Counter(roles).most_common(_MOST_ROLES)]
         features = segment_features(segments, usual_roles, self.tagger, encoders)
         folds = _folds([len(dialogue.wanted) for dialogue in segments], self.folds, acts)
-        self.labeller, highest = Labeller.fit(features, acts, roles, folds, self.regularisation)
+        self.labeller, highest = Labeller.fit(
+            features, acts, roles, places(segments), folds, self.regularisation
+        )
 
         used = {*self.labeller.candidates, *(self.cutter.weights if self.cutter else ())}
         self.tagger = self.tagger if READY_MADE in used else None
         self.encoders = ModuleList(e for e in encoders if e.tables["name"] in used)
         self.tables = {
             "roles": usual_roles,
-            "labeller": self.labeller.tables(),
             "quantiles": np.quantile(
                 highest if len(highest) else 0, np.linspace(0, 1, 1001)
             ).tolist(),
-            "tagger": self.tagger and {"settings": spec.init_args, "tables": learned.tables},
-            "encoders": [encoder.tables for encoder in self.encoders],
+            "tagger_settings": spec.init_args,
+            "encoders": len(self.encoders),
         }
 
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
@@ -113,7 +114,7 @@ class Auto(DialogueModel):
         if not (roles := [role for dialogue in segments for role in dialogue.roles]):
             return list(cut)
         features = segment_features(segments, self.tables["roles"], self.tagger, self.encoders)
-        probabilities, chosen = self.labeller.label(features, roles)
+        probabilities, chosen = self.labeller.label(features, roles, places(segments))
         confidences = np.concatenate(certainties) * probabilities[np.arange(len(roles)), chosen]
         acts = self.labeller.acts
         if self.abstain:
@@ -130,38 +131,20 @@ class Auto(DialogueModel):
         ]
 
     def export(self) -> Learned:
-        blends = {f"labeller{n}": blend for n, blend in enumerate(self.labeller.blends)}
-        blends |= {"cutter": self.cutter} if self.cutter else {}
-        weights = {
-            f"{name}.{key}": torch.from_numpy(array)
-            for name, blend in blends.items()
-            for key, array in blend.to_arrays().items()
-        }
-        pretrained: dict[str, Module] = {f"encoder{n}": e for n, e in enumerate(self.encoders)}
-        pretrained |= {"tagger": self.tagger.network} if self.tagger else {}
-        for name, layers in pretrained.items():
-            weights |= {f"{name}.{key}": t.half() for key, t in layers.state_dict().items()}
-        return Learned(self.tables | {"blends": {n: b.weights for n, b in blends.items()}}, weights)
+        parts = {"labeller": self.labeller, "cutter": self.cutter, "tagger": self.tagger}
+        parts |= {f"encoder{n}": encoder for n, encoder in enumerate(self.encoders)}
+        exported = {name: part.export() for name, part in parts.items() if part}
+        return Learned(self.tables, {}).with_parts(exported)
 
     def restore(self, learned: Learned) -> None:
-        def part(name: str) -> dict[str, torch.Tensor]:
-            found = learned.weights.items()
-            return {k.partition(".")[2]: t for k, t in found if k.startswith(f"{name}.")}
-
-        self.tables = learned.tables
-        blends = {
-            name: Blend.from_arrays(weights, {key: t.numpy() for key, t in part(name).items()})
-            for name, weights in self.tables["blends"].items()
-        }
-        self.cutter = blends.pop("cutter", None)
-        self.labeller = Labeller.from_tables(self.tables["labeller"], list(blends.values()))
-        tagger = self.tables["tagger"]
-        self.tagger = tagger and _restored_tagger(
-            tagger["settings"], Learned(tagger["tables"], part("tagger"))
-        )
+        self.tables = tables = learned.tables
+        self.labeller = Labeller.restore(learned.part("labeller"))
+        self.cutter = Blend.restore(learned.part("cutter")) if "cutter" in tables else None
+        self.tagger = None
+        if "tagger" in tables:
+            self.tagger = _restored_tagger(tables["tagger_settings"], learned.part("tagger"))
         self.encoders = ModuleList(
-            SentenceEncoder.restore(tables, part(f"encoder{n}"))
-            for n, tables in enumerate(self.tables["encoders"])
+            SentenceEncoder.restore(learned.part(f"encoder{n}")) for n in range(tables["encoders"])
         )
 
     def training_text(self) -> str:

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.special import log_softmax
 
+from turnlab.model import Learned
 from turnlab_modules.acts.arrays import Floats, Ints
 
 _ENOUGH_HELD_OUT = 5000
 """Further folds would hardly change a handful of weights."""
 _LEAST_SHARE = 0.03
 """A candidate with less of the total weight is dropped, which saves its time and its room."""
+
+_PULL = 5
 
 Arrays = dict[str, np.ndarray]
 
@@ -83,19 +87,20 @@ class Blend:
         probabilities: Floats = np.exp(log_softmax(total, axis=1))
         return probabilities
 
-    def to_arrays(self) -> Arrays:
-        """All but `weights`, by flat names."""
-        flat = {
-            f"{n}/{key}": array for n, head in self.heads.items() for key, array in head.items()
+    def export(self) -> Learned:
+        heads = {
+            f"head{n}": Learned({}, {key: torch.from_numpy(array) for key, array in head.items()})
+            for n, head in enumerate(self.heads.values())
         }
-        return flat | {"bias": self.bias}
+        return Learned({"weights": self.weights, "bias": self.bias.tolist()}, {}).with_parts(heads)
 
     @classmethod
-    def from_arrays(cls, weights: dict[str, float], arrays: Arrays) -> Self:
-        heads: dict[str, Arrays] = {name: {} for name in weights}
-        for name, _, key in (path.rpartition("/") for path in arrays if path != "bias"):
-            heads[name][key] = arrays[f"{name}/{key}"]
-        return cls(weights, heads, arrays["bias"])
+    def restore(cls, learned: Learned) -> Self:
+        heads = {
+            name: {key: tensor.numpy() for key, tensor in learned.part(f"head{n}").weights.items()}
+            for n, name in enumerate(learned.tables["weights"])
+        }
+        return cls(learned.tables["weights"], heads, np.array(learned.tables["bias"]))
 
 
 def _scaling(blocks: Sequence[Block]) -> Arrays:
@@ -174,25 +179,37 @@ def _log_prior(classes: Ints, count: int) -> Floats:
 
 
 def _weights(scores: Floats, classes: Ints) -> Floats:
-    """The weights with the least log loss, for scores [candidate or prior, example, class]."""
+    """For scores [each candidate and then the prior, example, class]."""
+    candidates = len(scores) - 1
+    even = np.r_[np.full(candidates, 1 / candidates), 0]
+    weights = likeliest_weights(scores, classes, even, [(0, None)] * candidates + [(-1, 1)])
+    is_used = weights[:-1] > _LEAST_SHARE * weights[:-1].sum()
+    bounds = [(0, None if used else 0) for used in is_used]
+    return weights if all(is_used) else likeliest_weights(scores, classes, even, [*bounds, (-1, 1)])
+
+
+def likeliest_weights(
+    scores: Floats,
+    classes: Ints,
+    usual: Floats,
+    bounds: Sequence[tuple[float, float | None]] = ((0, None),),
+) -> Floats:
+    """The weights for scores [source, example, class] whose softmax has the least log loss.
+
+    A pull towards the `usual` weights decides where there are very few examples.
+    """
     from scipy.optimize import minimize
 
-    candidates, rows = len(scores) - 1, np.arange(len(classes))
-    even = np.r_[np.full(candidates, 1 / candidates), 0]
+    rows = np.arange(len(classes))
     true_scores = scores[:, rows, classes].sum(axis=1)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         log_probabilities = log_softmax(np.tensordot(weights, scores, 1), axis=1)
         gradient = np.tensordot(scores, np.exp(log_probabilities), 2) - true_scores
-        # The pull towards even weights decides only where there are very few labels.
-        pull = 5 * (weights - even)
-        return pull @ (weights - even) - log_probabilities[rows, classes].sum(), gradient + 2 * pull
+        pull = _PULL * (weights - usual)
+        return pull @ (weights - usual) - log_probabilities[
+            rows, classes
+        ].sum(), gradient + 2 * pull
 
-    def best(is_used: Sequence[bool]) -> Floats:
-        bounds = [*((0, None if used else 0) for used in is_used), (-1, 1)]
-        found: Floats = minimize(loss, even * [*is_used, 0], jac=True, bounds=bounds).x
-        return found
-
-    weights = best([True] * candidates)
-    is_used = (weights[:-1] > _LEAST_SHARE * weights[:-1].sum()).tolist()
-    return weights if all(is_used) else best(is_used)
+    weights: Floats = minimize(loss, usual, jac=True, bounds=bounds, tol=1e-5).x
+    return weights

@@ -7,12 +7,14 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from sklearn.feature_extraction import FeatureHasher
 
 from turnlab.dialogue import Dialogue
 from turnlab.tokens import Tokeniser
 from turnlab_modules.acts.arrays import Ints
 from turnlab_modules.acts.auto.blend import Block, Candidates
+from turnlab_modules.acts.auto.context import Place
 from turnlab_modules.acts.auto.sentence_encoder import SentenceEncoder
 from turnlab_modules.acts.iso_tagger import IsoTagger
 from turnlab_modules.acts.tag_decoding import segment_firsts
@@ -81,7 +83,7 @@ class Segments:
         (_, start, _), (_, _, end) = (self.stream.places[side[unit]] for side in self.spans)
         return self.dialogue.turns[position].text[start:end]
 
-    def place(self, unit: int) -> tuple[bool, ...]:
+    def edges(self, unit: int) -> tuple[bool, ...]:
         """Whether a unit starts its turn, ends it, is near the dialogue's start, and its end."""
         before, position, after = map(self._position, (unit - 1, unit, unit + 1))
         assert position is not None
@@ -93,6 +95,19 @@ class Segments:
         return self.stream.places[lasts[unit]][0] if 0 <= unit < len(lasts) else None
 
 
+def places(dialogues: Sequence[Segments]) -> list[Place]:
+    """Where each wanted unit stands."""
+    found = []
+    for number, segments in enumerate(dialogues):
+        turns, speakers = segments.dialogue.turns, dict[str, int]()
+        for unit in segments.wanted:
+            position = segments.stream.places[segments.spans[1][unit]][0]
+            speaker = speakers.setdefault(turns[position].speaker, len(speakers))
+            found.append(Place(number, position, unit, speaker))
+    return found
+
+
+@torch.no_grad()
 def gap_features(dialogues: Sequence[Gaps], tagger: IsoTagger | None) -> Candidates:
     """For each candidate, a row for each gap."""
     candidates = {NGRAMS: [Block(_hashed(row for gaps in dialogues for row in _around(gaps)), 2)]}
@@ -117,23 +132,23 @@ def segment_features(
     """For each candidate, a row for each wanted unit. `roles` are those to tell apart."""
     units = [(dialogue, unit) for dialogue in dialogues for unit in dialogue.wanted]
     before, texts, after = ([d.text(unit + step) for d, unit in units] for step in (-1, 0, 1))
-    places = [dialogue.place(unit) for dialogue, unit in units]
+    edges = [dialogue.edges(unit) for dialogue, unit in units]
     unit_roles = [role for dialogue in dialogues for role in dialogue.roles]
     words = list(map(_TOKENISER.forms, texts))
     shape = np.array(
         [
-            [*place, np.log(len(forms)) / 2, *(role == known for known in roles)]
-            for place, forms, role in zip(places, words, unit_roles, strict=True)
+            [*edge, np.log(len(forms)) / 2, *(role == known for known in roles)]
+            for edge, forms, role in zip(edges, words, unit_roles, strict=True)
         ],
         np.float32,
     )
-    starts, ends, *_ = zip(*places, strict=True)
+    starts, ends, *_ = zip(*edges, strict=True)
     candidates = {
         NGRAMS: [
             Block(_hashed(map(_word_ngrams, words))),
             Block(_hashed(map(_character_ngrams, words)), W["chars"]),
             Block(_hashed(map(_ends, words)), W["ends"]),
-            Block(_hashed(map(_shape, places, words, unit_roles)), W["place"]),
+            Block(_hashed(map(_shape, edges, words, unit_roles)), W["place"]),
             Block(_hashed(map(_neighbour, before, starts)), W["prev"]),
             Block(_hashed(map(_neighbour, after, ends)), W["next"]),
         ]
@@ -159,31 +174,29 @@ def _hashed(rows: Iterable[Iterable[str]]) -> Any:
 
 
 def _around(gaps: Gaps) -> Iterator[list[str]]:
-    """The words on both sides of each gap within its turn, and the turn's first."""
-    forms = [form.lower() for form in gaps.stream.forms] + [MARK] * 3
+    """The words on both sides of each gap within its turn, as written and by their kinds."""
+    written = [*gaps.stream.forms, MARK]
+    forms = [form.lower() for form in written]
     marks = np.flatnonzero([form == MARK for form in forms])
+    kinds = list(map(_kind, written))
     for token, turn in zip(gaps.tokens, np.searchsorted(marks, gaps.tokens), strict=True):
         start, stop = marks[turn - 1], marks[turn]
-        a, b, c, d, e, f = (forms[min(max(token + n, start), stop)] for n in range(-2, 4))
-        shown = gaps.stream.forms[token + 1]
-        grams = [
-            a,
-            b,
-            c,
-            d,
-            e,
-            f,
-            (b, c),
-            (c, d),
-            (d, e),
-            (a, b, c),
-            (b, c, d),
-            (c, d, e),
-            (d, e, f),
-        ]
-        grams += [c[-3:], d[:3], (c, shown[:1].isupper()), (forms[start + 1], c)]
-        grams += [min(token - start, 6), min(stop - token, 6), (gaps.stream.roles[token], c)]
+        near = [min(max(token + step, start), stop) for step in range(-2, 4)]
+        grams: list[object] = []
+        for view in (forms, kinds):
+            a, b, c, d, e, f = (view[n] for n in near)
+            grams += [a, b, c, d, e, f, (b, c), (c, d), (d, e), (b, c, d), (c, d, e), (d, e, f)]
+        last, role = forms[token], gaps.stream.roles[token]
+        grams += [last[-3:], forms[token + 1][:3], (forms[start + 1], last), (role, last)]
+        grams += [(role, min(token - start, 6)), (role, min(stop - token, 6))]
         yield [f"{kind} {gram}" for kind, gram in enumerate(grams)]
+
+
+def _kind(form: str) -> str:
+    """A short word stands for itself, as it is mostly a function word. Others for their like."""
+    if form[:1].isdigit() or (form[:1].isupper() and len(form) > 3):
+        return "0" if form[:1].isdigit() else "Name"
+    return form.lower() if len(form) <= 4 else "word"
 
 
 def _word_ngrams(words: list[str]) -> list[str]:
@@ -200,9 +213,9 @@ def _ends(words: list[str]) -> list[str]:
     return [f"<{n} {words[:n]}" for n in sizes] + [f">{n} {words[-n:]}" for n in sizes]
 
 
-def _shape(place: tuple[bool, ...], words: list[str], role: str | None) -> list[str]:
+def _shape(edges: tuple[bool, ...], words: list[str], role: str | None) -> list[str]:
     length = f"length {len(words).bit_length()}"
-    return [length, f"{role} {place[:2]}", f"{role} {place[2:]}", f"{role} {length}"]
+    return [length, f"{role} {edges[:2]}", f"{role} {edges[2:]}", f"{role} {length}"]
 
 
 def _neighbour(text: str, is_other_turn: bool) -> list[str]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from scipy.sparse.csgraph import connected_components
 
+from turnlab.model import Learned
 from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.auto.blend import Blend, Block, Candidates
+from turnlab_modules.acts.auto.context import Context, Place
 from turnlab_modules.acts.auto.features import NGRAMS
 
 SHIFT = 1.0
@@ -20,8 +23,6 @@ class Scheme(NamedTuple):
     roles: list[str | None]
     acts: list[int]
     """Their numbers among all acts."""
-    handicaps: list[float]
-    """Taken off each act's probability before the likeliest is chosen."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Labeller:
     schemes: list[Scheme]
     blends: list[Blend]
     """One for each scheme, and a last one that guesses the scheme where the role is unknown."""
+    context: Context
+    handicaps: Floats
+    """Taken off each act's probability before the likeliest is chosen."""
 
     @classmethod
     def fit(
@@ -39,51 +43,65 @@ class Labeller:
         candidates: Candidates,
         labels: Sequence[str],
         roles: Sequence[str | None],
+        places: Sequence[Place],
         folds: Ints,
         regularisation: float,
     ) -> tuple[Self, Floats]:
         """Also returns the highest probability that each held-out segment got."""
         acts, numbers = np.unique(labels, return_inverse=True)
-        scheme_of_act = _schemes(numbers, roles)
-        schemes, blends, highest = [], [], []
+        scheme_of_act, held_out = _schemes(numbers, roles), np.zeros((len(labels), len(acts)))
+        schemes, blends = [], []
         for scheme in range(scheme_of_act.max() + 1):
             rows = np.flatnonzero(scheme_of_act[numbers] == scheme)
             members, classes = np.unique(numbers[rows], return_inverse=True)
-            blend, held_out, tested = Blend.fit(
+            blend, found, tested = Blend.fit(
                 _rows(candidates, rows), classes, folds[rows], regularisation
             )
-            handicaps = _handicaps(classes, held_out, tested).tolist()
+            held_out[np.ix_(rows[tested], members)] = found
             its_roles = list(dict.fromkeys(roles[row] for row in rows.tolist()))
-            schemes.append(Scheme(its_roles, members.tolist(), handicaps))
+            schemes.append(Scheme(its_roles, members.tolist()))
             blends.append(blend)
-            highest.append(held_out.max(axis=1))
         blends.append(Blend.fit(_wording(candidates), scheme_of_act[numbers], folds)[0])
-        return cls(acts.tolist(), schemes, blends), np.concatenate(highest)
+        context, held_out = Context.fit(places, numbers, folds, held_out)
+        handicaps = np.zeros(len(acts))
+        for _, members in schemes:
+            handicaps[members] = _handicaps(numbers, members, held_out)
+        highest = held_out.max(axis=1)
+        return cls(acts.tolist(), schemes, blends, context, handicaps), highest[highest > 0]
 
     @property
     def candidates(self) -> set[str]:
         """Those whose features it needs."""
         return {name for blend in self.blends for name in blend.weights}
 
-    def label(self, candidates: Candidates, roles: Sequence[str | None]) -> tuple[Floats, Ints]:
+    def label(
+        self, candidates: Candidates, roles: Sequence[str | None], places: Sequence[Place]
+    ) -> tuple[Floats, Ints]:
         """The probabilities [segment, act], and each segment's act."""
         shares = self.blends[-1].probabilities(_wording(candidates), len(roles))
         in_scheme = np.array([[role in scheme.roles for scheme in self.schemes] for role in roles])
         shares = np.where(in_scheme.any(axis=1, keepdims=True), in_scheme, shares)
-        probabilities, handicaps = np.zeros((len(roles), len(self.acts))), np.zeros(len(self.acts))
+        probabilities = np.zeros((len(roles), len(self.acts)))
         for scheme, blend, share in zip(self.schemes, self.blends, shares.T, strict=False):
             within = blend.probabilities(candidates, len(roles))
             probabilities[:, scheme.acts] = share[:, None] * within
-            handicaps[scheme.acts] = scheme.handicaps
-        chosen = np.where(probabilities > 0, probabilities - handicaps, -1).argmax(axis=1)
+        probabilities = self.context.revise(places, probabilities)
+        chosen = np.where(probabilities > 0, probabilities - self.handicaps, -1).argmax(axis=1)
         return probabilities, chosen
 
-    def tables(self) -> dict[str, Any]:
-        return {"acts": self.acts, "schemes": [scheme._asdict() for scheme in self.schemes]}
+    def export(self) -> Learned:
+        own = {"handicaps": self.handicaps, **vars(self.context)}
+        tables = {"acts": self.acts, "schemes": self.schemes}
+        learned = Learned(tables, {name: torch.from_numpy(array) for name, array in own.items()})
+        return learned.with_parts({f"blend{n}": b.export() for n, b in enumerate(self.blends)})
 
     @classmethod
-    def from_tables(cls, tables: dict[str, Any], blends: list[Blend]) -> Self:
-        return cls(tables["acts"], [Scheme(**scheme) for scheme in tables["schemes"]], blends)
+    def restore(cls, learned: Learned) -> Self:
+        schemes = [Scheme(*scheme) for scheme in learned.tables["schemes"]]
+        blends = [Blend.restore(learned.part(f"blend{n}")) for n in range(len(schemes) + 1)]
+        arrays = {name: tensor.numpy() for name, tensor in learned.weights.items()}
+        context = Context(arrays["affinities"], arrays["weights"])
+        return cls(learned.tables["acts"], schemes, blends, context, arrays["handicaps"])
 
 
 def _schemes(acts: Ints, roles: Sequence[str | None]) -> Ints:
@@ -94,17 +112,19 @@ def _schemes(acts: Ints, roles: Sequence[str | None]) -> Ints:
     return np.asarray(connected_components(has.T @ has)[1], np.int64)
 
 
-def _handicaps(classes: Ints, held_out: Floats, tested: Ints) -> Floats:
+def _handicaps(acts: Ints, scheme: list[int], held_out: Floats) -> Floats:
     """Kappa is highest if each act loses its share of the labels, times one minus that kappa.
 
     The likeliest act alone would starve the rare ones, the more so the less the model knows.
     """
-    shares = np.bincount(classes) / len(classes)
-    if len(tested) == 0 or len(shares) == 1:
-        return np.zeros(len(shares))
-    found = held_out.argmax(axis=1)
-    kappa = 1 - (found != classes[tested]).mean() / (1 - shares[found].mean())
-    return SHIFT * shares * float(np.clip(1 - kappa, 0, 1))
+    counts = np.bincount(acts)[scheme]
+    shares, tested = counts / counts.sum(), held_out[:, scheme].any(axis=1)
+    if not tested.any() or len(scheme) == 1:
+        return np.zeros(len(scheme))
+    found = held_out[tested][:, scheme].argmax(axis=1)
+    kappa = 1 - (np.array(scheme)[found] != acts[tested]).mean() / (1 - shares[found].mean())
+    handicaps: Floats = SHIFT * shares * np.clip(1 - kappa, 0, 1)
+    return handicaps
 
 
 def _rows(candidates: Candidates, rows: Ints) -> Candidates:

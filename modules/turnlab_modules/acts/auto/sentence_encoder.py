@@ -12,6 +12,7 @@ import torch
 
 from turnlab.errors import UserError
 from turnlab.fingerprints import fingerprint
+from turnlab.model import Learned
 from turnlab.progress import reporting_progress
 from turnlab.weights import skipping_random_weights
 from turnlab_modules.acts.token_encoders import PretrainedEncoder
@@ -48,12 +49,16 @@ class SentenceEncoder(PretrainedEncoder):
         encoder.tables["name"] = Path(source).name
         return encoder
 
+    def export(self) -> Learned:
+        return Learned(self.tables, {name: t.half() for name, t in self.state_dict().items()})
+
     @classmethod
-    def restore(cls, tables: dict[str, Any], weights: dict[str, torch.Tensor]) -> Self:
+    def restore(cls, learned: Learned) -> Self:
         with skipping_random_weights():
-            encoder = cls(tables)
+            encoder = cls(learned.tables)
         types = {name: tensor.dtype for name, tensor in encoder.state_dict().items()}
-        encoder.load_state_dict({n: t.to(types[n]) for n, t in weights.items()}, assign=True)
+        weights = {name: tensor.to(types[name]) for name, tensor in learned.weights.items()}
+        encoder.load_state_dict(weights, assign=True)
         return encoder
 
     @torch.no_grad()

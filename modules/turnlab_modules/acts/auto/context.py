@@ -1,0 +1,109 @@
+"""Lets the likely acts of the segments around it change a segment's probabilities."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from turnlab_modules.acts.arrays import Floats, Ints
+from turnlab_modules.acts.auto.blend import likeliest_weights
+
+_NEAR = 4
+"""How many segments to each side a relation may reach."""
+_SMOOTHING = 5
+"""An act's neighbours count as if it had been seen so many more times, among the usual acts."""
+
+
+class Place(NamedTuple):
+    """Where a segment stands."""
+
+    dialogue: int
+    turn: int
+    unit: int
+    """Its number in the dialogue."""
+    speaker: int
+
+
+@dataclass(frozen=True)
+class Context:
+    """For each relation, such as `is just before it in its turn`, which acts go together."""
+
+    affinities: Floats
+    """[relation, neighbour's act, act]: how many times likelier than usual the act is."""
+    weights: Floats
+    """Of the segment's own log probabilities, and then of each relation."""
+
+    @classmethod
+    def fit(
+        cls, places: Sequence[Place], acts: Ints, folds: Ints, held_out: Floats
+    ) -> tuple[Self, Floats]:
+        """Fit to held-out probabilities [segment, act], and also return them revised.
+
+        A row of zeros is that of a segment that was never held out.
+        """
+        relations, count = list(_relations(places)), held_out.shape[1]
+        scores = np.zeros((1 + len(relations), *held_out.shape))
+        for fold in np.unique(folds):
+            # Counted with this fold's own acts, the affinities would seem better than they are.
+            affinities = _affinities(relations, acts, count, folds != fold)
+            scores[:, folds == fold] = _scores(relations, affinities, held_out)[:, folds == fold]
+        tested = held_out[np.arange(len(acts)), acts] > 0
+        weights = likeliest_weights(scores[:, tested], acts[tested], np.eye(len(scores))[0])
+        context = cls(_affinities(relations, acts, count, np.ones(len(acts), bool)), weights)
+        return context, context._combined(scores, held_out)
+
+    def revise(self, places: Sequence[Place], probabilities: Floats) -> Floats:
+        """The probabilities [segment, act] in the light of the neighbours'."""
+        scores = _scores(list(_relations(places)), self.affinities, probabilities)
+        return self._combined(scores, probabilities)
+
+    def _combined(self, scores: Floats, probabilities: Floats) -> Floats:
+        total = np.where(probabilities > 0, np.tensordot(self.weights, scores, 1), -1e4)
+        revised: Floats = softmax(total, axis=1) * (probabilities > 0)
+        return revised
+
+
+def _relations(places: Sequence[Place]) -> Iterator[sparse.csr_array]:
+    """For each relation, [segment, neighbour] with ones where it holds."""
+    table, rows = np.array(places).reshape(-1, len(Place._fields)), np.arange(len(places))
+    steps = np.arange(1, _NEAR + 1)
+    later, earlier = np.repeat(rows, _NEAR), (rows[:, None] - steps).ravel()
+    later, earlier = later[earlier >= 0], earlier[earlier >= 0]
+    dialogues, turns, units, speakers = (table[later] - table[earlier]).T
+    for holds in (
+        (turns == 0) & (units == 1),
+        (turns == 0) & (units > 1),
+        (turns > 0) & (units == 1),
+        (turns > 0) & (units > 1) & (speakers == 0),
+    ):
+        holds &= dialogues == 0
+        pairs = np.ones(holds.sum()), (later[holds], earlier[holds])
+        relation = sparse.csr_array(pairs, shape=(len(rows), len(rows)))
+        yield from (relation, relation.T.tocsr())
+
+
+def _affinities(
+    relations: Sequence[sparse.csr_array], acts: Ints, count: int, is_counted: np.ndarray
+) -> Floats:
+    labels, tables = np.eye(count)[acts] * is_counted[:, None], []
+    for relation in relations:
+        pairs = (relation @ labels).T @ labels
+        usual = (pairs.sum(axis=0) + 0.5) / (pairs.sum() + 0.5 * count)
+        given = (pairs + _SMOOTHING * usual) / (pairs.sum(axis=1, keepdims=True) + _SMOOTHING)
+        tables.append(given / usual)
+    return np.array(tables, np.float32)
+
+
+def _scores(
+    relations: Sequence[sparse.csr_array], affinities: Floats, probabilities: Floats
+) -> Floats:
+    """[own and then each relation, segment, act]"""
+    is_known = probabilities.any(axis=1, keepdims=True)
+    messages = [
+        relation @ np.log(np.where(is_known, probabilities @ table, 1))
+        for relation, table in zip(relations, affinities, strict=True)
+    ]
+    return np.stack([np.log(np.maximum(probabilities, 1e-12)), *messages])
