@@ -55,5 +55,5 @@ install: .venv/.develops
 
 .venv/.develops: .venv/.runs
 	@echo "Installing the tools for tests and the extras."
-	$(PIP_INSTALL) '.[dev,ray,transformers]'
+	$(PIP_INSTALL) '.[dev,ray]'
 	touch $@

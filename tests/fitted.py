@@ -1,7 +1,11 @@
 """Fits a recipe's model with a plain Trainer, and without a store."""
 
+import re
+
+import torch
 from lightning import seed_everything
 
+from samples import helpdesk
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments.plan import make_plan
 from turnlab.experiments.recipe import load_recipe
@@ -16,8 +20,22 @@ def fit(model, corpus="helpdesk", **settings):
 
 
 def train(recipe, corpus="helpdesk", epochs=6, first_stage=None, **settings):
-    [variant] = make_plan(load_recipe(recipe, {"data.corpus": corpus, "model": settings})).variants
+    [variant] = make_plan(
+        load_recipe(recipe, {"data.corpus": corpus, "model": settings})
+    ).contenders
     model = variant.model.build()
     if first_stage:
         model.build_on(*first_stage)
     return variant.model, fit(model, corpus, max_epochs=epochs)
+
+
+def save_encoder(dtype="float32", **settings):
+    """A tiny random BERT in the folder `bert`."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = {w for d in helpdesk() for t in d.turns for w in re.findall(r"\w+|\S", t.text.lower())}
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
+    BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("bert")
+    settings |= {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
+    encoder = BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **settings))
+    encoder.to(getattr(torch, dtype)).save_pretrained("bert")

@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 from samples import helpdesk, load
 
 ROOT = Path(__file__).parents[1]
+FAST = ("--model.fast", "true")
 QUICKLY = ("--trainer.max_epochs", 1, "--model.size", 16)
 
 
@@ -74,8 +75,8 @@ def test_the_annotation_loop(follow):
     for number, call in enumerate(calls):
         lines = (f"{'Sam' if t.role == 'system' else 'Ana'}: {t.text}\n" for t in call.turns)
         Path(f"calls/{number}.txt").write_text("".join(lines))
-    convert, draft, again, tools = blocks("docs/annotate.md", "sh")
-    in_readme = [words(line) for line in blocks("README.md", "sh")[1].splitlines()]
+    ready_made, convert, draft, again, tools = blocks("docs/annotate.md", "sh")
+    in_readme = [words(line) for line in blocks("README.md", "sh")[2].splitlines()]
     assert all(
         command in map(words, (convert + draft + again).splitlines()) for command in in_readme
     )
@@ -83,11 +84,13 @@ def test_the_annotation_loop(follow):
         sum(len(c.turns) for c in part) for part in (calls[:3], calls[3:4], calls[4:])
     )
 
+    assert f"{three + fourth + rest} drafted" in follow(ready_made)
+    follow(blocks("README.md", "sh")[1].replace("drafts.xlsx", "first.xlsx"))
     follow(convert)
     label("sheet.xlsx", calls[:3])
-    assert f"{three} checked, 0 drafts, {fourth + rest} unlabelled" in follow(draft)
+    assert f"{three} checked, 0 drafts, {fourth + rest} unlabelled" in follow(draft, FAST)
     check("drafts.xlsx", "3")
-    said = follow(again)
+    said = follow(again, FAST)
     assert f"{three + fourth} checked, {rest} drafts, 0 unlabelled" in said
     assert f"{rest} drafted" in said
     follow(tools)
@@ -160,7 +163,7 @@ def test_links_lead_somewhere():
             content = (page.parent / file if file else page).read_bytes()
             headings = re.findall(rb"^#+ (.*)", content, re.MULTILINE)
             assert not anchor or anchor.encode() in [
-                h.lower().replace(b",", b"").replace(b" ", b"-") for h in headings
+                re.sub(rb"[,.]", b"", h.lower()).replace(b" ", b"-") for h in headings
             ], f"{page.name}: {anchor}"
 
 

@@ -34,7 +34,8 @@ _HOMES = {
     "Model": "shipping.loading",
 }
 
-# MLflow and Ray read these when they are imported, and would otherwise call home.
+# These libraries read them when they are imported, and would otherwise call home.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from fitted import train
-from samples import helpdesk, turn
+import turnlab as api
+from fitted import save_encoder, train
+from samples import helpdesk, save, turn
 from turnlab.data.evaluation import EvalSet
 from turnlab.errors import UserError
 from turnlab_modules.acts import tag_decoding
@@ -62,17 +63,6 @@ def test_a_weak_fit_is_calibrated_and_cuts_more_under_a_lower_threshold():
     assert low > high
 
 
-def save_encoder(dtype="float32", **settings):
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    words = {w for d in helpdesk() for t in d.turns for w in re.findall(r"\w+|\S", t.text.lower())}
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
-    BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("bert")
-    settings |= {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
-    encoder = BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **settings))
-    encoder.to(getattr(torch, dtype)).save_pretrained("bert")
-
-
 @pytest.mark.parametrize("published", [{}, {"dtype": "bfloat16", "max_position_embeddings": 128}])
 def test_a_pretrained_encoder_is_trained_and_stored_whole(published):
     save_encoder(**published)
@@ -84,3 +74,15 @@ def test_a_pretrained_encoder_is_trained_and_stored_whole(published):
         torch.testing.assert_close(restored, learned.weights[name], rtol=0, atol=0)
     with pytest.raises(UserError, match="cannot load"):
         train("tagger", encoder="./bert")
+
+
+@pytest.mark.filterwarnings("ignore:::mlflow")
+def test_with_folds_the_registered_model_is_calibrated_on_all_of_them(store, monkeypatch):
+    sizes, calibrate = [], tag_decoding.calibrate
+    monkeypatch.setattr(
+        tag_decoding, "calibrate", lambda *rows: sizes.append(len(rows[1])) or calibrate(*rows)
+    )
+    calls = [call.replace(split=None) for call in helpdesk()[:3]]
+    settings = {"trainer.max_epochs": 1, "model.size": 16, "model.layers": 1}
+    api.train("tagger", save("three.jsonl", calls), settings, register="m")
+    assert sizes[-1] - sizes[-2] >= sum(len(call.turns) for call in calls) > sizes[-2]

@@ -39,7 +39,8 @@ def test_the_quickstart_a_study_and_a_report(source):
     Path("call.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nAna: Thanks. Bye.\n")
     for output in ("drafts.xlsx", "drafts.eaf"):
         run(turnlab, "predict", "models:/acts/1", "call.srt", "-o", output)
-    refused = run(
-        turnlab, "run", "tagger", "--data.corpus", "helpdesk", "--model.encoder", "any", status=2
-    )
-    assert "pip install 'turnlab[transformers]'" in refused.stderr
+    drafts = json.loads(run(turnlab, "predict", "acts-en", "call.srt").stdout)
+    assert [s["act"] for s in drafts["turns"][0]["segments"]] == ["thanking", "goodbye"]
+    labels = ("--data.corpus", "helpdesk", "--data.train_dialogues", "10")
+    scores = json.loads(run(turnlab, "run", "auto", *labels, "--json").stdout)
+    assert scores["metrics"]["test/segdaer"] < 15

@@ -63,3 +63,19 @@ def test_dstc2_counts_and_its_baseline(turnlab, real_corpus, store):
     metrics = turnlab("run", "crf", "--data.corpus", "dstc2", "--json").json["metrics"]
     assert metrics["test_asr/wer"] == pytest.approx(32.2, abs=0.1)
     assert metrics["dev/cver"] < 5
+
+
+def test_ami_and_maptask_counts(turnlab, real_corpus):
+    real_corpus("ami")
+    stats = turnlab("corpus", "stats", "ami", "--json").json["all"]
+    assert (stats["dialogues"], stats["acts"]) == (139, 15)
+    assert 0.9 * 117_915 < stats["segments"] <= 117_915  # Some are only a sound.
+    real_corpus("maptask")
+    stats = turnlab("corpus", "stats", "maptask", "--json").json["all"]
+    assert (stats["dialogues"], stats["segments"], stats["acts"]) == (128, 26_743, 12)
+
+
+def test_auto_learns_spanish_calls_from_ten_and_beats_its_baselines(turnlab, real_corpus, store):
+    real_corpus("dihana")
+    few = ("--data.corpus", "dihana", "--data.train_dialogues", 10, "--model.encoder", "null")
+    assert turnlab("run", "auto", *few, "--json").json["metrics"]["test/segdaer"] < 17

@@ -1,16 +1,19 @@
 """The tagger's two ways from tokens to vectors: learned from scratch, or a pretrained encoder."""
 
 import json
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from turnlab.errors import UserError, missing_extra
+from turnlab.errors import UserError
 from turnlab_modules.acts.token_stream import MARK
 from turnlab_modules.vocabulary import UNKNOWN, Vocabulary
 
@@ -95,10 +98,10 @@ class PretrainedEncoder(nn.Module):
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
         """Fetch the encoder's configuration and tokeniser, as tables to store with the model."""
-        tokeniser = _loaded(_transformers().AutoTokenizer, source)
         config = json.loads(
             _loaded(_transformers().AutoConfig, source).to_json_string(use_diff=False)
         )
+        tokeniser = _loaded(_transformers().AutoTokenizer, source)
         if None in (tokeniser.cls_token_id, tokeniser.sep_token_id):
             raise UserError(f"model.encoder: '{source}' is no encoder of BERT's kind")
         config.pop("_name_or_path", None)
@@ -137,10 +140,8 @@ class PretrainedEncoder(nn.Module):
 
 
 def _transformers() -> Any:
-    try:
-        import transformers
-    except ImportError:
-        raise missing_extra("model.encoder", "transformers") from None
+    import transformers  # Slow to import, and the small encoder needs none of it.
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers
@@ -148,8 +149,15 @@ def _transformers() -> Any:
 
 def _loaded(kind: Any, source: str, **options: Any) -> Any:
     place = str(Path(source).expanduser()) if source.startswith("~") else source
+    load = partial(kind.from_pretrained, place, trust_remote_code=False, **options)
+    with suppress(
+        OSError, ValueError
+    ):  # The hub is asked only for what is not on this machine yet.
+        return load(local_files_only=True)
+    if sys.stderr.isatty():
+        _transformers().logging.enable_progress_bar()
     try:
-        return kind.from_pretrained(place, trust_remote_code=False, **options)
+        return load()
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
         raise UserError(f"model.encoder: cannot load '{source}': {reason}") from None

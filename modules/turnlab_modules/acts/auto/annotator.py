@@ -1,5 +1,6 @@
 """The annotator of the recipe `auto`: one blend cuts the turns, and others label the segments."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -32,6 +33,8 @@ from turnlab_modules.acts.drafts import with_segments
 from turnlab_modules.acts.iso_tagger import IsoTagger
 from turnlab_modules.acts.tag_decoding import segment_firsts
 from turnlab_modules.acts.token_stream import MARK, Stream, token_stream
+
+log = logging.getLogger(__name__)
 
 NO_ACT = "no-act"
 _USUAL_ENCODER = "auto"
@@ -99,6 +102,7 @@ class Auto(DialogueModel):
         used = {*self.labeller.candidates, *(self.cutter.weights if self.cutter else ())}
         self.tagger = self.tagger if READY_MADE in used else None
         self.encoders = ModuleList(e for e in encoders if e.tables["name"] in used)
+        log.info("  %s", self._describe())
         self.tables = {
             "roles": usual_roles,
             "quantiles": np.quantile(
@@ -149,6 +153,17 @@ class Auto(DialogueModel):
 
     def training_text(self) -> str:
         return "weights learned from the training text, by the hashes of its words and phrases"
+
+    def _describe(self) -> str:
+        def shares(blends: Sequence[Blend]) -> str:
+            weights = Counter[str]()
+            for blend in blends:
+                weights.update(blend.weights)
+            total = weights.total()
+            return ", ".join(f"{name} {w / total:.0%}" for name, w in weights.most_common())
+
+        labels = shares(self.labeller.blends[:-1]) or "the only one that each role has"
+        return f"Acts by {labels}" + (f"; cuts by {shares([self.cutter])}" if self.cutter else "")
 
     def _encoders(self, is_english: bool, are_utterances: bool) -> list[SentenceEncoder]:
         if self.source == _USUAL_ENCODER:

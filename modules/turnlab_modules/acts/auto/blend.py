@@ -123,9 +123,9 @@ def _scaling(blocks: Sequence[Block]) -> Arrays:
 def _scaled(blocks: Sequence[Block], head: Arrays) -> Any:
     """The blocks side by side, in which a row of each has about the length of its weight."""
     if not sparse.issparse(blocks[0].values):
-        return np.hstack(
-            [(v - head[f"mean{n}"]) * (w * head[f"scale{n}"]) for n, (v, w) in enumerate(blocks)]
-        )
+        # What never varies, such as the context of single utterances, would only cost time.
+        varied = [(n, block) for n, block in enumerate(blocks) if n == 0 or head[f"scale{n}"].any()]
+        return np.hstack([(v - head[f"mean{n}"]) * (w * head[f"scale{n}"]) for n, (v, w) in varied])
     parts = []
     for n, (values, weight) in enumerate(blocks):
         part = values[:, head[f"columns{n}"]]
@@ -147,10 +147,11 @@ def _classifier(inputs: Any, classes: Ints, count: int, regularisation: float) -
     intercepts = np.full(count, -2, np.float32)  # An act that this fold lacks is unlikely.
     intercepts[present] = 0
     if len(present) > 1 and inputs.shape[1]:
+        # Many classes need longer weight vectors to be told apart, and so a weaker penalty.
         classifier = (
-            LinearSVC(C=SVC_C / regularisation, dual=True, tol=0.05, max_iter=100, random_state=0)
+            LinearSVC(C=1 / regularisation, dual=True, tol=0.05, max_iter=100, random_state=0)
             if sparse.issparse(inputs)
-            else LogisticRegression(C=LR_C / regularisation, tol=3e-4, max_iter=60)
+            else LogisticRegression(C=max(count, 4) / 5 / regularisation, tol=3e-4, max_iter=60)
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -163,9 +164,6 @@ def _classifier(inputs: Any, classes: Ints, count: int, regularisation: float) -
         intercepts[present] = (scale * signs * classifier.intercept_[:, None])[:, 0]
         intercepts[np.setdiff1d(np.arange(count), present)] += np.median(intercepts[present])
     return {"coefficients": coefficients, "intercepts": intercepts}
-
-
-SVC_C, LR_C = 0.5, 5.0
 
 
 def _scores(inputs: Any, head: Arrays) -> Floats:

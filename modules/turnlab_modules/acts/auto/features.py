@@ -22,19 +22,8 @@ from turnlab_modules.acts.token_stream import MARK, Stream, token_stream
 
 NGRAMS, READY_MADE = "n-grams", "acts-en"
 """The candidates that need no download. An encoder's goes by that encoder's name."""
-W = dict(
-    prev=0.4,
-    next=0.25,
-    place=0.6,
-    chars=1.0,
-    ends=0.7,
-    eprev=0.4,
-    enext=0.0,
-    eplace=0.5,
-    first=0.5,
-    mean=0.7,
-)
 _HASHER = FeatureHasher(1 << 22, input_type="string", alternate_sign=False, dtype=np.float32)
+_TURN_WORDS = 8
 _TOKENISER = Tokeniser()
 
 
@@ -76,6 +65,11 @@ class Segments:
     def roles(self) -> list[str | None]:
         return [self.stream.roles[self.spans[1][n]] for n in self.wanted]
 
+    @property
+    def positions(self) -> list[int]:
+        """Of each wanted unit's turn."""
+        return [self.stream.places[self.spans[1][n]][0] for n in self.wanted]
+
     def text(self, unit: int) -> str:
         """A unit's text. Before the first and after the last, it is empty."""
         if (position := self._position(unit)) is None:
@@ -100,8 +94,7 @@ def places(dialogues: Sequence[Segments]) -> list[Place]:
     found = []
     for number, segments in enumerate(dialogues):
         turns, speakers = segments.dialogue.turns, dict[str, int]()
-        for unit in segments.wanted:
-            position = segments.stream.places[segments.spans[1][unit]][0]
+        for unit, position in zip(segments.wanted, segments.positions, strict=True):
             speaker = speakers.setdefault(turns[position].speaker, len(speakers))
             found.append(Place(number, position, unit, speaker))
     return found
@@ -146,24 +139,25 @@ def segment_features(
     candidates = {
         NGRAMS: [
             Block(_hashed(map(_word_ngrams, words))),
-            Block(_hashed(map(_character_ngrams, words)), W["chars"]),
-            Block(_hashed(map(_ends, words)), W["ends"]),
-            Block(_hashed(map(_shape, edges, words, unit_roles)), W["place"]),
-            Block(_hashed(map(_neighbour, before, starts)), W["prev"]),
-            Block(_hashed(map(_neighbour, after, ends)), W["next"]),
+            Block(_hashed(map(_character_ngrams, words))),
+            Block(_hashed(map(_ends, words)), 0.7),
+            Block(_hashed(map(_shape, edges, words, unit_roles)), 0.6),
+            Block(_hashed(map(_neighbour, before, starts)), 0.4),
+            Block(_hashed(map(_neighbour, after, ends)), 0.25),
+            *_turn_blocks(dialogues),
         ]
     }
     if tagger:
         pooled = zip(*(_pooled_states(d, tagger) for d in dialogues if d.wanted), strict=True)
-        blocks = zip(pooled, (W["first"], W["mean"], 1), strict=True)
+        blocks = zip(pooled, (0.5, 1.2, 1), strict=True)
         candidates[READY_MADE] = [Block(np.concatenate(part), weight) for part, weight in blocks]
-        candidates[READY_MADE].append(Block(shape, W["eplace"]))
+        candidates[READY_MADE].append(Block(shape, 0.3))
     for encoder in encoders:
         vectors, context = np.split(encoder.vectors(texts + before), 2)
         candidates[encoder.tables["name"]] = [
             Block(vectors),
-            Block(context, W["eprev"]),
-            Block(shape, W["eplace"]),
+            Block(context, 0.25),
+            Block(shape, 0.3),
         ]
     return candidates
 
@@ -221,6 +215,17 @@ def _shape(edges: tuple[bool, ...], words: list[str], role: str | None) -> list[
 def _neighbour(text: str, is_other_turn: bool) -> list[str]:
     words = _TOKENISER.forms(text)
     return [f"{is_other_turn} {gram}" for gram in words + _ends(words)] if words else []
+
+
+def _turn_blocks(dialogues: Sequence[Segments]) -> list[Block]:
+    """The words that open each unit's turn, and those that close the turn before it."""
+    openings, closings = [], []
+    for segments in dialogues:
+        turns = [_TOKENISER.forms(turn.text) for turn in segments.dialogue.turns]
+        for position in segments.positions:
+            openings.append(_word_ngrams(turns[position][:_TURN_WORDS]))
+            closings.append(_word_ngrams(turns[position - 1][-_TURN_WORDS:] if position else []))
+    return [Block(_hashed(openings), 0.6), Block(_hashed(closings), 0.4)]
 
 
 def _pooled_states(segments: Segments, tagger: IsoTagger) -> tuple[np.ndarray, ...]:

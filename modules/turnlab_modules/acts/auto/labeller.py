@@ -14,8 +14,6 @@ from turnlab_modules.acts.auto.blend import Blend, Block, Candidates
 from turnlab_modules.acts.auto.context import Context, Place
 from turnlab_modules.acts.auto.features import NGRAMS
 
-SHIFT = 1.0
-
 
 class Scheme(NamedTuple):
     """Roles that share acts, such as all of a meeting's, or a therapist alone."""
@@ -123,7 +121,7 @@ def _handicaps(acts: Ints, scheme: list[int], held_out: Floats) -> Floats:
         return np.zeros(len(scheme))
     found = held_out[tested][:, scheme].argmax(axis=1)
     kappa = 1 - (np.array(scheme)[found] != acts[tested]).mean() / (1 - shares[found].mean())
-    handicaps: Floats = SHIFT * shares * np.clip(1 - kappa, 0, 1)
+    handicaps: Floats = shares * np.clip(1 - kappa, 0, 1)
     return handicaps
 
 
