@@ -126,14 +126,21 @@ def _scaled(blocks: Sequence[Block], head: Arrays) -> Any:
         # What never varies, such as the context of single utterances, would only cost time.
         varied = [(n, block) for n, block in enumerate(blocks) if n == 0 or head[f"scale{n}"].any()]
         return np.hstack([(v - head[f"mean{n}"]) * (w * head[f"scale{n}"]) for n, (v, w) in varied])
-    parts = []
-    for n, (values, weight) in enumerate(blocks):
-        part = values[:, head[f"columns{n}"]]
-        part.data = (1 + np.log(part.data)) * head[f"scale{n}"][part.indices]
-        lengths = np.sqrt(np.asarray(part.power(2).sum(axis=1)).ravel())
-        part.data *= weight / np.repeat(lengths, np.diff(part.indptr))
-        parts.append(part)
-    return sparse.hstack(parts, format="csr")
+    parts = (
+        weight * _tf_idf(values.tocoo(), head[f"columns{n}"], head[f"scale{n}"])
+        for n, (values, weight) in enumerate(blocks)
+    )
+    return sparse.hstack(list(parts), format="csr")
+
+
+def _tf_idf(counts: Any, columns: np.ndarray, rarity: np.ndarray) -> Any:
+    """Of these columns, at length 1. Indexing by them would take time for all the others too."""
+    places = np.searchsorted(columns, counts.col)
+    known = np.r_[columns, -1][places] == counts.col
+    rows, places = counts.row[known], places[known]
+    values = (1 + np.log(counts.data[known])) * rarity[places]
+    values /= np.sqrt(np.bincount(rows, values**2))[rows]
+    return sparse.csr_matrix((values, (rows, places)), (counts.shape[0], len(columns)))
 
 
 def _classifier(inputs: Any, classes: Ints, count: int, regularisation: float) -> Arrays:
