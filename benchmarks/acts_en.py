@@ -6,12 +6,14 @@ python benchmarks/acts_en.py [--split dev] [MODEL...]
 import argparse
 import re
 from collections.abc import Sequence
+from statistics import fmean
 
 from sklearn.metrics import accuracy_score, classification_report, f1_score
 
 import turnlab
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Dialogue
+from turnlab.model import label_segments
 from turnlab.shipping.loading import Model
 
 CLASSES = {
@@ -75,7 +77,12 @@ def measure(model: Model, references: Sequence[Dialogue], by_class: bool) -> str
     labelled = model.predict(without_answers(d, keep_boundaries=True) for d in references)
     cuts = turnlab.score(references, model.predict(map(without_answers, references)))
     found = [CLASS_OF[act] for act in acts_of(labelled)]
-    return f"SegER {cuts['seger']:.1f}; given segments: {figures(references, found, by_class)}"
+    segments = (s for dialogue in labelled for turn in dialogue.turns for s in turn.segments or [])
+    confidence = fmean(segment.confidence or 0 for segment in segments)
+    return (
+        f"SegER {cuts['seger']:.1f}; given segments: mean confidence {confidence:.2f}, "
+        + figures(references, found, by_class)
+    )
 
 
 if __name__ == "__main__":
@@ -87,6 +94,8 @@ if __name__ == "__main__":
     models = {name: turnlab.load(name) for name in arguments.models}
     for title, (corpus, options) in TEXTS.items():
         part = [d for d in turnlab.read(corpus, options=options) if d.split == arguments.split]
-        print(f"{title}\n  rules: {figures(part, by_rules(part), by_class=False)}")
+        uncut = turnlab.score(part, label_segments([*map(without_answers, part)], lambda _: "x"))
+        print(f"{title}\n  no cuts: SegER {uncut['seger']:.1f}")
+        print(f"  rules: {figures(part, by_rules(part), by_class=False)}")
         for name, model in models.items():
             print(f"  {name}: {measure(model, part, arguments.by_class)}", flush=True)
