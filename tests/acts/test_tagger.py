@@ -52,6 +52,9 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     calibration = tag_decoding.calibrate(evidence, list(random.random(5000) < expit(truth)))
     calibrated, raw = (tag_decoding.confidences(evidence, weights) for weights in (calibration, []))
     assert np.abs(calibrated - expit(truth)).mean() < 0.02 < 0.1 < np.abs(raw - expit(truth)).mean()
+    few = tag_decoding.calibrate(evidence[:20], list(random.random(20) < expit(truth[:20])))
+    error = np.abs(tag_decoding.confidences(evidence, few) - expit(truth)).mean()
+    assert error < np.abs(raw - expit(truth)).mean()
 
 
 def test_a_weak_fit_is_calibrated_and_cuts_more_under_a_lower_threshold():

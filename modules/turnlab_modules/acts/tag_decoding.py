@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax
 
 from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.token_stream import MARK, Stream
@@ -56,10 +56,17 @@ def segment_firsts(stream: Stream, lasts: Ints) -> Ints:
 def calibrate(evidence: Floats, is_right: Sequence[bool]) -> list[float]:
     """Fit a logistic regression from the evidence to whether span and act are both right.
 
-    Returns its intercept and weights, or nothing with fewer than 10 right or 10 wrong segments.
+    Returns its intercept and weights. With fewer than 10 right or 10 wrong segments, it only makes
+    the network's own odds less extreme.
     """
-    if min(sum(is_right), len(is_right) - sum(is_right)) < 10:
-        return []
+    right, wrong = sum(is_right), len(is_right) - sum(is_right)
+    if min(right, wrong) < 10:
+        # Platt's targets keep a few segments that are all right from passing for certainty.
+        targets = np.where(is_right, (right + 1) / (right + 2), 1 / (wrong + 2))
+        slopes = np.linspace(1, 0.05, 20)
+        odds = slopes[:, None] * _features(evidence)[:, 0]
+        losses = -(targets * log_expit(odds) + (1 - targets) * log_expit(-odds)).sum(axis=1)
+        return [0.0, float(slopes[losses.argmin()]), 0.0, 0.0]
     from sklearn.linear_model import LogisticRegression  # Slow to import, and `predict` needn't.
 
     fitted = LogisticRegression().fit(_features(evidence), is_right)

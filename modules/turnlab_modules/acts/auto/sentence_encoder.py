@@ -19,9 +19,9 @@ from turnlab_modules.acts.token_encoders import PretrainedEncoder
 
 log = logging.getLogger(__name__)
 
-ENGLISH_TALK = ("sentence-transformers/all-MiniLM-L6-v2",)
-ENGLISH_UTTERANCES = ("sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2")
-"""Eight times as slow, and worth it where the texts are short and their topic decides."""
+ENGLISH_TALK = ("intfloat/e5-small-v2",)
+ENGLISH_UTTERANCES = (*ENGLISH_TALK, "sentence-transformers/all-mpnet-base-v2")
+"""Four times as slow, and worth it where the texts are short and their topic decides."""
 MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
 
 _MOST_PIECES = 64
