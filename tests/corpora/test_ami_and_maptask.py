@@ -60,6 +60,7 @@ def test_amis_speakers_are_interleaved_by_time_and_sounds_left_out():
 def test_maptask_has_roles_and_the_splits_of_its_folders():
     lines = "g|okay|ready\ng|go left|instruct\nf|mmhmm|acknowledge\n"
     write({f"maptask/{part}/q{n}.txt": lines for n, part in enumerate(("train", "val", "test"))})
+    write({"maptask/train/q2.txt": lines})
     calls = load_corpus("maptask").dialogues
     assert [call.split for call in calls] == ["train", "dev", "test"]
     assert [(t.role, marked(t)) for t in calls[0].turns] == [

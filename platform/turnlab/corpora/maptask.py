@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from turnlab.corpora.named import Download, NamedCorpus, SourceFile
 from turnlab.corpora.source_files import SPLIT_OF_FOLDER, read_fields
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import SPLITS, Dialogue, Split
 from turnlab.formats.rows import Row, build_turns
 
 _COMMIT = "7478ba45"
@@ -13,15 +13,17 @@ _ROLES = {"g": "giver", "f": "follower"}
 
 
 def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
-    """The dialogues in the corpus's published files."""
-    for file in files:
-        path, lines = PurePosixPath(file.name), read_fields(file, ("speaker", "text", "act"))
-        rows = (
-            Row(speaker, text, act, _ROLES.get(speaker)) for speaker, text, act in lines if text
-        )
-        yield Dialogue(
-            id=path.stem, split=SPLIT_OF_FOLDER[path.parent.name], turns=build_turns(rows)
-        )
+    """The dialogues in the published files. Ten stand in two splits, and count in the later."""
+    by_id = {}
+    for file in sorted(files, key=lambda file: SPLITS.index(_split(file))):
+        name, lines = PurePosixPath(file.name).stem, read_fields(file, ("speaker", "text", "act"))
+        rows = (Row(who, text, act, _ROLES.get(who)) for who, text, act in lines if text)
+        by_id[name] = Dialogue(id=name, split=_split(file), turns=build_turns(rows))
+    return iter(by_id.values())
+
+
+def _split(file: SourceFile) -> Split:
+    return SPLIT_OF_FOLDER[PurePosixPath(file.name).parent.name]
 
 
 CORPUS = NamedCorpus(

@@ -61,8 +61,10 @@ class Blend:
             train, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if len(train) == 0 or sum(map(len, rows)) >= _ENOUGH_HELD_OUT:
                 continue
+            # A penalty in step with the data keeps a fold's scores on the scale of the final ones.
+            penalty = regularisation * len(train) / len(classes)
             by_candidate = [
-                _scores(x[held_out], _classifier(x[train], classes[train], count, regularisation))
+                _scores(x[held_out], _classifier(x[train], classes[train], count, penalty))
                 for x in inputs.values()
             ]
             prior = np.broadcast_to(_log_prior(classes[train], count), by_candidate[0].shape)
@@ -187,21 +189,18 @@ def _weights(scores: Floats, classes: Ints) -> Floats:
     """For scores [each candidate and then the prior, example, class]."""
     candidates = len(scores) - 1
     even = np.r_[np.full(candidates, 1 / candidates), 0]
-    weights = likeliest_weights(scores, classes, even, [(0, None)] * candidates + [(-1, 1)])
-    is_used = weights[:-1] > _LEAST_SHARE * weights[:-1].sum()
-    bounds = [(0, None if used else 0) for used in is_used]
-    return weights if all(is_used) else likeliest_weights(scores, classes, even, [*bounds, (-1, 1)])
+    weights = likeliest_weights(scores, classes, even)
+    is_used = np.r_[weights[:-1] > _LEAST_SHARE * weights[:-1].sum(), True]
+    weights[~is_used] = 0
+    if not is_used.all():
+        weights[is_used] = likeliest_weights(scores[is_used], classes, even[is_used])
+    return weights
 
 
-def likeliest_weights(
-    scores: Floats,
-    classes: Ints,
-    usual: Floats,
-    bounds: Sequence[tuple[float, float | None]] = ((0, None),),
-) -> Floats:
+def likeliest_weights(scores: Floats, classes: Ints, usual: Floats) -> Floats:
     """The weights for scores [source, example, class] whose softmax has the least log loss.
 
-    A pull towards the `usual` weights decides where there are very few examples.
+    None is negative. A pull towards the `usual` weights decides where there are very few examples.
     """
     from scipy.optimize import minimize
 
@@ -216,5 +215,5 @@ def likeliest_weights(
             rows, classes
         ].sum(), gradient + 2 * pull
 
-    weights: Floats = minimize(loss, usual, jac=True, bounds=bounds, tol=1e-5).x
+    weights: Floats = minimize(loss, usual, jac=True, bounds=[(0, None)], tol=1e-5).x
     return weights

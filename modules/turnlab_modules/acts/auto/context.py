@@ -11,8 +11,8 @@ from scipy.special import softmax
 from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.auto.blend import likeliest_weights
 
-_NEAR = 4
-"""How many segments to each side a relation may reach."""
+_NEAR, _FAR = 4, 24
+"""How many segments to each side the relations reach."""
 _SMOOTHING = 5
 """An act's neighbours count as if it had been seen so many more times, among the usual acts."""
 
@@ -69,15 +69,16 @@ class Context:
 def _relations(places: Sequence[Place]) -> Iterator[sparse.csr_array]:
     """For each relation, [segment, neighbour] with ones where it holds."""
     table, rows = np.array(places).reshape(-1, len(Place._fields)), np.arange(len(places))
-    steps = np.arange(1, _NEAR + 1)
-    later, earlier = np.repeat(rows, _NEAR), (rows[:, None] - steps).ravel()
+    steps = np.arange(1, _FAR + 1)
+    later, earlier = np.repeat(rows, _FAR), (rows[:, None] - steps).ravel()
     later, earlier = later[earlier >= 0], earlier[earlier >= 0]
     dialogues, turns, units, speakers = (table[later] - table[earlier]).T
     for holds in (
         (turns == 0) & (units == 1),
-        (turns == 0) & (units > 1),
+        (turns == 0) & (units > 1) & (units <= _NEAR),
         (turns > 0) & (units == 1),
-        (turns > 0) & (units > 1) & (speakers == 0),
+        (turns > 0) & (units > 1) & (units <= _NEAR) & (speakers == 0),
+        (units > _NEAR) & (speakers == 0),
     ):
         holds &= dialogues == 0
         pairs = np.ones(holds.sum()), (later[holds], earlier[holds])
