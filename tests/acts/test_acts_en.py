@@ -105,3 +105,13 @@ def test_a_label_that_allows_several_acts_takes_the_one_that_other_data_shows():
     assert list(found.acts()) == ["setQuestion", "propositionalQuestion"]
     with pytest.raises(UserError, match="acts-en has no act 'mine'"):
         IsoTagger().prepare([dialogue("a=mine")])
+
+
+def test_scoring_it_on_another_scheme_asks_for_a_mapping(turnlab):
+    assert (
+        "--recode" in turnlab("evaluate", "acts-en", save("mine.csv", [dialogue("Hi=x")])).refusal
+    )
+    assert (
+        turnlab("evaluate", "acts-en", "mine.csv", "--recode", "x=greeting", "--json").json["der"]
+        == 0
+    )

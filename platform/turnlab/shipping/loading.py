@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -96,6 +97,13 @@ class Model:
         log.info("Scoring on %d %s dialogues.", len(references), "test" if test else "labelled")
         if left_out := len(test or labelled) - len(unseen):
             log.info("Left out, as the model has learned from them: %d.", left_out)
+        acts = [act for dialogue in references for act in dialogue.acts()]
+        known = self.profile.acts if self.profile else {}
+        if known and 2 * sum(act in known for act in acts) < len(acts):
+            raise UserError(
+                "most of the corpus's acts are none of the model's, so a score would mean nothing. "
+                f"Rename them with --recode to the model's: {', '.join(islice(known, 20))}"
+            )
         progress = lambda views: tracked(views, "Scoring", len(references), "dialogues")  # noqa: E731
         return EvalSet(references, given_segments, asr).evaluate(self.annotator, progress)
 

@@ -18,7 +18,7 @@ from turnlab.tracking.fetching import ready_made
 from turnlab.tracking.stored_model import StoredModel
 from turnlab_modules.acts.arrays import Floats, Ints
 from turnlab_modules.acts.auto import sentence_encoder
-from turnlab_modules.acts.auto.blend import Blend
+from turnlab_modules.acts.auto.blend import ENOUGH_HELD_OUT, Blend
 from turnlab_modules.acts.auto.features import (
     READY_MADE,
     Gaps,
@@ -225,6 +225,7 @@ def _inner_gaps(stream: Stream) -> Ints:
 def _folds(sizes: Sequence[int], count: int, acts: Sequence[str] = ()) -> Ints:
     """Each example's fold, given how many each dialogue has. Dialogues stay whole if they can."""
     total = sum(sizes)
+    count = max(count, total // ENOUGH_HELD_OUT)  # Of a large corpus, a blend holds out only a few.
     if total == len(sizes) and acts:  # Single utterances: each fold gets its share of each act.
         return np.argsort(np.argsort(acts, kind="stable")) % count
     if len(sizes) < 3:

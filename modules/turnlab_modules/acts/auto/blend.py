@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from turnlab.model import Learned
 from turnlab_modules.acts.arrays import Floats, Ints
 
-_ENOUGH_HELD_OUT = 5000
+ENOUGH_HELD_OUT = 5000
 """Further folds would hardly change a handful of weights."""
 _LEAST_SHARE = 0.03
 """A candidate with less of the total weight is dropped, which saves its time and its room."""
@@ -59,7 +59,7 @@ class Blend:
         rows: list[Ints] = []
         for fold in np.unique(folds):
             train, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            if len(train) == 0 or sum(map(len, rows)) >= _ENOUGH_HELD_OUT:
+            if len(train) == 0 or sum(map(len, rows)) >= ENOUGH_HELD_OUT:
                 continue
             # A penalty in step with the data keeps a fold's scores on the scale of the final ones.
             penalty = regularisation * len(train) / len(classes)
@@ -112,7 +112,7 @@ def _scaling(blocks: Sequence[Block]) -> Arrays:
         if sparse.issparse(values):
             columns, uses = np.unique(values.indices, return_counts=True)
             # In a large corpus, what occurs once is most of the model and none of its skill.
-            kept = uses > (values.shape[0] > _ENOUGH_HELD_OUT)
+            kept = uses > (values.shape[0] > ENOUGH_HELD_OUT)
             rarity = 1 + np.log((1 + values.shape[0]) / (1 + uses[kept]))
             head |= {f"columns{n}": columns[kept], f"scale{n}": rarity.astype(np.float32)}
         else:

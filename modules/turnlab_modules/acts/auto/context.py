@@ -45,15 +45,19 @@ class Context:
         A row of zeros is that of a segment that was never held out.
         """
         relations, count = list(_relations(places)), held_out.shape[1]
-        scores = np.zeros((1 + len(relations), *held_out.shape))
-        for fold in np.unique(folds):
+        tested = np.flatnonzero(held_out.any(axis=1))
+        scores = np.zeros((1 + len(relations), len(tested), count))
+        for fold in np.unique(folds[tested]):
             # Counted with this fold's own acts, the affinities would seem better than they are.
             affinities = _affinities(relations, acts, count, folds != fold)
-            scores[:, folds == fold] = _scores(relations, affinities, held_out)[:, folds == fold]
-        tested = held_out[np.arange(len(acts)), acts] > 0
-        weights = likeliest_weights(scores[:, tested], acts[tested], np.eye(len(scores))[0])
+            rows = tested[in_fold := folds[tested] == fold]
+            among = [relation[rows][:, rows] for relation in relations]
+            scores[:, in_fold] = _scores(among, affinities, held_out[rows])
+        weights = likeliest_weights(scores, acts[tested], np.eye(len(scores))[0])
         context = cls(_affinities(relations, acts, count, np.ones(len(acts), bool)), weights)
-        return context, context._combined(scores, held_out)
+        revised = np.zeros_like(held_out)
+        revised[tested] = context._combined(scores, held_out[tested])
+        return context, revised
 
     def revise(self, places: Sequence[Place], probabilities: Floats) -> Floats:
         """The probabilities [segment, act] in the light of the neighbours'."""
@@ -89,9 +93,10 @@ def _relations(places: Sequence[Place]) -> Iterator[sparse.csr_array]:
 def _affinities(
     relations: Sequence[sparse.csr_array], acts: Ints, count: int, is_counted: np.ndarray
 ) -> Floats:
-    labels, tables = np.eye(count)[acts] * is_counted[:, None], []
+    cells = is_counted.astype(float), (np.arange(len(acts)), acts)
+    labels, tables = sparse.csr_array(cells, shape=(len(acts), count)), []
     for relation in relations:
-        pairs = (relation @ labels).T @ labels
+        pairs = ((relation @ labels).T @ labels).toarray()
         usual = (pairs.sum(axis=0) + 0.5) / (pairs.sum() + 0.5 * count)
         given = (pairs + _SMOOTHING * usual) / (pairs.sum(axis=1, keepdims=True) + _SMOOTHING)
         tables.append(given / usual)
@@ -102,9 +107,8 @@ def _scores(
     relations: Sequence[sparse.csr_array], affinities: Floats, probabilities: Floats
 ) -> Floats:
     """[own and then each relation, segment, act]"""
-    is_known = probabilities.any(axis=1, keepdims=True)
     messages = [
-        relation @ np.log(np.where(is_known, probabilities @ table, 1))
+        relation @ np.log(probabilities @ table) if relation.nnz else np.zeros_like(probabilities)
         for relation, table in zip(relations, affinities, strict=True)
     ]
     return np.stack([np.log(np.maximum(probabilities, 1e-12)), *messages])

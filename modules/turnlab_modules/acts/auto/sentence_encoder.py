@@ -64,6 +64,7 @@ class SentenceEncoder(PretrainedEncoder):
     @torch.no_grad()
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """A row for each text. An empty text has zeros."""
+        self.eval()  # A Trainer may have switched on its dropout.
         key = self.tables["fingerprint"]
         found = {text: _remembered.get((key, text)) for text in texts}
         found[""] = np.zeros(self.width, np.float16)
