@@ -1,54 +1,63 @@
-"""The dialogues that the error browser shows: the worst ones, as many as fit."""
+"""Lays out the dialogues that the error browser shows."""
 
 import json
 from typing import Any
 
-from turnlab_dashboards.report.inspection import Inspection, errors, given, wanted
+from turnlab.tasks import Task
+from turnlab_dashboards.report.inspection import Inspection, Item, errors, given, wanted
 
 
-def worst_dialogues(inspection: Inspection, most_bytes: int) -> list[dict[str, Any]]:
-    """Lay out the dialogues with the highest error rates, as many as fit in `most_bytes`."""
-    tallies = [_tally(inspection, number) for number in range(len(inspection.references))]
-    ranks = dict.fromkeys(range(len(tallies)), len(tallies))
+def worst_first(inspection: Inspection) -> list[str]:
+    """Lay out each dialogue as JSON, beginning with those that have the highest error rates."""
+    entries = [_laid_out(inspection, number) for number in range(len(inspection.references))]
+    ranks = dict.fromkeys(range(len(entries)), len(entries))
     for system in range(len(inspection.answers)):  # Each system's worst get their turn.
-        order = sorted(ranks, key=lambda n: -tallies[n][1][system] / max(tallies[n][0], 1))
+        rates = [entry["errors"][system] / max(entry["size"], 1) for entry in entries]
+        order = sorted(ranks, key=rates.__getitem__, reverse=True)
         ranks = {number: min(ranks[number], rank) for rank, number in enumerate(order)}
-    chosen: list[dict[str, Any]] = []
-    spent = 0
-    for number in sorted(ranks, key=ranks.__getitem__):
-        size, wrong = tallies[number]
-        entry = _laid_out(inspection, number) | {"size": size, "errors": wrong}
-        if (spent := spent + len(json.dumps(entry, separators=(",", ":")))) > most_bytes and chosen:
-            break
-        chosen.append(entry)
-    return chosen
-
-
-def _tally(inspection: Inspection, number: int) -> tuple[int, list[int]]:
-    """Count a dialogue's reference items, and each system's errors in it."""
-    task, reference = inspection.board.task, inspection.references[number]
-    expected = {p: wanted(task, reference, p) for p in task.targets(reference)}
-    return sum(map(len, expected.values())), [
-        sum(errors(items, given(task, answers[number], p), task) for p, items in expected.items())
-        for answers in inspection.answers.values()
-    ]
+    order = sorted(ranks, key=ranks.__getitem__)
+    return [json.dumps(entries[number], separators=(",", ":")) for number in order]
 
 
 def _laid_out(inspection: Inspection, number: int) -> dict[str, Any]:
+    """A dialogue with each field of its turns in a list of its own, which compresses better."""
     task, reference = inspection.board.task, inspection.references[number]
-    found, targets = (
-        [dialogues[number] for dialogues in inspection.answers.values()],
-        {*task.targets(reference)},
-    )
-    turns = []
-    for position, turn in enumerate(reference.turns):
-        entry: dict[str, Any] = {"who": turn.role or turn.speaker, "text": turn.text}
-        if (heard := found[0].turns[position].text) != turn.text:
-            entry["heard"] = heard
-        if position in targets:
-            entry["wanted"] = expected = wanted(task, reference, position)
-            answers = (given(task, dialogue, position) for dialogue in found)
-            # A 0 stands for an answer that equals the reference, which keeps the page small.
-            entry["given"] = [0 if answer == expected else answer for answer in answers]
-        turns.append(entry)
-    return {"id": reference.id, "turns": turns}
+    found = [dialogues[number] for dialogues in inspection.answers.values()]
+    expected = {p: wanted(task, reference, p) for p in task.targets(reference)}
+    answers = [{p: given(task, dialogue, p) for p in expected} for dialogue in found]
+    as_heard = zip(reference.turns, found[0].turns, strict=True)
+    return {
+        "id": reference.id,
+        "size": sum(map(len, expected.values())),
+        "errors": [sum(errors(expected[p], a[p], task) for p in expected) for a in answers],
+        "who": [turn.role or turn.speaker for turn in reference.turns],
+        "text": [turn.text for turn in reference.turns],
+        "heard": {p: h.text for p, (said, h) in enumerate(as_heard) if h.text != said.text},
+        "items": [
+            _items(task, len(turn.text), [expected[p], *(answer[p] for answer in answers)])
+            if p in expected
+            else None
+            for p, turn in enumerate(reference.turns)
+        ],
+    }
+
+
+def _items(task: Task, length: int, sides: list[list[Item]]) -> list[int | list[Item]]:
+    """A turn's reference and answers. One that repeats an earlier one is that one's index."""
+    return [
+        first
+        if (first := sides.index(items)) < number
+        else _spans(items, length)
+        if task is Task.ACTS
+        else items
+        for number, items in enumerate(sides)
+    ]
+
+
+def _spans(segments: list[Item], length: int) -> list[Item]:
+    """Segments as (act, gap before, length), with no length where it reaches the turn's end."""
+    ends = [0, *(end for _, _, end in segments)]
+    return [
+        (act, start - before, None if end == length else end - start)
+        for (act, start, end), before in zip(segments, ends, strict=False)
+    ]

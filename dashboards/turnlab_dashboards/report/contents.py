@@ -12,18 +12,32 @@ from turnlab.tasks import Task
 from turnlab.tracking.runs import Run, search
 from turnlab.tracking.store import Store
 from turnlab_dashboards.report import recognition_charts, training_charts
-from turnlab_dashboards.report.browser import worst_dialogues
+from turnlab_dashboards.report.board_table import board_table
+from turnlab_dashboards.report.browser import worst_first
 from turnlab_dashboards.report.charts import Chart
 from turnlab_dashboards.report.inspection import inspect
 from turnlab_dashboards.report.labels import label_scores
 from turnlab_dashboards.report.leaderboard import Board, leaderboards, require_baseline
-from turnlab_dashboards.report.study_charts import study_charts
-from turnlab_dashboards.report.systems import Parent, read_parents
-from turnlab_dashboards.report.tables import PaperTable, Table, board_table, paper_tables
+from turnlab_dashboards.report.packing import pack
+from turnlab_dashboards.report.paper_tables import PaperTable, paper_tables
+from turnlab_dashboards.report.studies import read_study, study_charts, trial_table
+from turnlab_dashboards.report.systems import Parent, System, read_parents
+from turnlab_dashboards.report.tables import Table
 
-_BROWSER_BYTES = 6_000_000
+BROWSER_BYTES = 9_000_000
+"""For all dialogues of a report. With Plotly's script, that keeps it under 15 MB."""
 _NEWEST_PARENTS = 6
 """How many of the newest parent runs get their learning curves and sweeps drawn."""
+
+
+@dataclass
+class ErrorAnalysis:
+    """The errors of a few systems of one leaderboard."""
+
+    summary: dict[str, Any]
+    """The systems, their scores by label and their confusions."""
+    dialogues: str = "[]"
+    """The dialogues with the systems' answers, as `packing` gives them."""
 
 
 @dataclass
@@ -36,12 +50,21 @@ class Section:
     papers: list[PaperTable] = field(default_factory=list)
     charts: dict[str, list[Chart]] = field(default_factory=dict)
     """The charts under each heading."""
-    errors: list[dict[str, Any]] = field(default_factory=list)
+    studies: list[tuple[Table, list[Chart]]] = field(default_factory=list)
+    errors: list[ErrorAnalysis] = field(default_factory=list)
     has_text: bool = False
 
     @property
-    def tables(self) -> list[Table]:
-        return [*(table for _, table in self.boards), *self.papers]
+    def systems(self) -> list[System]:
+        """Those on its leaderboards, each once."""
+        return list(dict.fromkeys(system for board, _ in self.boards for system in board.systems))
+
+    def tables(self, all_scores: bool = False) -> list[Table]:
+        """The leaderboards and papers' tables; with `all_scores`, every column and the trials."""
+        tables = [*(table for _, table in self.boards), *self.papers]
+        if all_scores:
+            return [*tables, *(table for table, _ in self.studies)]
+        return [table.as_first_shown() for table in tables]
 
 
 def of_experiments(store: Store, name: str | None) -> list[Section]:
@@ -76,7 +99,7 @@ def of_runs(store: Store, parent_ids: Sequence[str]) -> list[Section]:
 
 
 def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
-    """Add the leaderboards and the papers' tables to each section."""
+    """Add the leaderboards, the papers' tables and the studies to each section."""
     systems = [
         [
             system
@@ -93,56 +116,60 @@ def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
         newest = {(p.name, p.run.data.tags["corpus.fingerprint"]): p for p in ranked}
         papers = (table for parent in newest.values() for table in paper_tables(parent))
         section.papers = sorted(papers, key=lambda table: table.title)
+        studies = filter(None, map(read_study, section.parents[::-1]))
+        section.studies = [(trial_table(study), list(study_charts(study))) for study in studies]
 
 
-def add_analyses(sections: Sequence[Section], with_text: bool) -> None:
+def add_analyses(
+    sections: Sequence[Section], with_text: bool, browser_bytes: float = BROWSER_BYTES
+) -> None:
     """Add the charts and error analyses to each section, with transcripts only if `with_text`."""
-    share = _BROWSER_BYTES // max(1, sum(len(section.boards) for section in sections))
+    browsers: list[list[str]] = []
     for section in sections:
         recent = [parent for parent in section.parents if parent.systems][::-1][:_NEWEST_PARENTS]
         section.charts = {
             "Recognition errors": [],
             "Settings": [chart for parent in recent for chart in training_charts.sweeps(parent)],
             "Training": [c for parent in recent for c in training_charts.learning_curves(parent)],
-            "Studies": [
-                chart for parent in section.parents[::-1] for chart in study_charts(parent)
-            ],
         }
         maps = (training_charts.turn_map(parent, with_text) for parent in section.parents[::-1])
         if newest_map := next(filter(None, maps), None):
             section.charts["Embeddings"], section.has_text = [newest_map[0]], newest_map[1]
         for board, _ in section.boards:
             with no_collection():
-                _add_errors(section, board, share if with_text else 0)
+                browsers += _add_errors(section, board, with_text)
         section.charts = {heading: charts for heading, charts in section.charts.items() if charts}
+    if with_text:
+        analyses = [analysis for section in sections for analysis in section.errors]
+        for analysis, dialogues in zip(analyses, pack(browsers, browser_bytes), strict=True):
+            analysis.dialogues = dialogues
 
 
-def _add_errors(section: Section, board: Board, browser_bytes: int) -> None:
-    is_recognised, charts = board.part.endswith("_asr"), section.charts["Recognition errors"]
-    if is_recognised and board.rows:
+def _add_errors(section: Section, board: Board, with_text: bool) -> list[list[str]]:
+    """Add a board's analyses. Returns its browser's dialogues, if it gets one, to be packed."""
+    charts = section.charts["Recognition errors"]
+    if board.is_recognised and board.rows:
         charts.append(recognition_charts.both_views(board))
     if (inspection := inspect(board)) is None:
-        return
-    if is_recognised:
+        return []
+    if board.is_recognised:
         charts.append(recognition_charts.by_word_error_rate(inspection))
     has_labels = board.task is not Task.RESPONSE
-    if has_labels or browser_bytes:
-        answers, baseline = inspection.answers, board.baseline.system
-        section.has_text |= bool(browser_bytes)
-        section.errors.append(
-            {
-                "title": f"{board.title} ({board.signature[:6]})",
-                "task": board.task,
-                "act_names": _act_names(board.baseline.system.parent),
-                "systems": [system.label for system in answers],
-                "baseline": list(answers).index(baseline) if baseline in answers else 0,
-                "labels": [
-                    label_scores(inspection, output) for output in answers.values() if has_labels
-                ],
-                "dialogues": worst_dialogues(inspection, browser_bytes) if browser_bytes else [],
-                "total": len(inspection.references),
-            }
-        )
+    if not (has_labels or with_text):
+        return []
+    answers, baseline = inspection.answers, board.baseline.system
+    summary = {
+        "title": board.title,
+        "task": board.task,
+        "act_names": _act_names(baseline.parent),
+        "systems": [system.label for system in answers],
+        "baseline": list(answers).index(baseline) if baseline in answers else 0,
+        "labels": [label_scores(inspection, output) for output in answers.values() if has_labels],
+        "total": len(inspection.references),
+    }
+    section.errors.append(ErrorAnalysis(summary))
+    section.has_text |= with_text
+    return [worst_first(inspection)] if with_text else []
 
 
 def _act_names(parent: Parent) -> dict[str, str]:

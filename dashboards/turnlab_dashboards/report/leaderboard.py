@@ -1,11 +1,16 @@
 """Ranks the systems that were scored on the same references, and tests them against a baseline."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
+
+from turnlab.metrics.meanings import worth_showing
 
 from turnlab.errors import unknown
+from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import Scorer, as_loss
-from turnlab.metrics.significance import Bootstrap, Estimate, Sample, holm
+from turnlab.metrics.significance import Bootstrap, CountsByDialogue, Estimate, Sample, holm
 from turnlab.tasks import Task
 from turnlab_dashboards.report.systems import System
 from turnlab_dashboards.report.wording import score_name
@@ -24,6 +29,12 @@ class Row:
     difference: Estimate | None = None
     p: float = 1.0
     """The difference's p-value, corrected for the board's number of comparisons."""
+    on_transcripts: list[float] = field(default_factory=list)
+    """On a board of recogniser output: each seed's score on the same dialogues' transcripts."""
+
+    @property
+    def transcript_score(self) -> float | None:
+        return fmean(self.on_transcripts) if self.on_transcripts else None
 
 
 @dataclass
@@ -38,20 +49,47 @@ class Board:
     unscored: list[System] = field(default_factory=list)
     """The systems of which no seed has finished all its folds."""
     dialogues: int = 0
+    detail: str = ""
+    """What tells it from other boards of its title."""
 
     @property
     def metric(self) -> str:
         return f"{self.part}/{self.score}"
 
     @property
+    def is_recognised(self) -> bool:
+        return self.part.endswith("_asr")
+
+    @property
+    def systems(self) -> list[System]:
+        return [*(row.system for row in self.rows), *self.unscored]
+
+    @property
+    def split(self) -> str:
+        """Such as `5 folds`. Runs with any number of folds test on all, and so share a board."""
+        split = " or ".join(sorted({system.parent.split for system in self.systems}))
+        return f"{split}, {self.detail}" if self.detail else split
+
+    @property
     def title(self) -> str:
-        view = "recogniser output" if self.part.endswith("_asr") else "transcripts"
-        return f"{self.task.capitalize()}: {score_name(self.score)} on {view}"
+        view = "recogniser output" if self.is_recognised else "transcripts"
+        return f"{self.task.capitalize()}: {score_name(self.score)} on {view}, {self.split}"
+
+    @property
+    def headline_scores(self) -> list[str]:
+        """The scores that the table shows from the start."""
+        return [self.score] if self.score == "accuracy" else Scorer((self.task,)).headline_names
 
     @property
     def other_scores(self) -> list[str]:
-        names = Scorer((self.task,)).headline_names
-        return [] if self.score == "accuracy" else [name for name in names if name != self.score]
+        """The task's scores but the board's own, as far as any system has them."""
+        names = Scorer((self.task,), given_segments=self.score == "accuracy").names
+        return [
+            name
+            for name in worth_showing(dict.fromkeys([*names, "wer"], 0))
+            if name != self.score
+            and any(row.system.values(f"{self.part}/{name}") for row in self.rows)
+        ]
 
     @property
     def baseline(self) -> Row:
@@ -59,7 +97,11 @@ class Board:
 
     @property
     def by_dev(self) -> list[Row]:
-        return sorted(self.rows, key=lambda row: as_loss(self.score, self.dev(row) or 0))
+        """The rows from best to worst on dev, and then those without a dev score."""
+        return sorted(
+            self.rows,
+            key=lambda row: (self.dev(row) is None, as_loss(self.score, self.dev(row) or 0)),
+        )
 
     @property
     def best_on_dev(self) -> Row | None:
@@ -67,7 +109,9 @@ class Board:
         if any(row.system.summary.folds > 1 or self.dev(row) is None for row in self.rows):
             return None
         signatures = {row.system.signature("dev", self.task) for row in self.rows}
-        return self.by_dev[0] if len(signatures) == 1 and len(self.rows) > 1 else None
+        if len(signatures) > 1 or len(self.rows) == 1:
+            return None
+        return next((row for row in self.by_dev if not row.system.is_baseline), None)
 
     def dev(self, row: Row) -> float | None:
         """A row's mean score on dev, if it has one."""
@@ -81,20 +125,25 @@ class Board:
             return "unclear"
         return "better" if as_loss(self.score, row.difference.value) < 0 else "worse"
 
-    def add(self, system: System, seeds: Sequence[Mapping[Hashable, Mapping[str, int]]]) -> None:
-        """Add a row for a system, from each seed's counts by dialogue."""
+    def add(self, system: System, by_part: dict[str, list[CountsByDialogue]]) -> None:
+        """Add a row for a system, from each seed's counts by dialogue on each test part."""
+        seeds = by_part[self.part]
         if not self.rows:
             names = Scorer((self.task,)).count_names
-            scored = [
-                key for key, counts in seeds[0].items() if any(counts[name] for name in names)
-            ]
+            scored = [key for key, counts in seeds[0].items() if any(map(counts.get, names))]
             self._bootstrap, self.dialogues = Bootstrap(self.score, scored), len(scored)
         sample = self._bootstrap.sample(seeds)
-        self.rows.append(Row(system, sample, self._bootstrap.interval(sample)))
+        self.rows.append(row := Row(system, sample, self._bootstrap.interval(sample)))
+        if self.is_recognised:
+            for heard, transcribed in zip(seeds, by_part["test"], strict=True):
+                total = add_up(transcribed[dialogue] for dialogue in heard)
+                row.on_transcripts.append(Scorer((self.task,)).scores(total)[self.score])
 
     def compare(self, baseline: str | None) -> None:
-        """Test each row against the named system or else the first, and rank the rows."""
-        base = next((row for row in self.rows if _is_named(row.system, baseline)), self.rows[0])
+        """Rank the rows, and test them against this system, or a recipe's baseline or the first."""
+        base = max(
+            self.rows, key=lambda row: (_is_named(row.system, baseline), row.system.is_baseline)
+        )
         others = [row for row in self.rows if row is not base]
         differences = [self._bootstrap.difference(row.sample, base.sample) for row in others]
         for row, difference, p in zip(
@@ -114,8 +163,9 @@ def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]
     """Group the systems into a ranked board for each task, test part and signature."""
     boards: dict[tuple[Task, str, str], Board] = {}
     for system in systems:
+        by_part: dict[str, list[CountsByDialogue]] = {}
         for part in ("test", "test_asr"):
-            seeds = [system.counts(seed, part) for seed in system.runs]
+            by_part[part] = [system.counts(seed, part) for seed in system.runs]
             for task in system.tasks:
                 if (signature := system.signature(part, task)) is None:
                     continue
@@ -127,14 +177,26 @@ def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]
                 if not system.runs:
                     board.unscored.append(system)
                 elif system.values(board.metric):
-                    board.add(system, seeds)
+                    board.add(system, by_part)
     for board in (board for board in boards.values() if board.rows):
         board.compare(baseline)
-    return [boards[key] for key in sorted(boards) if boards[key].rows or boards[key].unscored]
+    shown = [boards[key] for key in sorted(boards) if boards[key].systems]
+    for board in _namesakes(shown):
+        board.detail = f"{board.dialogues:,} dialogues"
+    for board in _namesakes(shown):
+        board.detail += f", signature {board.signature[:8]}"
+    return shown
+
+
+def _namesakes(boards: list[Board]) -> list[Board]:
+    uses = Counter(board.title for board in boards)
+    return [board for board in boards if uses[board.title] > 1]
 
 
 def _is_named(system: System, name: str | None) -> bool:
     if not name:
         return False
     is_run = len(name) >= 8 and system.parent.run.info.run_id.startswith(name)
-    return is_run or name.casefold() in (system.label.casefold(), system.name.casefold())
+    return is_run or name.casefold() in map(
+        str.casefold, (system.label, system.short_name, system.name)
+    )

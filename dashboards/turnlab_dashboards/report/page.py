@@ -1,40 +1,48 @@
 """Renders the report as one HTML file that needs no network."""
 
+import base64
 import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
+from turnlab.metrics.meanings import direction
 
 import turnlab
+from turnlab.metrics.scorer import as_loss
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store
-from turnlab_dashboards.report import contents, tables, wording
+from turnlab_dashboards.report import contents, latex
 from turnlab_dashboards.report.contents import Section
+from turnlab_dashboards.report.details import details
 from turnlab_dashboards.report.exports import EXPORTS
 from turnlab_dashboards.report.leaderboard import Board
+from turnlab_dashboards.report.wording import metric_name
 
 REPORT = "report.html"
 _WEB = Path(__file__).with_name("web")
+_SCRIPTS = (
+    *("dom", "exports", "charts", "tables", "statistics", "boards"),
+    *("cases", "dialogues", "errors", "page"),
+)
+"""In the order in which they build on each other."""
 
 
 def render(sections: Sequence[Section]) -> str:
     """Return the report's HTML, with its styles and scripts inline."""
-    assets = {
-        name: Markup((_WEB / name).read_text("utf-8"))
-        for name in ("page.css", "page.js", "errors.js")
-    }
+    scripts = [get_plotlyjs(), *((_WEB / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)]
     return (
         _environment()
         .get_template("page.html")
         .render(
             sections=sections,
-            assets=assets,
-            plotly=Markup(get_plotlyjs()),
+            style=Markup((_WEB / "page.css").read_text("utf-8")),
+            scripts=map(Markup, scripts),
             made=f"{datetime.now(UTC):%Y-%m-%d} by turnlab {turnlab.__version__}",
         )
     )
@@ -45,7 +53,26 @@ def attach(store: Store, parent_ids: Sequence[str]) -> None:
     sections = contents.of_runs(store, parent_ids)
     contents.add_tables(sections, baseline=None)
     contents.add_analyses(sections, with_text=True)  # It finds only text that the store has anyway.
-    Run(store, parent_ids[0]).log_text(REPORT, render(sections))
+    run = Run(store, parent_ids[0])
+    run.log_text(REPORT, render(sections))
+    # MLflow's frame lets no page start a download, but its own button downloads these.
+    for ending, export in EXPORTS.items():
+        run.log_text(f"tables{ending}", export(sections[0].tables()))
+
+
+def _samples(board: Board) -> dict[str, Any]:
+    """What the page needs to test the rows against another baseline."""
+    rows = [
+        {
+            "seeds": row.sample.by_seed.tolist(),
+            # Only their variance matters, and single precision holds more of it without the mean.
+            "resampled": base64.b64encode(
+                (row.sample.resampled - row.interval.value).astype("<f4").tobytes()
+            ).decode(),
+        }
+        for row in board.rows
+    ]
+    return {"dialogues": board.dialogues, "lossSign": as_loss(board.score, 1), "rows": rows}
 
 
 def _scale(board: Board) -> Callable[[float], float]:
@@ -68,10 +95,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters["details"] = details
     environment.globals |= {
-        "exports": EXPORTS,
+        "numbered": lambda items: {item: number for number, item in enumerate(items)},
+        "latex_rules": latex.RULES,
+        "samples": _samples,
         "scale": _scale,
-        "wording": wording,
-        "tables": tables,
+        "direction": direction,
+        "metric_name": metric_name,
     }
     return environment

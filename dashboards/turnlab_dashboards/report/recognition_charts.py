@@ -2,18 +2,15 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from statistics import fmean
 
 from turnlab.dialogue import Dialogue
 from turnlab.metrics import recognition
-from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import Scorer
 from turnlab.tasks import Task
 from turnlab_dashboards.report.charts import GREY, Chart, axes, plain, series
 from turnlab_dashboards.report.inspection import Inspection
 from turnlab_dashboards.report.leaderboard import Board
-from turnlab_dashboards.report.systems import System
-from turnlab_dashboards.report.wording import better, score_name
+from turnlab_dashboards.report.wording import explained, score_name
 
 _MOST_SYSTEMS = 15
 _WER_EDGES = (0, 25, 50, 75)
@@ -24,7 +21,7 @@ def both_views(board: Board) -> Chart:
     """Chart each system's score on transcripts against its score on recogniser output."""
     systems = [row.system for row in board.rows[:_MOST_SYSTEMS]]
     labels = [plain(system.label) for system in systems]
-    clean = [_transcript_score(board, system) for system in systems]
+    clean = [row.transcript_score for row in board.rows[:_MOST_SYSTEMS]]
     heard = [system.mean(board.metric) for system in systems]
     links = {
         "x": [x for pair in zip(clean, heard, strict=True) for x in (*pair, None)],
@@ -40,7 +37,7 @@ def both_views(board: Board) -> Chart:
     layout = axes(
         f"test {name}", "", yaxis={"autorange": "reversed", "type": "category", "dtick": 1}
     )
-    note = f"Means over seeds, on the same dialogues; {better(board.score)}."
+    note = f"Means over seeds, on the same dialogues ({board.split}). {explained(board.score)}"
     return Chart(f"{name}: transcript against recogniser", note, traces, layout)
 
 
@@ -73,19 +70,9 @@ def by_word_error_rate(inspection: Inspection) -> Chart:
     layout = axes("the turn's word error rate, %", f"test {name}", xaxis=axis)
     note = (
         "The same turns as recognised (solid) and as transcribed (dotted): the gap is what the "
-        f"recogniser costs. Each system's best seed on dev; {better(board.score)}."
+        f"recogniser costs. Each system's best seed ({board.split}). {explained(board.score)}"
     )
     return Chart(f"{name} by word error rate", note, traces, layout)
-
-
-def _transcript_score(board: Board, system: System) -> float:
-    """A system's mean score on the transcripts of the dialogues that have recogniser output."""
-    scores = []
-    for seed in system.runs:
-        counts = system.counts(seed, "test")
-        total = add_up(counts[dialogue] for dialogue in system.counts(seed, board.part))
-        scores.append(Scorer((board.task,)).scores(total)[board.score])
-    return fmean(scores)
 
 
 def _score_turns(

@@ -19,6 +19,7 @@ from turnlab.tracking.claims import COMMAND_TAG
 from turnlab.tracking.references import read_references
 from turnlab.tracking.runs import OUTCOME_FILE, read_artifact
 from turnlab.tracking.store import Store
+from turnlab_dashboards.report.wording import rounded
 
 _MOST_SETTINGS_IN_A_LABEL = 3
 
@@ -31,6 +32,7 @@ class Parent:
     run: StoredRun
     children: list[StoredRun]
     systems: list["System"] = field(default_factory=list)
+    folds: list[str | None] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -39,6 +41,13 @@ class Parent:
     @property
     def title(self) -> str:
         return f"{self.name}, run {self.run.info.run_id[:8]}"
+
+    @property
+    def split(self) -> str:
+        """How the corpus was divided, such as `5 folds`."""
+        if len(self.folds) > 1:
+            return f"{len(self.folds)} folds"
+        return f"fold {self.folds[0]}" if any(self.folds) else "fixed split"
 
     def read_json(self, file: str, run: StoredRun | None = None) -> Any:
         """Read a JSON artifact of `run` or else of the parent. Returns None if it is missing."""
@@ -54,7 +63,7 @@ class Parent:
     def chosen_in_each_fold(self) -> Iterator["System"]:
         """Yield a system made of each fold's winner, for each score that variants compete on."""
         jobs = {run.info.run_id: run for run in self.children}
-        scored = [system for system in self.systems if system.runs]
+        scored = [system for system in self.systems if system.runs and not system.is_baseline]
         for select in dict.fromkeys(system.select for system in scored):
             rivals = [system for system in scored if system.select == select]
             if len(rivals) > 1 and rivals[0].summary.folds > 1:
@@ -82,9 +91,32 @@ class System:
     detail: str = ""
     """What tells it from other systems of its name."""
 
+    @cached_property
+    def short_name(self) -> str:
+        """Its name with rounded numbers, unless another variant would then have the same."""
+        if (short := rounded(self.name)) == self.name:
+            return short
+        others = (system for system in self.parent.systems if system is not self)
+        return self.name if any(rounded(other.name) == short for other in others) else short
+
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.detail})" if self.detail else self.name
+        return f"{self.short_name} ({self.detail})" if self.detail else self.short_name
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether its recipe lists it among the baselines, which never win."""
+        first_runs = (folds[0] for folds in self.runs.values())
+        return any(run.data.tags.get("baseline") == "true" for run in first_runs)
+
+    @cached_property
+    def settings(self) -> dict[str, list[str]]:
+        """Each parameter but the seed and fold, with the values that its runs had."""
+        values: dict[str, dict[str, None]] = defaultdict(dict)
+        for run in (run for folds in self.runs.values() for run in folds):
+            for key, value in run.data.params.items():
+                values[key][value] = None
+        return {key: list(values[key]) for key in sorted(values.keys() - {"seed", "fold"})}
 
     @property
     def given_segments(self) -> bool:
@@ -146,6 +178,7 @@ def read_parents(store: Store, runs: Sequence[StoredRun]) -> list[Parent]:
     parents = [Parent(store, run, children[run.info.run_id]) for run in parent_runs]
     for parent in parents:
         if plan := parent.read_json("plan.json"):
+            parent.folds = plan["folds"]
             parent.systems += _systems(parent, plan)
     _tell_apart([system for parent in parents for system in parent.systems])
     return parents
@@ -182,9 +215,11 @@ def _tell_apart(systems: list[System]) -> None:
         keys = [
             k for k in settings[0] if len({params[k] for params in settings if k in params}) > 1
         ]
+        has_other_splits = len({system.parent.split for system in group}) > 1
         for system, params in zip(group, settings, strict=True):
             shown = [key for key in keys[:_MOST_SETTINGS_IN_A_LABEL] if key in params]
-            words = [f"{key.removeprefix('model.')}={params[key][:30]}" for key in shown]
+            words = [f"{key.removeprefix('model.')}={rounded(params[key])[:30]}" for key in shown]
+            words += [system.parent.split] if has_other_splits else []
             system.detail = " ".join(filter(None, [system.detail, *words]))
     uses = Counter(system.label for system in systems)
     for system in [system for system in systems if uses[system.label] > 1]:
@@ -193,10 +228,8 @@ def _tell_apart(systems: list[System]) -> None:
 
 def _settings(system: System) -> dict[str, str]:
     """The parameters of training on which all its runs agree."""
-    params = [run.data.params for folds in system.runs.values() for run in folds] or [{}]
     return {
-        key: value
-        for key, value in sorted(params[0].items())
-        if key.startswith(("model.", "trainer.", "data.train_dialogues"))
-        and all(other.get(key) == value for other in params)
+        key: values[0]
+        for key, values in system.settings.items()
+        if key.startswith(("model.", "trainer.", "data.train_dialogues")) and len(values) == 1
     }

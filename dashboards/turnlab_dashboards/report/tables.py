@@ -1,116 +1,93 @@
-"""The leaderboards and the papers' tables as rows of text."""
+"""A table as the page shows it and the exports write it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, stdev
 
-import yaml
+from turnlab_dashboards.report.systems import System
+from turnlab_dashboards.report.wording import figure, meaning, metric_name
 
-from turnlab.experiments.recipe import PublishedTable
-from turnlab.metrics.significance import Estimate
-from turnlab.tracking.runs import read_artifact, read_config
-from turnlab_dashboards.report.leaderboard import Board, Row
-from turnlab_dashboards.report.systems import Parent, System
-from turnlab_dashboards.report.wording import SPREAD, better, figure, metric_name, with_spread
+Value = float | str | None
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's column. In CSV it becomes several where its cells hold several numbers."""
+
+    name: str
+    meaning: str = ""
+    csv_names: tuple[str, ...] = ()
+    """A heading for each of a cell's `values`. Empty means `name` alone."""
+    on_request: str = ""
+    """The label of the checkbox that shows it. Empty for a column that is shown from the start."""
+    is_text: bool = False
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return self.csv_names or (self.name,)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell's text, and the unrounded values behind it, for sorting and for CSV."""
+
+    text: str = ""
+    values: tuple[Value, ...] = ()
+
+    @property
+    def finite_values(self) -> list[Value]:
+        return [None if isinstance(v, float) and not math.isfinite(v) else v for v in self.values]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table as text, ready for the page or for export."""
+    """A titled table, whose first column names the rows."""
 
     title: str
-    header: list[str]
-    rows: list[list[str]]
-    """The first cell names the row, and the others hold figures."""
+    columns: list[Column]
+    rows: list[list[Cell]]
     caption: str
 
-
-@dataclass(frozen=True)
-class PaperTable(Table):
-    """A table of turnlab's figures beside those that a paper published."""
-
-    is_comparable: bool
-
-
-def board_table(board: Board, corpus: str) -> Table:
-    """Lay out a leaderboard as a table, with a caption that explains its statistics."""
-    others = [f"{board.part}/{name}" for name in board.other_scores]
-    header = ["system", "seeds", "dev", metric_name(board.metric), "95% interval", "best on dev"]
-    header += [*map(metric_name, others), "against baseline", "p", "verdict"]
-
-    def cells(row: Row) -> list[str]:
-        system, difference = row.system, row.difference
-        return [
-            *(system.label, seeds_of(system), figure(board.dev(row))),
-            *(with_spread(system.values(board.metric)), span(row.interval)),
-            figure(system.summary.best_seed_scores[board.metric]),
-            *(with_spread(system.values(metric)) for metric in others),
-            f"{difference.value:+z.1f} ({span(difference, '+')})" if difference else "",
-            ("<0.001" if row.p < 0.001 else f"{row.p:.3f}") if difference else "",
-            board.verdict(row),
-        ]
-
-    unscored = [
-        [system.label, seeds_of(system), *[""] * (len(header) - 2)] for system in board.unscored
-    ]
-    caption = (
-        f"{board.dialogues:,} test dialogues, signature {board.signature}; {better(board.score)}. "
-    )
-    caption += f"Figures are means, and {SPREAD}. Best on dev is the test score of the seed that "
-    caption += "dev chose. Intervals are from a paired bootstrap over dialogues and seeds"
-    if (comparisons := len(board.rows) - 1) > 1:
-        caption += f", and p is corrected for {comparisons} comparisons (Holm)"
-    caption += "."
-    if any(len(row.system.runs) == 1 for row in board.rows):
-        caption += " With 1 seed they leave out the luck of training, and may be too narrow."
-    rows = [*map(cells, board.rows), *unscored]
-    return Table(f"{corpus}. {board.title}", header, rows, caption)
+    def as_first_shown(self) -> "Table":
+        """The table without the columns that are shown only on request."""
+        kept = [number for number, column in enumerate(self.columns) if not column.on_request]
+        rows = [[row[number] for number in kept] for row in self.rows]
+        return replace(self, columns=[self.columns[number] for number in kept], rows=rows)
 
 
-def seeds_of(system: System) -> str:
-    """Describe how many seeds finished, and which failed or are missing."""
+SYSTEM = Column("system", is_text=True)
+SEEDS = Column("seeds", "How many times it was trained and tested.", ("seeds", "lost seeds"))
+
+
+def text_cell(text: str) -> Cell:
+    """A cell that is text in every format."""
+    return Cell(text, (text,))
+
+
+def score_cell(score: str, value: float | None) -> Cell:
+    """A cell with one value of a score such as `segdaer`."""
+    return Cell(figure(score, value), (value,))
+
+
+def mean_column(metric: str, on_request: str = "") -> Column:
+    """The column for the `mean_cell`s of a metric such as `test/cer`."""
+    name = metric_name(metric)
+    return Column(name, meaning(metric.partition("/")[2]), (name, f"{name} sd"), on_request)
+
+
+def mean_cell(score: str, by_seed: Sequence[float]) -> Cell:
+    """A cell with a score's mean and standard deviation over seeds."""
+    if not by_seed:
+        return Cell()
+    values = (fmean(by_seed), stdev(by_seed)) if len(by_seed) > 1 else (by_seed[0],)
+    return Cell(" ± ".join(figure(score, value) for value in values), values)
+
+
+def seeds_cell(system: System) -> Cell:
+    """Say how many seeds finished, and which failed or are missing."""
     lost = {"failed": system.failed, "missing": system.missing}
-    notes = [f"{how}: seed {', '.join(map(str, seeds))}" for how, seeds in lost.items() if seeds]
-    return str(len(system.runs)) + (f" ({'; '.join(notes)})" if notes else "")
-
-
-def span(estimate: Estimate, sign: str = "") -> str:
-    """Format an interval as `low to high`. With `sign` as `+`, both ends show their sign."""
-    return f"{estimate.low:{sign}z.1f} to {estimate.high:{sign}z.1f}"
-
-
-def paper_tables(parent: Parent) -> Iterator[PaperTable]:
-    """Yield a table for each published one in the run's recipe that names any of its systems."""
-    recipe = yaml.safe_load(read_artifact(parent.store, parent.run, "recipe.yaml") or "{}")
-    for published in map(PublishedTable.model_validate, recipe.get("published", [])):
-        if systems := [system for system in parent.systems if system.name in published.rows]:
-            yield _paper_table(parent, published, systems)
-
-
-def _paper_table(parent: Parent, paper: PublishedTable, systems: list[System]) -> PaperTable:
-    configs = (read_config(parent.store, run) for run in parent.children)
-    data = next(filter(None, configs), {}).get("data", {})
-    is_comparable = paper.comparable_with is not None and all(
-        data.get(key) == value for key, value in paper.comparable_with.items()
+    note = "; ".join(f"{how}: seed {', '.join(map(str, s))}" for how, s in lost.items() if s)
+    return Cell(
+        f"{len(system.runs)} ({note})" if note else str(len(system.runs)), (len(system.runs), note)
     )
-    mark = "" if is_comparable else "†"
-
-    def cells(system: System) -> Iterator[str]:
-        yield from (system.name, seeds_of(system))
-        for metric, published in zip(paper.columns, paper.rows[system.name], strict=False):
-            if paper.figure == "mean" or not system.runs:
-                yield with_spread(system.values(metric))
-            else:
-                yield figure(system.summary.best_seed_scores.get(metric))
-            yield "" if published is None else figure(published) + mark
-
-    header = ["system", "seeds"]
-    header += [name for metric in paper.columns for name in (metric_name(metric), "paper")]
-    statistic = (
-        f"means, and {SPREAD}" if paper.figure == "mean" else "of the seed that is best on dev"
-    )
-    caption = (
-        f"Ours are on {parent.run.data.tags['corpus']} ({parent.title}). They are {statistic}. "
-    )
-    caption += f"{'' if is_comparable else '† Not comparable. '}{paper.note}"
-    rows = [list(cells(system)) for system in systems]
-    return PaperTable(paper.title, header, rows, caption.strip(), is_comparable)

@@ -7,7 +7,7 @@ from typing import Any
 
 from turnlab_dashboards.report.charts import COLOURS, GREY, Chart, Trace, axes, plain, series
 from turnlab_dashboards.report.systems import Parent, System
-from turnlab_dashboards.report.wording import better, metric_name
+from turnlab_dashboards.report.wording import explained, metric_name, rounded
 
 _MOST_LINES = 8
 
@@ -29,30 +29,34 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
             for part, dash in (("dev", "solid"), ("train", "dot")):
                 history = client.get_metric_history(run.info.run_id, f"{part}/{name}")
                 if values := [point.value for point in sorted(history, key=lambda p: p.step)]:
-                    trace = series(number, system.name, range(1, len(values) + 1), values, "lines")
+                    trace = series(
+                        number, system.short_name, range(1, len(values) + 1), values, "lines"
+                    )
                     trace["line"]["dash"] = dash
                     is_first = all(drawn["name"] != trace["name"] for drawn in traces[name])
                     traces[name].append(trace | {"legendgroup": number, "showlegend": is_first})
         metric = f"dev/{system.select}"
         # The last point is the stored model's score, and no epoch's.
-        *epochs, _ = sorted(
-            client.get_metric_history(run.info.run_id, metric), key=lambda p: p.step
-        )
+        history = client.get_metric_history(run.info.run_id, metric)
+        epochs = sorted(history, key=lambda p: p.step)[:-1]
         if values := [point.value for point in epochs]:
-            scores[metric].append(series(number, system.name, range(1, len(values) + 1), values))
+            scores[metric].append(
+                series(number, system.short_name, range(1, len(values) + 1), values)
+            )
     for metric, curves in scores.items():
-        note = f"{parent.title}. The best seed's score; {better(metric.removeprefix('dev/'))}."
+        note = f"{parent.title}. The best seed's score. {explained(metric.removeprefix('dev/'))}"
         yield Chart(
             f"{metric_name(metric)} by epoch", note, curves, axes("epoch", metric_name(metric))
         )
     for name, curves in traces.items():
         note = f"{parent.title}. The best seed's dev (solid) and training (dotted) curves."
+        note += " A loss is what training makes small; lower is better." * name.endswith("loss")
         yield Chart("Learning curves", note, curves, axes("epoch", name.replace("_", " ")))
 
 
 def sweeps(parent: Parent) -> Iterator[Chart]:
     """Chart dev scores against each numeric setting that the grid varied or the jobs chose."""
-    if not (systems := [system for system in parent.systems if system.runs]):
+    if not (systems := [s for s in parent.systems if s.runs and s.values(f"dev/{s.select}")]):
         return
     select = systems[0].select
     systems = [system for system in systems if system.select == select]
@@ -60,18 +64,21 @@ def sweeps(parent: Parent) -> Iterator[Chart]:
     for system in systems:
         for key in (key for key, value in system.cell.items() if _is_number(value)):
             rest = [f"{k.rpartition('.')[2]}={v}" for k, v in system.cell.items() if k != key]
-            line = found[key.rpartition(".")[2]][" ".join(rest) or parent.name]
+            line = found[key.rpartition(".")[2]][rounded(" ".join(rest)) or parent.name]
             line[system.cell[key]] += system.values(f"dev/{select}")
     for system in systems[:_MOST_LINES]:
         for key, value, score in _choices(system):
-            found[key][system.name][value].append(score)
+            found[key][system.short_name][value].append(score)
     for key, lines in found.items():
         traces = [
             series(n, name, sorted(line), [fmean(line[x]) for x in sorted(line)])
             for n, (name, line) in enumerate(list(lines.items())[:_MOST_LINES])
         ]
-        ticks = {"tickvals": sorted({x for line in lines.values() for x in line})}
-        note = f"{parent.title}. Means over seeds and folds; {better(select)}."
+        ticks = {
+            "tickvals": sorted({x for line in lines.values() for x in line}),
+            "tickformat": ".3~r",
+        }
+        note = f"{parent.title}. Means over seeds and folds. {explained(select)}"
         metric = metric_name(f"dev/{select}")
         yield Chart(f"{metric} by {key}", note, traces, axes(key, metric, xaxis=ticks))
 

@@ -1,12 +1,18 @@
 """How the report names scores and shows figures."""
 
-from collections.abc import Sequence
-from statistics import fmean, stdev
+import re
 
-from turnlab.metrics.scorer import as_loss
+from turnlab.metrics.by_act import split_name
 
-_SCORES = {"seger": "SegER", "segdaer": "SegDAER", "accuracy": "accuracy"}
+from turnlab.metrics import meanings
+
+_SCORES = {
+    **{"seger": "SegER", "segdaer": "SegDAER", "segwer": "SegWER", "jointwer": "JointWER"},
+    **{"accuracy": "accuracy", "macro_f1": "macro-F1", "kappa": "kappa"},
+    **{"turn_accuracy": "turn accuracy", "exact_match": "exact match"},
+}
 SPREAD = "± is the sample standard deviation over seeds"
+_LONG_NUMBER = re.compile(r"(?<![\w.])\d+\.\d{5,}(e[-+]?\d+)?(?![\w.])")
 
 
 def score_name(score: str) -> str:
@@ -20,18 +26,21 @@ def metric_name(metric: str) -> str:
     return f"{part.replace('_asr', ' ASR')} {score_name(score)}"
 
 
-def better(score: str) -> str:
-    """Say whether a lower or a higher score is better."""
-    return "lower is better" if as_loss(score, 1) > 0 else "higher is better"
+def meaning(score: str) -> str:
+    """What a score measures and which way is better. Empty for one that only a paper has."""
+    return meanings.meaning(score) if split_name(score)[0] in meanings.MEANINGS else ""
 
 
-def figure(value: float | None) -> str:
-    """Format a score with one decimal, or a missing one as empty text."""
-    return "" if value is None else f"{value:z.1f}"
+def explained(score: str) -> str:
+    """A score's name and meaning, for a chart's note."""
+    return f"{score_name(score)}: {meaning(score)}"
 
 
-def with_spread(values: Sequence[float]) -> str:
-    """Format the mean of some scores, with their standard deviation if there are several."""
-    if not values:
-        return ""
-    return figure(fmean(values)) + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+def figure(score: str, value: float | None) -> str:
+    """Format a score's value, or a missing one as empty text."""
+    return "" if value is None else meanings.format_score(score, value)
+
+
+def rounded(text: str) -> str:
+    """Round the long numbers in a name or a setting to four digits, as in `weight=1.45`."""
+    return _LONG_NUMBER.sub(lambda number: str(float(f"{float(number[0]):.4g}")), text)

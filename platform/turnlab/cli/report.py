@@ -1,6 +1,7 @@
 """`turnlab report`: compare the runs of a store in one HTML file, or export its tables."""
 
 import logging
+import math
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,8 +10,14 @@ from turnlab.cli.arguments import Commands, Parser
 from turnlab.errors import UserError
 
 log = logging.getLogger(__name__)
-_ENDINGS = (".html", ".htm", ".tex", ".md", ".csv")
-_REPORT_TITLE = b"<title>turnlab: "
+_NOTICE = "`turnlab report` wrote this file, and replaces it for as long as this line is here."
+_FIRST_LINES = {".tex": f"% {_NOTICE}\n", ".md": f"<!-- {_NOTICE} -->\n\n"}
+_MARKS = {
+    **dict.fromkeys((".html", ".htm"), "<title>turnlab: "),
+    **dict.fromkeys(_FIRST_LINES, _NOTICE),
+    ".csv": ",table,caption\n",
+}
+"""By a file's ending, what near its start shows that this command wrote it."""
 
 
 def add_command(commands: "Commands[Parser]") -> None:
@@ -24,8 +31,19 @@ def add_command(commands: "Commands[Parser]") -> None:
         default=Path("report.html"),
         help="an .html file (default: report.html), or .tex, .md or .csv for the tables alone",
     )
-    parser.add_argument("--baseline", metavar="NAME", help="a system or a run (default: the first)")
-    parser.add_argument("--no-text", action="store_true", help="leave out all transcripts")
+    parser.add_argument(
+        "--baseline", metavar="NAME", help="a system or a run (default: the recipe's, or the first)"
+    )
+    parser.add_argument(
+        "--all-scores",
+        action="store_true",
+        help="in .tex, .md and .csv: every score of each task, and the trials of each study",
+    )
+    text = parser.add_mutually_exclusive_group()
+    text.add_argument("--no-text", action="store_true", help="leave out all transcripts")
+    text.add_argument(
+        "--all-dialogues", action="store_true", help="hold every dialogue, however large the file"
+    )
     arguments.add_overwrite(parser)
     arguments.add_store(parser)
     parser.set_defaults(execute=execute)
@@ -36,7 +54,7 @@ def execute(options: Namespace) -> None:
     from turnlab.atomic import check_target, staged
 
     output, ending = options.output, options.output.suffix.lower()
-    if ending not in _ENDINGS:
+    if ending not in _MARKS:
         raise UserError(f"{output}: the file's name must end in .html, .tex, .md or .csv")
     check_target(output, options.overwrite or _is_report(output), [])
 
@@ -47,11 +65,11 @@ def execute(options: Namespace) -> None:
     sections = contents.of_experiments(Store.locate(options.store), options.experiment)
     contents.add_tables(sections, options.baseline)
     if ending in EXPORTS:
-        text = "\n".join(
-            EXPORTS[ending][1](table) for section in sections for table in section.tables
-        )
+        tables = [table for section in sections for table in section.tables(options.all_scores)]
+        text = _FIRST_LINES.get(ending, "") + EXPORTS[ending](tables)
     else:
-        contents.add_analyses(sections, with_text=not options.no_text)
+        browser_bytes = math.inf if options.all_dialogues else contents.BROWSER_BYTES
+        contents.add_analyses(sections, not options.no_text, browser_bytes)
         text = page.render(sections)
     with staged(output, options.overwrite or _is_report(output)) as draft:
         draft.write_text(text, encoding="utf-8-sig" if ending == ".csv" else "utf-8")
@@ -64,5 +82,7 @@ def _is_report(path: Path) -> bool:
     """An earlier report can be made again, so it needs no --overwrite."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        return _REPORT_TITLE in file.read(1000)
+    ending = path.suffix.lower()
+    with path.open(encoding="utf-8", errors="replace") as file:
+        start = file.readline(100_000) if ending == ".csv" else file.read(1000)
+    return _MARKS[ending] in start

@@ -1,137 +1,121 @@
-// Scores by label, the confusion matrix and the dialogue browser. Users' text becomes text nodes.
+// The errors of two systems: scores by label, the ranked confusions and their matrix.
 "use strict";
 
-const MOST_LISTED = 200;
+const MOST_IN_THE_MATRIX = 20;
+const REST = "(others)";
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
+const nameCell = (tag, name) => fillCell(make(tag, { className: "left" }), name, [name]);
+const countCell = (count) => fillCell(make("td", {}), count.toLocaleString("en"), [count]);
+const scoreCell = (score) => fillCell(make("td", {}), score?.toFixed(1) ?? "", [score ?? null]);
+
+function fillTable(card, title, rows) {
+  card.dataset.title = title;
+  const body = card.querySelector("tbody");
+  body.replaceChildren();
+  for (const row of rows) body.append(row);
+  refresh(card);
 }
 
-const forPlotly = (text) => make("i", {}, text).innerHTML;
-const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-const answer = (turn, system) => turn.given[system] || turn.wanted;
+function showLabels(card, { board, a, b }) {
+  const f1OfB = new Map(board.labels[b].rows.map((row) => [row[0], row[4]]));
+  fillTable(card, `Scores by label. ${board.title}`, board.labels[a].rows.map(([label, count, ...scores]) =>
+    make("tr", {}, nameCell("th", labelName(board, label)), countCell(count), ...[...scores, f1OfB.get(label)].map(scoreCell))));
+}
 
-function showLabels(pane, scoresA, scoresB) {
-  const f1OfB = new Map(scoresB.rows.map((row) => [row[0], row[4]]));
-  pane.querySelector("tbody").replaceChildren(...scoresA.rows.map(([name, count, ...scores]) =>
-    make("tr", {}, make("th", {}, name), make("td", {}, count),
-      ...[...scores, f1OfB.get(name)].map((score) => make("td", {}, score?.toFixed(1) ?? "")))));
-  filterRows(pane.querySelector(".filter"));
-  const { rows, columns, counts } = scoresA.matrix;
-  const shares = counts.map((row) => row.map((n) => 100 * n / (row.reduce((sum, count) => sum + count) || 1)));
-  draw(pane.querySelector(".matrix"), [{
-    type: "heatmap", x: columns.map(forPlotly), y: rows.map(forPlotly), z: shares, customdata: counts,
+function showConfusions(card, { board, a, b }, choose) {
+  const ofB = new Map(board.labels[b].confusions.map(([label, takenFor, count]) => [`${label}\n${takenFor}`, count]));
+  const rows = board.labels[a].confusions.filter(([label, takenFor]) => label !== takenFor).map(([label, takenFor, count]) => {
+    const onclick = () => choose(label, takenFor, (found) => found.label === label && found.takenFor === takenFor);
+    const cells = [
+      nameCell("th", labelName(board, label)), nameCell("td", labelName(board, takenFor)),
+      countCell(count), countCell(ofB.get(`${label}\n${takenFor}`) ?? 0),
+    ];
+    return make("tr", { tabIndex: 0, onclick, onkeydown: (event) => event.key === "Enter" && onclick() }, ...cells);
+  });
+  fillTable(card, `Confusions. ${board.title}`, rows);
+}
+
+function showMatrix(matrix, { board, a }, choose) {
+  const { rows: scores, confusions } = board.labels[a];
+  const commonest = scores.slice(0, MOST_IN_THE_MATRIX).map(([label]) => label);
+  const order = [...commonest, REST, WRONG_VALUE, MISCUT, NOTHING];
+  const group = (label) => order.includes(label) ? label : REST;
+  const [rows, columns] = [0, 1].map((side) =>
+    order.filter((label) => commonest.includes(label) || confusions.some((confusion) => group(confusion[side]) === label)));
+  const counts = rows.map(() => columns.map(() => 0));
+  for (const [label, takenFor, count] of confusions) counts[rows.indexOf(group(label))][columns.indexOf(group(takenFor))] += count;
+  const names = (labels) => labels.map((label) => forPlotly(labelName(board, label)));
+  matrix.style.height = `${Math.max(320, 200 + 22 * rows.length)}px`;
+  const axis = { type: "category", dtick: 1, showgrid: false, fixedrange: true };
+  draw(matrix, [{
+    type: "heatmap", x: names(columns), y: names(rows), customdata: counts,
+    z: counts.map((row) => row.map((count) => 100 * count / (sum(row) || 1))),
+    text: counts.map((row) => row.map((count) => count ? String(count) : "")), texttemplate: "%{text}", textfont: { size: 10 },
     zmin: 0, zmax: 100, xgap: 1, ygap: 1, colorscale: [[0, "#f7f9fb"], [0.15, "#b5d6ea"], [1, "#004d7a"]],
     colorbar: { ticksuffix: "%", thickness: 10, outlinewidth: 0 },
     hovertemplate: "%{y} as %{x}: %{customdata}, or %{z:.0f}% of the row<extra></extra>",
   }], {
-    xaxis: { title: { text: "model A" }, type: "category", dtick: 1, showgrid: false, tickangle: -50 },
-    yaxis: { title: { text: "reference" }, type: "category", dtick: 1, showgrid: false, autorange: "reversed" },
+    xaxis: { ...axis, title: { text: forPlotly(board.systems[a]) }, tickangle: -40 },
+    yaxis: { ...axis, title: { text: "reference" }, autorange: "reversed" },
   });
+  matrix.removeAllListeners("plotly_click");
+  matrix.on("plotly_click", ({ points: [{ pointIndex: [row, column] }] }) => choose(rows[row], columns[column],
+    (found) => found.side < 2 && group(found.label) === rows[row] && group(found.takenFor) === columns[column]));
 }
 
-// A row for each stretch between boundaries that the reference and both models share.
-function alignedSegments(sides) {
-  const ends = sides[0].map((segment) => segment[2]).filter((end) => sides.every((side) => side.some((other) => other[2] === end)));
-  return [...ends, Infinity]
-    .map((end, n) => sides.map((side) => side.filter((other) => other[2] <= end && other[2] > (ends[n - 1] ?? 0))))
-    .filter((row) => row.some((side) => side.length));
-}
+function setUpErrors(card) {
+  const boards = readJson(card.querySelector("script"));
+  const packed = all(card, "script.dialogues");
+  const [test, a, b, outcome, query] = ["board", "a", "b", "outcome", "search"].map((name) => card.querySelector(`[name=${name}]`));
+  const [labels, browser, chosen] = [".labels", ".browser", ".chosen"].map((name) => card.querySelector(name));
+  const offerOptions = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));
+  let view, unpacking;
 
-function cell(task, turn, items, wanted) {
-  const letters = [...turn.text]; // Offsets count characters, and JavaScript's strings don't.
-  const lines = items.map((item) => {
-    const mark = wanted.some((expected) => same(expected, item)) ? "" : " wrong";
-    if (task === "response") return make("div", { className: mark && "worse" }, item[0]);
-    if (task === "concepts") return make("div", {}, make("span", { className: "chip" + mark }, item[1] ? item.join(" = ") : item[0]));
-    return make("div", {}, letters.slice(item[1], item[2]).join(""), " ", make("span", { className: "chip" + mark }, item[0]));
-  });
-  const lacking = task === "concepts" ? wanted.filter(([name]) => !items.some((item) => item[0] === name)) : [];
-  return make("td", {}, ...lines, ...lacking.map(([name]) => make("div", {}, make("span", { className: "chip wrong" }, `no ${name}`))));
-}
-
-function* turnRows(task, turn, a, b, onlyWrong) {
-  const sides = turn.wanted && [turn.wanted, answer(turn, a), answer(turn, b)];
-  const isWrong = (row) => row.some((side) => !same([...side].sort(), [...row[0]].sort()));
-  if (onlyWrong && !(sides && isWrong(sides))) return;
-  let who = turn.who;
-  if (task !== "acts" || !sides) {
-    const heard = "heard" in turn ? [make("div", { className: "heard" }, `heard as: ${turn.heard || "nothing"}`)] : [];
-    yield make("tr", { className: "said" }, make("th", {}, who), make("td", { colSpan: 3 }, turn.text, ...heard));
-    who = "";
+  async function browse() {
+    const current = view;
+    chosen.hidden = !view.confusion;
+    chosen.textContent = `${view.confusion?.name} ✕`;
+    current.dialogues = await unpacking;
+    if (current === view) showDialogues(browser, view);
   }
-  for (const row of !sides ? [] : task === "acts" ? alignedSegments(sides) : [sides]) {
-    if (onlyWrong && !isWrong(row)) continue;
-    yield make("tr", {}, make("th", {}, who), ...row.map((items) => cell(task, turn, items, row[0])));
-    who = "";
+
+  function choose(label, takenFor, test) {
+    view.confusion = { name: `${labelName(view.board, label)} taken for ${labelName(view.board, takenFor)}`, test };
+    [outcome.selectedIndex, query.value] = [0, ""];
+    browse().then(() => browser.scrollIntoView());
   }
-}
 
-function matches(dialogue, a, b, query) {
-  const items = (turn) => turn.wanted ? [turn.wanted, answer(turn, a), answer(turn, b)].flat(2) : [];
-  const texts = dialogue.turns.flatMap((turn) => [turn.text, turn.heard, ...items(turn)]);
-  return [dialogue.id, ...texts].some((text) => typeof text === "string" && text.toLowerCase().includes(query));
-}
-
-function showDialogues(pane, board, a, b) {
-  const query = pane.querySelector("[name=search]").value.trim().toLowerCase();
-  const onlyWrong = pane.querySelector("[name=wrong]");
-  const rate = (dialogue) => dialogue.errors[a] / Math.max(dialogue.size, 1);
-  const found = board.dialogues.filter((dialogue) => !query || matches(dialogue, a, b, query))
-    .sort((one, other) => rate(other) - rate(one) || other.errors[a] - one.errors[a]);
-  const held = board.dialogues.length;
-  pane.querySelector(".count").textContent = (query ? `${found.length} found in ` : "")
-    + (held < board.total ? `the worst ${held} of ${board.total}` : `all ${held}`)
-    + (found.length > MOST_LISTED ? `; the first ${MOST_LISTED} are listed` : "");
-  const body = pane.querySelector("tbody");
-  const buttons = found.slice(0, MOST_LISTED).map((dialogue) => make("button", {
-    title: dialogue.id,
-    onclick() {
-      for (const button of buttons) button.ariaCurrent = button === this;
-      body.replaceChildren(...dialogue.turns.flatMap((turn) => [...turnRows(board.task, turn, a, b, onlyWrong.checked)]));
-      body.closest(".scroll").scrollTop = 0;
-      onlyWrong.onchange = () => this.click();
-    },
-  }, dialogue.id, make("small", {}, `errors in ${dialogue.size}: A ${dialogue.errors[a]}, B ${dialogue.errors[b]}`)));
-  pane.querySelector("ol").replaceChildren(...buttons.map((button) => make("li", {}, button)));
-  body.replaceChildren();
-  onlyWrong.onchange = null;
-  buttons[0]?.click();
-}
-
-function nameActs(board) {
-  const names = new Map(Object.entries(board.act_names));
-  const named = (act) => names.get(act) ?? act;
-  const turns = board.dialogues.flatMap((dialogue) => dialogue.turns).filter((turn) => turn.wanted);
-  const segments = turns.flatMap((turn) => [turn.wanted, ...turn.given.filter(Boolean)].flat());
-  for (const item of [...segments, ...board.labels.flatMap((scores) => scores.rows)]) item[0] = named(item[0]);
-  for (const { matrix } of board.labels) [matrix.rows, matrix.columns] = [matrix.rows.map(named), matrix.columns.map(named)];
-}
-
-for (const card of document.querySelectorAll(".errors")) {
-  const boards = JSON.parse(card.querySelector("script").textContent);
-  boards.forEach(nameActs);
-  const [test, a, b] = card.querySelectorAll("select");
-  const [labels, browser] = [".labels", ".browser"].map((name) => card.querySelector(name));
-  const offer = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));
-  const browse = () => showDialogues(browser, boards[test.selectedIndex], a.selectedIndex, b.selectedIndex);
-  const show = () => {
-    const board = boards[test.selectedIndex];
-    labels.hidden = !board.labels.length;
-    browser.hidden = !board.dialogues.length;
-    if (!labels.hidden) showLabels(labels, board.labels[a.selectedIndex], board.labels[b.selectedIndex]);
+  function show() {
+    view = { board: boards[test.selectedIndex], a: a.selectedIndex, b: b.selectedIndex };
+    for (const [side, select] of [["A", a], ["B", b]]) {
+      for (const name of all(card, `[data-names=${side}]`)) name.textContent = `${side}: ${select.value}`;
+    }
+    labels.hidden = !view.board.labels.length;
+    if (!labels.hidden) {
+      showLabels(card.querySelector(".scores"), view);
+      showConfusions(card.querySelector(".confusions"), view, choose);
+      showMatrix(card.querySelector(".matrix"), view, choose);
+    }
     browse();
-  };
+  }
+
   test.onchange = () => {
-    const { systems, baseline } = boards[test.selectedIndex];
-    for (const select of [a, b]) offer(select, systems);
+    const { systems, baseline, task } = boards[test.selectedIndex];
+    unpacking = unpackDialogues(packed[test.selectedIndex].textContent, task);
+    for (const select of [a, b]) offerOptions(select, systems);
     b.selectedIndex = baseline || systems.length - 1;
+    for (const note of all(card, "[data-task]")) note.hidden = note.dataset.task !== task;
     show();
   };
   a.onchange = b.onchange = show;
-  browser.querySelector("[name=search]").oninput = browse;
-  offer(test, boards.map((board) => board.title));
+  outcome.onchange = query.oninput = browse;
+  chosen.onclick = () => {
+    view.confusion = null;
+    browse();
+  };
+  offerOptions(outcome, OUTCOMES.map(([name]) => name));
+  offerOptions(test, boards.map((board) => board.title));
   test.onchange();
 }
+
+all(document, ".errors").forEach(setUpErrors);

@@ -1,0 +1,133 @@
+"""Lays out a leaderboard as a table, with a caption that explains its statistics."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from turnlab.metrics.meanings import direction
+
+from turnlab.metrics.significance import Estimate
+from turnlab_dashboards.report.leaderboard import Board, Row
+from turnlab_dashboards.report.tables import (
+    SEEDS,
+    SYSTEM,
+    Cell,
+    Column,
+    Table,
+    mean_cell,
+    mean_column,
+    score_cell,
+    seeds_cell,
+    text_cell,
+)
+from turnlab_dashboards.report.wording import SPREAD, score_name
+
+_ALL_SCORES, _BESIDE_TRANSCRIPTS = "All scores", "Beside transcripts"
+
+_Columns = Iterator[tuple[Column, Callable[[Row], Cell]]]
+"""Columns, each with the function that gives a row's cell in it."""
+
+
+def board_table(board: Board, corpus: str) -> Table:
+    """Make the table of a leaderboard, with every score that any of its systems has."""
+    figures = [*_main_score(board), *_transcripts(board), *_other_scores(board), *_tests(board)]
+    rows = [
+        [text_cell(row.system.label), seeds_cell(row.system), *(cell(row) for _, cell in figures)]
+        for row in board.rows
+    ]
+    rows += [[text_cell(s.label), seeds_cell(s), *[Cell()] * len(figures)] for s in board.unscored]
+    columns = [SYSTEM, SEEDS, *(column for column, _ in figures)]
+    return Table(f"{corpus}. {board.title}", columns, rows, _caption(board))
+
+
+def _main_score(board: Board) -> _Columns:
+    score, name = board.score, score_name(board.score)
+    has_dev = any(board.dev(row) is not None for row in board.rows)
+    if has_dev:
+        meaning = f"The mean {name} on the dev dialogues, on which settings and seeds are chosen."
+        yield Column("dev", meaning), lambda row: score_cell(score, board.dev(row))
+    yield mean_column(board.metric), partial(_mean, board.metric)
+    meaning = f"Where the true mean {name} likely lies, given these dialogues and seeds."
+    yield (
+        Column("95% interval", meaning, ("95% interval low", "95% interval high")),
+        lambda row: Cell(_span(row.interval), (row.interval.low, row.interval.high)),
+    )
+    if has_dev:
+        yield Column("best on dev"), partial(_best_seed, board)
+
+
+def _transcripts(board: Board) -> _Columns:
+    if not board.is_recognised:
+        return
+    score, name = board.score, score_name(board.score)
+    column = mean_column(f"transcript/{score}", _BESIDE_TRANSCRIPTS)
+    meaning = f"{name} on the same dialogues, when the system reads what people transcribed."
+    yield replace(column, meaning=meaning), lambda row: mean_cell(score, row.on_transcripts)
+    meaning = f"How far the recogniser's errors move {name}."
+    yield Column("ASR minus transcript", meaning, on_request=_BESIDE_TRANSCRIPTS), _asr_effect
+
+
+def _other_scores(board: Board) -> _Columns:
+    for name in board.other_scores:
+        metric, is_headline = f"{board.part}/{name}", name in board.headline_scores
+        yield mean_column(metric, "" if is_headline else _ALL_SCORES), partial(_mean, metric)
+
+
+def _tests(board: Board) -> _Columns:
+    """The last three columns. web/boards.js fills them anew for another baseline."""
+    name = "against baseline"
+    meaning = f"Test {score_name(board.score)} minus the baseline's, with its 95% interval."
+    yield Column(name, meaning, (name, f"{name} low", f"{name} high")), _difference
+    yield Column("p", "The chance of so large a difference between equally good systems."), _p
+    meaning = "Better or worse than the baseline if p is below 0.05, and otherwise unclear."
+    yield Column("verdict", meaning, is_text=True), lambda row: text_cell(board.verdict(row))
+
+
+def _mean(metric: str, row: Row) -> Cell:
+    return mean_cell(metric.partition("/")[2], row.system.values(metric))
+
+
+def _best_seed(board: Board, row: Row) -> Cell:
+    if board.dev(row) is None:
+        return Cell()
+    return score_cell(board.score, row.system.summary.best_seed_scores[board.metric])
+
+
+def _asr_effect(row: Row) -> Cell:
+    if row.transcript_score is None:
+        return Cell()
+    difference = row.interval.value - row.transcript_score
+    return Cell(f"{difference:+z.1f}", (difference,))
+
+
+def _difference(row: Row) -> Cell:
+    if (difference := row.difference) is None:
+        return Cell()
+    text = f"{difference.value:+z.1f} ({_span(difference, '+')})"
+    return Cell(text, (difference.value, difference.low, difference.high))
+
+
+def _p(row: Row) -> Cell:
+    if row.difference is None:
+        return Cell()
+    return Cell("<0.001" if row.p < 0.001 else f"{row.p:.3f}", (row.p,))
+
+
+def _span(estimate: Estimate, sign: str = "") -> str:
+    return f"{estimate.low:{sign}z.1f} to {estimate.high:{sign}z.1f}"
+
+
+def _caption(board: Board) -> str:
+    caption = f"{board.dialogues:,} test dialogues, signature {board.signature}; "
+    caption += f"{direction(board.score)}. Figures are means, and {SPREAD}. "
+    if board.is_recognised:
+        caption += "ASR means that systems read a speech recogniser's output. "
+    if any(board.dev(row) is not None for row in board.rows):
+        caption += "Best on dev is the test score of the seed that dev chose. "
+    caption += "Intervals are from a paired bootstrap over dialogues and seeds"
+    if (comparisons := len(board.rows) - 1) > 1:
+        caption += f", and p is corrected for {comparisons} comparisons (Holm)"
+    caption += "."
+    if any(len(row.system.runs) == 1 for row in board.rows):
+        caption += " With 1 seed they leave out the luck of training, and may be too narrow."
+    return caption
