@@ -28,8 +28,9 @@ def measure_growth(scratch: Path) -> None:
     stores = []
     for variants in (10, 100):
         grid = {"model.weight": [1 + n / variants for n in range(variants)]}
-        settings = {"grid": grid, "seeds": list(range(10)), "trainer.max_epochs": 2}
-        stores.append(filled(scratch / str(variants), "quickstart", settings))
+        settings: dict[str, Any] = {"grid": grid, "choose": {}, "seeds": list(range(10))}
+        settings |= {"data.corpus": "helpdesk", "model.states": 1, "trainer.max_epochs": 2}
+        stores.append(filled(scratch / str(variants), "hmm", settings))
     few, many = least_seconds(*(partial(report_bytes, store) for store in stores))
     figure = f"{many / few:.1f} times, {many:.1f} s against {few:.1f} s"
     report("The report of 1,000 runs against 100", figure, "at most 12 times", many <= 12 * few)

@@ -53,6 +53,23 @@ def compared(tmp_path_factory, empty_database):
 
 
 @pytest.fixture
+def report(turnlab, compared):
+    def write(name, *words):
+        ended = turnlab("report", "--store", compared.folder, "-o", name, *words)
+        assert ended.status == 0, ended.err
+        return Path(name).resolve()
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def whole_report(compared):
+    file = compared.folder.parent / "report.html"
+    assert main(["report", "--store", str(compared.folder), "-o", str(file)]) == 0
+    return file
+
+
+@pytest.fixture
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH: apt-get install chromium")
@@ -63,7 +80,7 @@ def browser():
         with sync_playwright() as playwright:
             quiet = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
             chromium = playwright.chromium.launch(executable_path=program, args=quiet)
-            page = chromium.new_page(viewport={"width": 1366, "height": 768})
+            page = chromium.new_page(viewport={"width": 1280, "height": 768})
             page.set_default_timeout(60_000)
             errors, asked = [], []
             page.on("console", lambda line: line.type == "error" and errors.append(line.text))

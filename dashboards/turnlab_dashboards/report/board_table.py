@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from turnlab.metrics.meanings import direction
-
 from turnlab.metrics.significance import Estimate
 from turnlab_dashboards.report.leaderboard import Board, Row
 from turnlab_dashboards.report.tables import (

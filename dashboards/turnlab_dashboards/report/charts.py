@@ -42,3 +42,9 @@ def axes(x: str, y: str, **more: dict[str, Any]) -> dict[str, Any]:
     """A layout with these axis titles. `xaxis` and `yaxis` in `more` add to those axes."""
     titles = {"xaxis": x, "yaxis": y}
     return {k: {"title": {"text": plain(t)}, **more.get(k, {})} for k, t in titles.items()}
+
+
+def whole_ticks(values: Sequence[float]) -> dict[str, Any]:
+    """Settings for an axis of these values. Plotly would put 2.5 between a few whole numbers."""
+    are_whole = all(isinstance(value, int) for value in values)
+    return {"dtick": 1} if are_whole and max(values) - min(values) < 12 else {}

@@ -19,17 +19,14 @@ def label_scores(inspection: Inspection, answers: list[Dialogue]) -> dict[str, A
     web/cases.js pairs references with answers in the same way, to find a confusion's cases.
     """
     task = inspection.board.task
-    found = Counter[str]()
+    expected, found = Counter[str](), Counter[str]()
     confused = Counter[tuple[str, str]]()
     for reference, answer in zip(inspection.references, answers, strict=True):
         for position in task.targets(reference):
             ref, hyp = wanted(task, reference, position), given(task, answer, position)
+            expected.update(item[0] for item in ref)
             found.update(item[0] for item in hyp)
             confused.update((_acts if task is Task.ACTS else _concepts)(ref, hyp))
-    expected = Counter[str]()
-    for (name, _), count in confused.items():
-        if name != _NOTHING:
-            expected[name] += count
     rows = [
         [
             *(name, expected[name]),

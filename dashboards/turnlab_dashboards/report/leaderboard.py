@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from turnlab.metrics.meanings import worth_showing
-
 from turnlab.errors import unknown
 from turnlab.metrics.counts import add_up
+from turnlab.metrics.meanings import worth_showing
 from turnlab.metrics.scorer import Scorer, as_loss
 from turnlab.metrics.significance import Bootstrap, CountsByDialogue, Estimate, Sample, holm
 from turnlab.tasks import Task

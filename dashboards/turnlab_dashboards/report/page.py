@@ -11,9 +11,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
-from turnlab.metrics.meanings import direction
 
 import turnlab
+from turnlab.metrics.meanings import direction
 from turnlab.metrics.scorer import as_loss
 from turnlab.tracking.runs import Run
 from turnlab.tracking.store import Store

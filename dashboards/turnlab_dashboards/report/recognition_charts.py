@@ -20,7 +20,7 @@ _WER_BINS = ("0", "to 25", "to 50", "to 75", "above 75")
 def both_views(board: Board) -> Chart:
     """Chart each system's score on transcripts against its score on recogniser output."""
     systems = [row.system for row in board.rows[:_MOST_SYSTEMS]]
-    labels = [plain(system.label) for system in systems]
+    labels = [plain(system.label).replace(" (", "<br>(", 1) for system in systems]
     clean = [row.transcript_score for row in board.rows[:_MOST_SYSTEMS]]
     heard = [system.mean(board.metric) for system in systems]
     links = {
@@ -37,6 +37,7 @@ def both_views(board: Board) -> Chart:
     layout = axes(
         f"test {name}", "", yaxis={"autorange": "reversed", "type": "category", "dtick": 1}
     )
+    layout["height"] = max(380, 100 + 36 * len(systems))  # Two lines for each name.
     note = f"Means over seeds, on the same dialogues ({board.split}). {explained(board.score)}"
     return Chart(f"{name}: transcript against recogniser", note, traces, layout)
 
@@ -64,6 +65,7 @@ def by_word_error_rate(inspection: Inspection) -> Chart:
             if view == "transcript":
                 trace["line"]["dash"] = "dot"
                 trace["marker"]["symbol"] += "-open"
+                trace["showlegend"] = False
             traces.append(trace | {"legendgroup": colour})
     ticks = [f"{_WER_BINS[n]}<br>{len(places):,} turns" for n, places in bins.items()]
     name, axis = score_name(board.score), {"tickvals": list(bins), "ticktext": ticks}

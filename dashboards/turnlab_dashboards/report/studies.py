@@ -11,7 +11,16 @@ import yaml
 
 from turnlab.metrics.scorer import as_loss
 from turnlab.tracking.runs import read_artifact
-from turnlab_dashboards.report.charts import COLOURS, GREY, Chart, Trace, axes, plain, series
+from turnlab_dashboards.report.charts import (
+    COLOURS,
+    GREY,
+    Chart,
+    Trace,
+    axes,
+    plain,
+    series,
+    whole_ticks,
+)
 from turnlab_dashboards.report.systems import Parent
 from turnlab_dashboards.report.tables import Cell, Column, Table, score_cell, text_cell
 from turnlab_dashboards.report.wording import explained, figure, meaning, metric_name, rounded
@@ -106,7 +115,7 @@ def _history(study: Study) -> Chart:
         f"The best has {figure(study.score, study.best['value'])}, with "
         f"{', '.join(_settings(study.best))}. {explained(study.score)}"
     )
-    layout = axes("trial", metric_name(study.objective), xaxis=_whole_ticks(complete["x"]))
+    layout = axes("trial", metric_name(study.objective), xaxis=whole_ticks(complete["x"]))
     return Chart("Study history", note, [complete, pruned, best | {"hoverinfo": "skip"}], layout)
 
 
@@ -135,7 +144,7 @@ def _slice(study: Study, key: str, is_log: bool) -> Chart:
         )
     axis: dict[str, Any] = {"type": "category"}
     if is_numeric:
-        axis = {"type": "log"} if is_log else _whole_ticks(values)
+        axis = {"type": "log", "minorloglabels": "complete"} if is_log else whole_ticks(values)
     objective = metric_name(study.objective)
     layout = axes(_short(key), objective, xaxis=axis) | {"height": 260}
     note = "A dot for each trial. The other settings vary too."
@@ -148,12 +157,6 @@ def _dots(name: str, trials: list[_Trial], x: list[Any]) -> Trace:
         dots["marker"] |= {"color": GREY, "symbol": "x"}
     lines = ([f"trial {trial['number']}", *_settings(trial)] for trial in trials)
     return dots | {"text": ["<br>".join(map(plain, hover)) for hover in lines]}
-
-
-def _whole_ticks(values: list[float]) -> dict[str, Any]:
-    """Plotly would put ticks such as 2.5 between a few whole numbers."""
-    are_whole = all(isinstance(value, int) for value in values)
-    return {"dtick": 1} if are_whole and max(values) - min(values) < 12 else {}
 
 
 def _setting_cell(params: dict[str, Any], key: str) -> Cell:

@@ -2,9 +2,8 @@
 
 import re
 
-from turnlab.metrics.by_act import split_name
-
 from turnlab.metrics import meanings
+from turnlab.metrics.by_act import split_name
 
 _SCORES = {
     **{"seger": "SegER", "segdaer": "SegDAER", "segwer": "SegWER", "jointwer": "JointWER"},
