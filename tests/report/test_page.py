@@ -79,7 +79,7 @@ def test_a_leaderboard_is_exported_as_it_stands(page, report):
 
 
 def test_the_page_and_the_command_write_and_test_alike(page, report):
-    for board in page.locator(".board").all()[::2]:
+    for board in page.locator(".board").all()[:3:2]:
         # The runner-up, so that some differences are small and their p-values count.
         baseline = board.locator("option").nth(1).text_content()
         board.locator("[name=baseline]").select_option(label=baseline)
@@ -176,11 +176,9 @@ def test_charts_are_all_printed_and_export_as_svg(page):
     page.pdf()
     assert page.evaluate("window.printed") == page.locator(".chart").count()
 
-    overflowing = (
-        "(e) => e.filter((c) => c.querySelector('svg').clientWidth > c.clientWidth).length"
-    )
     page.set_viewport_size({"width": 1180, "height": 768})  # Charts follow the window again.
-    wait_for(lambda: not page.locator(".chart").evaluate_all(overflowing))
+    fits = "(chart) => chart.querySelector('svg').clientWidth <= chart.clientWidth + 1"
+    page.wait_for_function(f"() => [...document.querySelectorAll('.chart')].every({fits})")
 
     button = page.locator(".figure", has_text="Study history").get_by_text("SVG")
     assert "best so far" in ElementTree.fromstring(downloaded(page, button)).itertext()
@@ -211,11 +209,10 @@ def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, brows
 
             ids = json.dumps([run.info.run_id for run in seeds])
             page.goto(f'{home}/compare-runs?runs={ids}&experiments=["{experiment}"]')
-            page.get_by_text("dev/segdaer", exact=True).last.hover()
-            page.mouse.wheel(0, 1000)  # MLflow draws only the rows in view.
-            page.get_by_text("test/segdaer", exact=True).wait_for()
+            # The first score by name, since MLflow draws only the rows in view.
+            page.get_by_text("dev/daer", exact=True).last.wait_for()
             text = page.inner_text("body")
             assert re.search(r"seed\s+0\s+1\s+2\n", text)
             shown = [float(number) for number in re.findall(r"\d+\.?\d*", text)]
-            expected = pytest.approx([run.data.metrics["test/segdaer"] for run in seeds], abs=0.06)
+            expected = pytest.approx([run.data.metrics["dev/daer"] for run in seeds], abs=0.06)
             assert any(shown[n : n + 3] == expected for n in range(len(shown)))

@@ -35,7 +35,9 @@ def both_views(board: Board) -> Chart:
     ]
     name = score_name(board.score)
     layout = axes(
-        f"test {name}", "", yaxis={"autorange": "reversed", "type": "category", "dtick": 1}
+        f"test {name}",
+        "",
+        yaxis={"range": [len(systems) - 0.5, -0.5], "type": "category", "dtick": 1},
     )
     layout["height"] = max(380, 100 + 36 * len(systems))  # Two lines for each name.
     note = f"Means over seeds, on the same dialogues ({board.split}). {explained(board.score)}"

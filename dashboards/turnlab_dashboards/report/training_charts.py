@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from turnlab_dashboards.report.charts import COLOURS, GREY, Chart, Trace, axes, plain, series
+from turnlab_dashboards.report.charts import (
+    COLOURS,
+    GREY,
+    Chart,
+    Trace,
+    axes,
+    plain,
+    series,
+    whole_ticks,
+)
 from turnlab_dashboards.report.systems import Parent, System
 from turnlab_dashboards.report.wording import explained, metric_name, rounded
 
@@ -29,10 +38,9 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
             for part, dash in (("dev", "solid"), ("train", "dot")):
                 history = client.get_metric_history(run.info.run_id, f"{part}/{name}")
                 if values := [point.value for point in sorted(history, key=lambda p: p.step)]:
-                    trace = series(
-                        number, system.short_name, range(1, len(values) + 1), values, "lines"
-                    )
+                    trace = series(number, system.short_name, range(1, len(values) + 1), values)
                     trace["line"]["dash"] = dash
+                    trace["mode"] = "lines" if len(values) > 1 else "markers"
                     is_first = all(drawn["name"] != trace["name"] for drawn in traces[name])
                     traces[name].append(trace | {"legendgroup": number, "showlegend": is_first})
         metric = f"dev/{system.select}"
@@ -46,12 +54,12 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
     for metric, curves in scores.items():
         note = f"{parent.title}. The best seed's score. {explained(metric.removeprefix('dev/'))}"
         yield Chart(
-            f"{metric_name(metric)} by epoch", note, curves, axes("epoch", metric_name(metric))
+            f"{metric_name(metric)} by epoch", note, curves, _by_epoch(curves, metric_name(metric))
         )
     for name, curves in traces.items():
         note = f"{parent.title}. The best seed's dev (solid) and training (dotted) curves."
         note += " A loss is what training makes small; lower is better." * name.endswith("loss")
-        yield Chart("Learning curves", note, curves, axes("epoch", name.replace("_", " ")))
+        yield Chart("Learning curves", note, curves, _by_epoch(curves, name.replace("_", " ")))
 
 
 def sweeps(parent: Parent) -> Iterator[Chart]:
@@ -104,6 +112,10 @@ def turn_map(parent: Parent, with_text: bool) -> tuple[Chart, bool] | None:
     layout = {"xaxis": hidden, "yaxis": hidden, "height": 560, "hovermode": "closest"}
     note = f"t-SNE of {len(points):,} distinct test turns, as recognised. {stored['title']}."
     return Chart("Turn embeddings", note, traces, layout, is_wide=True), has_text
+
+
+def _by_epoch(curves: list[Trace], y: str) -> dict[str, Any]:
+    return axes("epoch", y, xaxis=whole_ticks([x for curve in curves for x in curve["x"]]))
 
 
 def _choices(system: System) -> Iterator[tuple[str, float, float]]:

@@ -32,7 +32,8 @@ def meaning(score: str) -> str:
 
 def explained(score: str) -> str:
     """A score's name and meaning, for a chart's note."""
-    return f"{score_name(score)}: {meaning(score)}"
+    name, sentence = score_name(score), meaning(score)
+    return sentence if sentence.startswith(name) else f"{name}: {sentence}"
 
 
 def figure(score: str, value: float | None) -> str:

@@ -24,7 +24,7 @@ function showTest(row, test, lossSign) {
 function setBaseline(card, system) {
   const rows = all(card, "tr[data-sample]");
   const base = rows.find((row) => row.dataset.system === system);
-  if (!base) return;
+  if (!base || rows.length === 1) return;
   const board = readJson(card.querySelector("script"));
   const samples = board.rows.map(({ seeds, resampled }) => ({ seeds, resampled: new Float32Array(fromBase64(resampled).buffer) }));
   // Hidden systems count too, or hiding the losers would make any difference significant.

@@ -8,7 +8,7 @@ function draw(element, data, layout) {
   const shared = {
     font: { family: "system-ui, sans-serif", size: 12, color: "#1c2530" },
     margin: { t: 10, r: 10, b: 45, l: 50 },
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", tracegroupgap: 0 },
     hoverlabel: { namelength: -1 },
   };
   const axes = { xaxis: styled(layout.xaxis), yaxis: styled(layout.yaxis) };

@@ -2,7 +2,8 @@
 // A `view` has the board, its dialogues, the systems `a` and `b`, and any chosen `confusion`.
 "use strict";
 
-const [DIALOGUES_A_PAGE, TURNS_A_PAGE] = [2000, 100];
+const [DIALOGUES_A_PAGE, HITS_A_PAGE] = [2000, 100];
+const CONTEXT_LETTERS = 200;
 const CASE_NOUNS = { acts: "segment", concepts: "concept", response: "response" };
 const OUTCOMES = [
   ["All answers", null],
@@ -43,14 +44,33 @@ function saidRow(turn, className) {
   return make("tr", { className }, make("th", {}, turn.who), make("td", { colSpan: 3 }, turn.text, ...heard));
 }
 
-function turnRows({ board, a, b }, turn, cases = []) {
+function turnRows({ board, a, b }, turn, cases = [], isShown = () => true) {
   if (!turn.sides) return [saidRow(turn, "said")];
-  const sides = [0, a + 1, b + 1].map((side) => turn.sides[side]);
+  const sides = [0, a + 1, b + 1].map((side) => turn.sides[side].filter(isShown));
   const marked = sides.map((_, side) => cases.filter((found) => found.side === side).map(({ item }) => item));
   const row = (who, items) => make("tr", {}, make("th", {}, who),
     ...items.map((ofSide, side) => itemsCell(board, turn, ofSide, items[0], marked[side])));
   if (board.task !== "acts") return [saidRow(turn, "said"), row("", sides)];
   return alignedSegments(sides).map((items, n) => row(n ? "" : turn.who, items));
+}
+
+// The end of what was said before a case, or the start of what follows it.
+function contextRows(turn, isBefore, text = turn?.text) {
+  const letters = [...text?.trim() ?? ""];
+  if (!letters.length) return [];
+  const kept = isBefore ? ["…", ...letters.slice(-CONTEXT_LETTERS)] : [...letters.slice(0, CONTEXT_LETTERS), "…"];
+  return [saidRow({ ...turn, text: (letters.length > CONTEXT_LETTERS ? kept : letters).join("") }, "context")];
+}
+
+function rowsInContext(view, turns, position, cases) {
+  const turn = turns[position];
+  const [previous, next] = [contextRows(turns[position - 1], true), contextRows(turns[position + 1], false)];
+  if (view.board.task !== "acts" || !cases.length) return [...previous, ...turnRows(view, turn, cases), ...next];
+  // A turn can fill a screen, so a segment is shown with only the answers that overlap it.
+  const [[, start, end], letters] = [cases[0].item, [...turn.text]];
+  const [before, after] = [letters.slice(0, start), letters.slice(end)].map((part, n) => contextRows(turn, n === 0, part.join("")));
+  const rows = turnRows(view, turn, cases, (segment) => segment[1] < end && segment[2] > start);
+  return [...previous, ...before, ...rows, ...after.length ? after : next];
 }
 
 function mentions({ board, a, b }, turn, query) {
@@ -82,7 +102,9 @@ function showDialogues(pane, view) {
   const [list, body, moreDialogues, moreTurns] = ["ol", "tbody", ".list .more", ".turns .more"].map((name) => pane.querySelector(name));
   const outcome = OUTCOMES[pane.querySelector("[name=outcome]").selectedIndex][1];
   const found = search(view, outcome, pane.querySelector("[name=search]").value.trim().toLowerCase());
-  const hits = found.flatMap((match) => [...match.hits].map(([position, cases]) => ({ match, position, cases })));
+  const oneByOne = (cases) => view.board.task === "acts" && cases.length ? cases.map((segment) => [segment]) : [cases];
+  const hits = found.flatMap((match) => [...match.hits]
+    .flatMap(([position, ofTurn]) => oneByOne(ofTurn).map((cases) => ({ match, position, cases }))));
 
   const select = (id) => {
     for (const button of all(pane, ".list [data-id]")) button.ariaCurrent = button.dataset.id === id;
@@ -92,17 +114,18 @@ function showDialogues(pane, view) {
     const rows = dialogue.turns.map((turn, n) => turnRows(view, turn, hits.get(n)));
     fillInPages(body, moreTurns, rows, Infinity, (turn) => turn);
     select(dialogue.id);
-    if (position) body.closest(".scroll").scrollTop = (rows[position][0]?.offsetTop ?? 0) - 120;
+    const target = rows[position]?.map((row) => row.querySelector("mark")).find(Boolean) ?? rows[position]?.[0];
+    const scroller = body.closest(".scroll");
+    if (target) scroller.scrollTop = target.getBoundingClientRect().top - scroller.getBoundingClientRect().top - 150;
   };
   const inContext = ({ match, position, cases }) => {
     const { id, turns } = match.dialogue;
     const link = make("button", { className: "link", onclick: () => showWhole(match, position) }, `${id}, turn ${position + 1}`);
-    const around = (turn) => turn ? [saidRow(turn, "context")] : [];
     const heading = make("tr", { className: "place" }, make("td", { colSpan: 4 }, link));
-    return [heading, ...around(turns[position - 1]), ...turnRows(view, turns[position], cases), ...around(turns[position + 1])];
+    return [heading, ...rowsInContext(view, turns, position, cases)];
   };
   const showHits = () => {
-    fillInPages(body, moreTurns, hits, TURNS_A_PAGE, inContext);
+    fillInPages(body, moreTurns, hits, HITS_A_PAGE, inContext);
     select("");
   };
 

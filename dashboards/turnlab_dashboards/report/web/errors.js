@@ -50,7 +50,7 @@ function showMatrix(matrix, { board, a }, choose) {
   draw(matrix, [{
     type: "heatmap", x: names(columns), y: names(rows), customdata: counts,
     z: counts.map((row) => row.map((count) => 100 * count / (sum(row) || 1))),
-    text: counts.map((row) => row.map((count) => count ? String(count) : "")), texttemplate: "%{text}", textfont: { size: 10 },
+    text: counts.map((row) => row.map((count) => count >= 10_000 ? `${Math.round(count / 1000)}k` : String(count || ""))), texttemplate: "%{text}", textfont: { size: 9 },
     zmin: 0, zmax: 100, xgap: 1, ygap: 1, colorscale: [[0, "#f7f9fb"], [0.15, "#b5d6ea"], [1, "#004d7a"]],
     colorbar: { ticksuffix: "%", thickness: 10, outlinewidth: 0 },
     hovertemplate: "%{y} as %{x}: %{customdata}, or %{z:.0f}% of the row<extra></extra>",

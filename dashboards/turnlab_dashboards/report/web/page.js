@@ -20,7 +20,8 @@ document.addEventListener("click", ({ target }) => {
 function setPrinting(isPrinting) {
   document.body.classList.toggle("printing", isPrinting);
   for (const chart of all(document, ".js-plotly-plot")) {
-    if (chart.clientWidth) Plotly.relayout(chart, { width: isPrinting ? chart.clientWidth : null });
+    // Plotly's own resizing waits for a timer, which printing doesn't.
+    if (chart.clientWidth) Plotly.relayout(chart, { autosize: true });
   }
   if (isPrinting) all(document, ".chart").forEach(drawStored);
   for (const table of all(document, ".table table")) {
