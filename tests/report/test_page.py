@@ -185,9 +185,10 @@ def test_charts_are_all_printed_and_export_as_svg(page):
 
 
 def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, browser):
-    runs = {run.info.run_name: run for run in runs_of(compared)}
-    table, seeds = runs["acts"], [runs[f"quick seed={seed}"] for seed in range(3)]
-    assert "Study history" in artifact(runs["study hmm"], "report.html").read_text()
+    table, *runs = runs_of(compared)
+    seeds = [run for run in runs if run.data.tags.get("variant") == "quick"]
+    study = next(run for run in runs if run.info.run_name.startswith("study hmm"))
+    assert "Study history" in artifact(study, "report.html").read_text()
     port, experiment = free_port(), table.info.experiment_id
     with started("turnlab", "ui", "--store", compared.folder, "--port", port) as process:
         wait_for(lambda: answers(port), process)

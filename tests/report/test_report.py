@@ -17,6 +17,7 @@ from turnlab.dialogue import Concept
 from turnlab.tasks import Task
 from turnlab_dashboards.report import contents
 from turnlab_dashboards.report.browser import worst_first
+from turnlab_dashboards.report.details import details
 from turnlab_dashboards.report.exports import to_csv
 from turnlab_dashboards.report.inspection import Inspection
 from turnlab_dashboards.report.labels import label_scores
@@ -31,15 +32,15 @@ WITHOUT_DEV = (
 BASELINES = "baselines: {majority: {class_path: turnlab_modules.acts.baselines.Majority}}\n"
 
 
-def named(store, name):
-    return next(run for run in runs_of(store) if run.info.run_name == name)
+def quick_seeds(store):
+    return [run for run in runs_of(store) if run.data.tags.get("variant") == "quick"]
 
 
 def test_the_tables_hold_the_runs_own_figures_and_names_stay_text(report, compared):
     with report("all.csv", "--all-scores").open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
     by_system = {row[0]: dict(zip(header, row, strict=False)) for row in reversed(rows) if row}
-    seeds = [named(compared, f"quick seed={seed}").data.metrics for seed in range(3)]
+    seeds = [run.data.metrics for run in quick_seeds(compared)]
     test, quick = [metrics["test/segdaer"] for metrics in seeds], by_system["quick (acts)"]
     best = min(seeds, key=lambda metrics: metrics["dev/segdaer"])
     figures = [float(quick[n]) for n in ("seeds", "test SegDAER", "test SegDAER sd", "best on dev")]
@@ -68,7 +69,7 @@ def test_the_tables_hold_the_runs_own_figures_and_names_stay_text(report, compar
 
 
 def test_a_seed_that_never_ended_is_shown_as_missing(report, compared):
-    run_id = named(compared, "quick seed=1").info.run_id
+    run_id = quick_seeds(compared)[1].info.run_id
     compared.client.update_run(run_id, "KILLED")
     try:
         assert "| quick (acts) | 2 (missing: seed 1) |" in report("all.md").read_text()
@@ -186,4 +187,20 @@ def test_names_have_rounded_numbers(turnlab, store):
     for weight in (1.4501734065608194, 2):
         turnlab("run", "hmm", *corpus, "--model.weight", weight, "--trainer.max_epochs", 1)
     turnlab("report", "-o", "a.md")
-    assert re.search(r"\| hmm .?weight=1\.45\b", Path("a.md").read_text())
+    assert re.search(r"\| hmm [^|]*weight=1\.45\b", Path("a.md").read_text())
+
+
+def test_settings_are_shown_without_secrets(compared):
+    [section] = contents.of_experiments(compared, "own")
+    system = next(system for system in section.parents[0].systems if system.name == "quick")
+    system.runs[0][0].data.params.update(
+        {
+            "model.api_key": "hunter2",
+            "model.address": "https://me:hunter2@example.org",
+            "trainer.logger": '{"init_args": {"token": "hunter2"}}',
+            "model.max_tokens": "5",
+        }
+    )
+    settings = details(system)["settings"]
+    assert "hunter2" not in str(settings)
+    assert (settings["model.api_key"], settings["model.max_tokens"]) == ("***", "5")

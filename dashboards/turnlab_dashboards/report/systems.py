@@ -1,6 +1,7 @@
 """Reads an experiment's runs as systems: a variant of one command, with its seeds."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any
 from mlflow.entities import Run as StoredRun
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
+from turnlab.addresses import without_passwords
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.metrics.summary import JobResult, Summary, chosen_in_each_fold
@@ -22,6 +24,10 @@ from turnlab.tracking.store import Store
 from turnlab_dashboards.report.wording import rounded
 
 _MOST_SETTINGS_IN_A_LABEL = 3
+_SECRET = re.compile(
+    r"""(\b|_)(token|password|passwd|pwd|secret|(api|access|secret)[_-]?key)["']?\s*:""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -37,6 +43,11 @@ class Parent:
     @property
     def name(self) -> str:
         return str(self.run.info.run_name)
+
+    @property
+    def recipe(self) -> str:
+        """The recipe's name, to which the run's own may add what the command changed."""
+        return str(self.run.data.tags.get("recipe", self.name))
 
     @property
     def title(self) -> str:
@@ -94,6 +105,8 @@ class System:
     @cached_property
     def short_name(self) -> str:
         """Its name with rounded numbers, unless another variant would then have the same."""
+        if self.name == self.parent.recipe:
+            return self.parent.name
         if (short := rounded(self.name)) == self.name:
             return short
         others = (system for system in self.parent.systems if system is not self)
@@ -111,12 +124,18 @@ class System:
 
     @cached_property
     def settings(self) -> dict[str, list[str]]:
-        """Each parameter but the seed and fold, with the values that its runs had."""
+        """Each parameter but the seed and fold, with its runs' values. Secrets are masked."""
         values: dict[str, dict[str, None]] = defaultdict(dict)
         for run in (run for folds in self.runs.values() for run in folds):
             for key, value in run.data.params.items():
                 values[key][value] = None
-        return {key: list(values[key]) for key in sorted(values.keys() - {"seed", "fold"})}
+        return {
+            key: [
+                "***" if _SECRET.search(f"{key}: {v}") else without_passwords(v)
+                for v in values[key]
+            ]
+            for key in sorted(values.keys() - {"seed", "fold"})
+        }
 
     @property
     def given_segments(self) -> bool:
@@ -206,9 +225,10 @@ def _systems(parent: Parent, plan: dict[str, Any]) -> Iterator[System]:
 
 def _tell_apart(systems: list[System]) -> None:
     namesakes = defaultdict(list)
-    several = len({system.parent.name for system in systems}) > 1
+    several = len({system.parent.recipe for system in systems}) > 1
     for system in systems:
-        system.detail = system.parent.name if several and system.name != system.parent.name else ""
+        recipe = system.parent.recipe
+        system.detail = recipe if several and system.name != recipe else ""
         namesakes[system.label].append(system)
     for group in (group for group in namesakes.values() if len(group) > 1):
         settings = list(map(_settings, group))
