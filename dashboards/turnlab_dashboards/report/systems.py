@@ -24,6 +24,7 @@ from turnlab.tracking.store import Store
 from turnlab_dashboards.report.wording import rounded
 
 _MOST_SETTINGS_IN_A_LABEL = 3
+_TELLING_SETTINGS = ("model.", "trainer.", "data.train_dialogues", "data.given_segments")
 _SECRET = re.compile(
     r"""(\b|_)(token|password|passwd|pwd|secret|(api|access|secret)[_-]?key)["']?\s*:""",
     re.IGNORECASE,
@@ -251,5 +252,5 @@ def _settings(system: System) -> dict[str, str]:
     return {
         key: values[0]
         for key, values in system.settings.items()
-        if key.startswith(("model.", "trainer.", "data.train_dialogues")) and len(values) == 1
+        if key.startswith(_TELLING_SETTINGS) and len(values) == 1
     }
