@@ -1,20 +1,68 @@
-"""Keeps turnlab's servers reachable from this machine only."""
+"""Keeps turnlab's servers on loopback, unless they are told otherwise, and runs them."""
 
 import socket
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from turnlab.errors import UserError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
 
 HOST = "127.0.0.1"
 
 
-def require_free(port: int) -> None:
-    """Raise a user error unless a server can listen on this port."""
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach it. A name isn't looked up, as its address can change."""
     try:
-        socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError):
-        raise UserError(f"port {port} is taken or not allowed. Name another with --port.") from None
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def is_own_host(header: str) -> bool:
     """Whether a Host header names this machine, which it doesn't under DNS rebinding."""
-    return header.partition(":")[0] in (HOST, "localhost")
+    try:
+        return "@" not in header and is_loopback(urlsplit(f"//{header}").hostname or "")
+    except ValueError:
+        return False
+
+
+def require_free(port: int, host: str = HOST) -> None:
+    """Raise a user error unless a server can listen there."""
+    if not _can_listen(host, 0):
+        raise UserError(f"--host {host} is no address of this machine")
+    if port == 0 or not _can_listen(host, port):
+        raise UserError(f"port {port} is taken or not allowed. Name another with --port.")
+
+
+def base_url(host: str, port: int) -> str:
+    """The address at which this machine reaches a server of its own."""
+    host = {"0.0.0.0": HOST, "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run_server(app: "ASGIApp", host: str, port: int, on_ready: Callable[[], None]) -> None:
+    """Answer requests until Ctrl-C or SIGTERM. `on_ready` is called once the server answers."""
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            on_ready()
+
+    config = uvicorn.Config(app, host, port, log_level="warning", lifespan="off", ws="none")
+    with suppress(KeyboardInterrupt):
+        Server(config).run()
+
+
+def _can_listen(host: str, port: int) -> bool:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except (OSError, OverflowError, TypeError):
+        return False
+    return True

@@ -16,7 +16,7 @@ import turnlab as api
 from processes import answers, free_port, started, wait_for
 from samples import artifact, helpdesk, load, save
 from turnlab.data.views import without_answers
-from turnlab.shipping.server import MOST_BYTES
+from turnlab.shipping.guard import MOST_BYTES
 
 TINY = ("--trainer.max_epochs", 1, "--model.size", 8)
 RECIPES = {
@@ -63,6 +63,12 @@ def post(port, body, **headers):
             ]
     except HTTPError as error:
         return error.code, error.read().decode()
+
+
+def post_plain(port, body):
+    url, headers = f"http://127.0.0.1:{port}/predict", {"Content-Type": "application/json"}
+    with urlopen(Request(url, json.dumps(body).encode(), headers)) as answer:
+        return json.load(answer)
 
 
 def records(dialogues):
@@ -134,14 +140,16 @@ def test_both_servers_give_what_was_measured_and_ours_survives_bad_requests(turn
 
         def client(number):
             valid = records(calls[number : number + 2])
-            for (body, headers), status, cause in cases:
+            plain = {"dialogues": fields(map(without_answers, calls[number : number + 2]))}
+            assert post_plain(port, plain)["dialogues"] == fields(measured["test"][number:][:2])
+            for (body, headers), status, cause in cases if number < 8 else []:
                 refused = post(port, body, **headers)
                 assert refused[0] == status, (refused, cause)
                 assert cause in refused[1]
                 assert post(port, valid) == (200, fields(measured["test"][number : number + 2]))
 
-        with ThreadPoolExecutor(8) as clients:
-            list(clients.map(client, range(8)))
+        with ThreadPoolExecutor(20) as clients:
+            list(clients.map(client, range(20)))
 
 
 def test_chat_shows_concepts_and_replies_and_only_the_users_function_fills(

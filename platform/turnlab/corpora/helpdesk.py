@@ -15,7 +15,10 @@ from turnlab.corpora.named import NamedCorpus, SourceFile
 from turnlab.dialogue import Concept, Dialogue, Hypothesis, Split, Turn
 from turnlab.formats.rows import Row, build_turns
 
-_SIZES: dict[Split, int] = {"train": 160, "dev": 20, "test": 20}
+_SIZES: dict[str, dict[Split, int]] = {
+    "easy": {"train": 160, "dev": 20, "test": 20},
+    "hard": {"train": 100, "dev": 20, "test": 40},
+}
 _SLOT = re.compile(r"\{(\w+)\}")
 _SPEAKERS = {"user": "caller", "system": "agent"}
 
@@ -61,10 +64,11 @@ class _Call:
         """A turn of the named moves. One whose name ends in `?` is made half of the time."""
         made = [name.rstrip("?") for name in names if name[-1] != "?" or self._chance(0.5)]
         moves = [self._phrases[role][name] for name in made]
-        patterns = [self._random.choice(move["say"]) for move in moves]
+        patterns = [self._pattern(role, name) for name in made]
         values = self._values | misheard
+        words = self._wording(role, values)
         [turn] = build_turns(
-            Row(_SPEAKERS[role], pattern.format(**values), move["act"], role)
+            Row(_SPEAKERS[role], pattern.format(**words), move["act"], role)
             for move, pattern in zip(moves, patterns, strict=True)
         )
         if role == "system":
@@ -73,12 +77,18 @@ class _Call:
         for move, pattern, segment in zip(moves, patterns, turn.segments or [], strict=True):
             concepts += [Concept(name=move["concept"])] if "concept" in move else []
             for slot in _SLOT.finditer(pattern):
-                start = segment.start + len(pattern[: slot.start()].format(**values))
-                value = values[slot[1]]
-                concepts.append(
-                    Concept(name=slot[1], value=value.lower(), start=start, end=start + len(value))
-                )
+                start = segment.start + len(pattern[: slot.start()].format(**words))
+                value, end = values[slot[1]].lower(), start + len(words[slot[1]])
+                concepts.append(Concept(name=slot[1], value=value, start=start, end=end))
         return turn.replace(concepts=concepts, asr=self._recognise(turn.text))
+
+    def _pattern(self, role: str, name: str) -> str:
+        pattern: str = self._random.choice(self._phrases[role][name]["say"])
+        return pattern
+
+    def _wording(self, role: str, values: dict[str, str]) -> dict[str, str]:
+        """The words in which a turn says each value."""
+        return values
 
     def _recognise(self, text: str) -> list[Hypothesis]:
         words = re.findall(r"[\w']+", text.lower())
@@ -93,13 +103,38 @@ class _Call:
                 yield word
 
 
+class _HardCall(_Call):
+    """Its caller hesitates, uses synonyms and ambiguous phrases, and is written without marks."""
+
+    def _pattern(self, role: str, name: str) -> str:
+        if role == "system":
+            return super()._pattern(role, name)
+        hard = self._phrases["hard"]
+        pattern = self._random.choice(self._phrases[role][name]["say"] + hard["say"][name])
+        spoken = []
+        for word in re.findall(r"[\w'{}]+", pattern):
+            spoken += [self._random.choice(hard["fillers"])] if self._chance(0.1) else []
+            spoken += [word] * (2 if "{" not in word and self._chance(0.04) else 1)
+        return " ".join(spoken).lower()
+
+    def _wording(self, role: str, values: dict[str, str]) -> dict[str, str]:
+        if role == "system":
+            return values
+        synonyms = self._phrases["hard"]["synonyms"]
+        return {
+            name: self._random.choice([value, *synonyms.get(value, [])]).lower()
+            for name, value in values.items()
+        }
+
+
 def generate(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[Dialogue]:
     """The synthetic dialogues, which are the same on every call."""
     phrases = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-    random = Random(0)
-    for split, size in _SIZES.items():
+    random, difficulty = Random(0), options.get("difficulty", "easy")
+    call = _HardCall if difficulty == "hard" else _Call
+    for split, size in _SIZES[difficulty].items():
         for number in range(1, size + 1):
-            turns = list(_Call(phrases, random).turns())
+            turns = list(call(phrases, random).turns())
             yield Dialogue(id=f"synthetic-{split}-{number}", split=split, turns=turns)
 
 
@@ -110,5 +145,6 @@ CORPUS = NamedCorpus(
     credit="Written and labelled by a language model",
     licence="part of turnlab",
     parse=generate,
+    options={"difficulty": tuple(_SIZES)},
     caveat="synthetic, model-labelled",
 )

@@ -81,3 +81,41 @@ confusions:
   slow: low
   "no": know
   bye: buy
+
+# With the option difficulty=hard, callers also say these, many of which fit several acts.
+hard:
+  fillers: [um, uh, well, like, you know, I mean, so, right, okay]
+  synonyms:
+    laptop: [notebook, computer]
+    printer: [copier]
+    phone: [mobile, handset]
+    monitor: [screen, display]
+    router: [wifi box]
+    docking station: [dock]
+    headset: [headphones]
+    won't start: [is dead, doesn't turn on]
+    keeps freezing: [hangs, locks up]
+    is very slow: [takes ages, crawls]
+    has no connection: [is offline, can't connect]
+    makes a strange noise: [buzzes, rattles]
+    shows an error: [gives a warning]
+    keeps restarting: [reboots]
+  say:
+    greet: [yes hi, morning, hello yes, is that the help desk]
+    report: ["the {device} {fault} since Monday", "it's the {device} it {fault}",
+             "I'm on the phone about a {device} that {fault}", "can you believe my {device} {fault}",
+             "the {device} we got from Lyon {fault}", "yes my {device} {fault} and no idea why"]
+    plead: [is there anyone who can come, I need it today, will you look at it please,
+            it would be great if someone came, any time someone can come please]
+    ask_status: ["I'm calling about ticket {ticket}", "{ticket} any news", "it's still ticket {ticket}",
+                 "I opened {ticket} on Friday what happened"]
+    office: ["{office} today", "it's {office}", "I moved from Porto to {office}", "that's {office}",
+             "I have a desk in {office}"]
+    day: ["{day} is okay", "would {day} be possible", "I'm away on Monday so {day}", "{day} thanks",
+          "can someone come on {day}", "no idea {day} maybe"]
+    tried: [no luck, I did that, that's all I tried, it's no better, thanks to that it's worse]
+    accept: [right, okay, great, no problem, I did, that's it]
+    reject: [sorry, not really, that's not right, no thanks, I'm okay]
+    ask_time: [it won't take long will it, any idea how long, I need to know how long, an hour or so]
+    thank: [great, that's great, cheers, okay good, you're a help]
+    close: [that's it, okay then, see you on Friday, good morning, cheers]

@@ -5,12 +5,18 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from turnlab.errors import unknown
+from turnlab.metrics.scorer import as_loss
 from turnlab.tracking.registry import run_of
 from turnlab.tracking.runs import all_pages
 from turnlab.tracking.store import Store
+
+CHAMPION = "champion"
+LAST_PROMOTED = "promotion.last_version"
+"""On a registered model: the number of the version that turnlab last gave the alias."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,13 @@ class Listed:
     recipe: str
     corpus: str
     select: str
+    higher_is_better: bool
+    """Of the `select` score."""
     metrics: dict[str, float]
     """The scores of the run that trained it. With folds, that run has dev scores only."""
     signatures: dict[str, str]
     promotion: dict[str, str]
+    """Who promoted it, when and why. Empty for a champion whose alias was moved by hand."""
     files_missing: bool
     """Whether its files are gone. This is checked in a local store only."""
 
@@ -36,32 +45,46 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
     """List the versions of one model or of all, sorted by name and version."""
     store.require()
     client = store.client
-    aliases = {model.name: model.aliases for model in all_pages(client.search_registered_models)}
-    if name is not None and name not in aliases:
-        raise unknown("model", name, aliases)
-    listed = []
-    for version in all_pages(partial(client.search_model_versions, max_results=1000)):
+    models = {model.name: model for model in all_pages(client.search_registered_models)}
+    if name is not None and name not in models:
+        raise unknown("model", name, models)
+    versions, listed = list(all_pages(partial(client.search_model_versions, max_results=1000))), []
+    for version in versions:
         if name not in (None, version.name):
             continue
-        number = int(version.version)
+        number, model = int(version.version), models[version.name]
+        aliases = sorted(alias for alias, at in model.aliases.items() if int(at) == number)
+        is_by_hand = CHAMPION in aliases and _last_promoted(model, versions) != number
         run = stored.data if (stored := run_of(store, version)) else None
         metrics, params, tags = (run.metrics, run.params, run.tags) if run else ({}, {}, {})
+        select = (params | version.tags).get("select", "").removeprefix("dev/")
         listed.append(
             Listed(
                 name=version.name,
                 version=number,
-                aliases=sorted(k for k, v in aliases[version.name].items() if int(v) == number),
+                aliases=aliases,
                 registered=f"{datetime.fromtimestamp(version.creation_timestamp / 1000, UTC):%F}",
                 recipe=version.tags.get("recipe", ""),
                 corpus=version.tags.get("corpus", ""),
-                select=(params | version.tags).get("select", "").removeprefix("dev/"),
+                select=select,
+                higher_is_better=as_loss(select, 1) < 0,
                 metrics={k: v for k, v in metrics.items() if k.startswith(("dev", "test"))},
                 signatures=_section(tags | version.tags, "signature."),
-                promotion=_section(version.tags, "promotion."),
+                promotion={} if is_by_hand else _section(version.tags, "promotion."),
                 files_missing=_lacks_files(version.source or ""),
             )
         )
     return sorted(listed, key=lambda entry: (entry.name, entry.version))
+
+
+def _last_promoted(model: RegisteredModel, versions: list[ModelVersion]) -> int:
+    """The version that turnlab last made the champion. Older stores tell that only by date."""
+    dated = [
+        (version.tags["promotion.at"], int(version.version))
+        for version in versions
+        if version.name == model.name and "promotion.at" in version.tags
+    ]
+    return int(model.tags.get(LAST_PROMOTED) or max(dated, default=("", 0))[1])
 
 
 def _lacks_files(source: str) -> bool:

@@ -1,20 +1,20 @@
 """Moves the alias `champion`, and records who moved it, when and why."""
 
-import getpass
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
 
 from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.errors import UserError
 from turnlab.shipping.contest import ContestCorpus, hold_contest
+from turnlab.shipping.listing import CHAMPION, LAST_PROMOTED
 from turnlab.shipping.loading import open_model
-from turnlab.tracking.registry import check_name, find_version
-from turnlab.tracking.runs import all_pages
+from turnlab.tracking.provenance import user_name
+from turnlab.tracking.registry import check_name, find_version, versions_of
 from turnlab.tracking.store import Store
 
-CHAMPION = "champion"
+_HISTORY = "\n\n**Promotions**\n\n"
+_LONGEST_DESCRIPTION = 5000
 _FORMER = "promotion.former_champions"
 """On a registered model: the numbers of the versions that lost the alias, oldest first."""
 
@@ -54,6 +54,7 @@ def promote(
         report(grounds := f"Version {number} has {contest}")
         if objection := contest.objection:
             raise UserError(f"version {number} {objection} --force moves the alias all the same.")
+        grounds += f" So it beat version {rival}."
     former += [champion] if champion else []
     _move(store, candidate, champion, former, f"{reason or ''} {grounds}", trust_code)
     return number, True
@@ -77,8 +78,7 @@ def _standing(store: Store, name: str) -> tuple[str | None, list[str]]:
     store.require_writable()
     find_version(store, name, "latest", None)
     registered = store.client.get_registered_model(name)
-    versions = all_pages(partial(store.client.search_model_versions, f"name = '{name}'"))
-    existing = {str(version.version) for version in versions}
+    existing = {str(version.version) for version in versions_of(store, name)}
     former = [number for number in registered.tags.get(_FORMER, "").split() if number in existing]
     champion = str(registered.aliases.get(CHAMPION))
     return champion if champion in existing else None, former
@@ -96,11 +96,18 @@ def _move(
     open_model(f"models:/{name}/{number}", store, trust_code)  # Not even force takes a broken one.
     if _standing(store, name)[0] != champion:
         raise UserError(f"the champion of '{name}' changed meanwhile. Try again.")
-    why, by = why.strip()[:2000], getpass.getuser()
+    why, by = why.strip()[:2000], user_name()
     at = datetime.now(UTC).isoformat(timespec="seconds")
     client.set_registered_model_alias(name, CHAMPION, number)
     client.set_registered_model_tag(name, _FORMER, " ".join(former[-500:]))
+    client.set_registered_model_tag(name, LAST_PROMOTED, number)
     for key, value in {"by": by, "at": at, "why": why}.items():
         client.set_model_version_tag(name, number, f"promotion.{key}", value)
-    history = "\n\n".join(filter(None, [version.description, f"{at}, {by}: {why}"]))
-    client.update_model_version(name, number, history[-5000:])
+    client.update_model_version(name, number, _with_move(version, f"{at}, {by}: {why}"))
+
+
+def _with_move(version: ModelVersion, move: str) -> str:
+    """The description with one more move. Where room is short, the oldest moves go."""
+    about, _, history = (version.description or "").partition(_HISTORY)
+    about = about[: _LONGEST_DESCRIPTION - len(_HISTORY) - len(move)] + _HISTORY
+    return about + f"{history}\n\n{move}".lstrip()[len(about) - _LONGEST_DESCRIPTION :]

@@ -1,91 +1,161 @@
-"""MLflow's scoring server for one model, on loopback and behind a guard."""
+"""An HTTP server for one model: plain JSON at /predict, and MLflow's protocol at /invocations."""
 
+import asyncio
 import json
 import logging
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
 
-import uvicorn
-from mlflow.models import Model
+import mlflow
+import pandas as pd
+from mlflow.environment_variables import MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, scoring_server
-from starlette.middleware.base import RequestResponseEndpoint
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import Route, Router
+from starlette.types import Message, Receive, Scope, Send
 
-from turnlab.loopback import HOST, is_own_host
-from turnlab.model import Annotator
-from turnlab.tracking.pyfunc import EXAMPLE, SIGNATURE, FramePredictor
+from turnlab.errors import UserError, unknown
+from turnlab.shipping.guard import check_access, read_body
+from turnlab.shipping.loading import Model
+from turnlab.shipping.messages import PredictAnswer, PredictRequest, Refusal, input_warnings
+from turnlab.shipping.openapi import describe_api
+from turnlab.tracking.pyfunc import SIGNATURE, annotate_frame, read_frame
 
-MOST_BYTES = 4_000_000
-_TYPES = ("application/json", "text/csv")
+log = logging.getLogger(__name__)
 
-
-def serve(annotator: Annotator, address: str, port: int) -> None:
-    """Answer requests until Ctrl-C. `address` names the model in the first line printed."""
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    description = Model(
-        signature=SIGNATURE, flavors={"python_function": {"loader_module": "turnlab"}}
-    )
-    app = scoring_server.init(PyFuncModel(description, FramePredictor(annotator)))
-    app.middleware("http")(_refuse_unreadable)
-    example = json.dumps({"dataframe_records": [{"dialogue": EXAMPLE.to_line()}]})
-    print(f"Serving {address}. Ctrl-C stops it. Try:")
-    where = f"http://{HOST}:{port}/invocations"
-    print(f"  curl {where} -H 'Content-Type: application/json' -d '{example}'", flush=True)
-    uvicorn.run(_Guard(app), host=HOST, port=port, log_level="warning", lifespan="off")
+_JSON = "application/json"
+_PYFUNC = MlflowModel(
+    signature=SIGNATURE, flavors={"python_function": {"loader_module": "turnlab"}}
+)
 
 
-class _Guard:
-    """MLflow's server reads a body of any size, from any web page."""
+class ModelServer:
+    """An ASGI application. Each answer names `version`, and each request needs any `token`."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, model: Model, version: str, token: str | None = None) -> None:
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        self._model, self._version, self._token = model, version, token
+        # Models aren't thread-safe, and more threads would only contend for the interpreter.
+        self._worker = ThreadPoolExecutor(1)
+        pages = {
+            "/": json.dumps({"model": version, "tasks": model.tasks, "openapi": "/openapi.json"}),
+            "/openapi.json": json.dumps(describe_api(version, has_token=token is not None)),
+            # As MLflow's server answers them.
+            "/health": "\n",
+            "/ping": "\n",
+            "/version": mlflow.__version__,
+        }
+        routes = [
+            Route("/predict", self._predict, methods=["POST"]),
+            Route("/invocations", self._invocations, methods=["POST"]),
+            *(
+                Route(path, Response(page, media_type=_JSON), methods=["GET"])
+                for path, page in pages.items()
+            ),
+        ]
+        self._router = Router(routes, redirect_slashes=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, body = Request(scope, receive), bytearray()
+        async def send_with_version(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                header = b"turnlab-model", quote(self._version, safe=":/@+").encode()
+                message = {**message, "headers": [*message["headers"], header]}
+            await send(message)
+
+        reply = send  # Only those who have access learn the version.
         try:
-            refusal = _check_headers(request) or await _read(request, body)
+            check_access(Request(scope).headers, self._token)
+            reply = send_with_version
+            # With an `app`, the router raises its 404 and 405, and doesn't answer them itself.
+            await self._router({**scope, "app": self}, receive, reply)
         except ClientDisconnect:
-            return None
-        if refusal:
-            return await refusal(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+            pass
+        except HTTPException as error:
+            code = HTTPStatus(error.status_code)
+            refusal = Refusal(
+                error_code="BAD_REQUEST" if code < 500 else code.name, message=error.detail
+            )
+            await JSONResponse(refusal.model_dump(), code, error.headers)(scope, receive, reply)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+    async def _predict(self, request: Request) -> Response:
+        body = await read_body(request, _JSON)
+        for name in request.query_params:
+            raise HTTPException(400, f"unknown parameter '{name[:100]}' in the URL. Use the body.")
+        try:
+            asked = PredictRequest.parse(body)
+        except UserError as error:
+            raise HTTPException(400, str(error)) from None
+        return await self._in_turn(lambda: self._answer(asked))
 
-        return await self._app(scope, replay, send)
+    def _answer(self, asked: PredictRequest) -> Response:
+        dialogues = asked.as_dialogues()
+        try:
+            drafts = self._model.predict(dialogues, asked.asr)
+        except Exception as error:
+            # Without the error's message, which may quote the transcript.
+            kind, frames = type(error).__name__, traceback.format_tb(error.__traceback__)
+            log.error("The model failed on a request, with %s at:\n%s", kind, "".join(frames))
+            cause = f": {error}" if isinstance(error, UserError) else f", with {kind}"
+            raise HTTPException(500, f"the model failed{cause}") from None
+        warnings = list(input_warnings(self._model, dialogues, asked.asr))
+        answer = PredictAnswer(model=self._version, dialogues=drafts, warnings=warnings)
+        return Response(answer.model_dump_json(exclude_defaults=True), media_type=_JSON)
+
+    async def _invocations(self, request: Request) -> Response:
+        body = await read_body(request, _JSON, "text/csv")
+        return await self._in_turn(lambda: self._invoke(body, request))
+
+    def _invoke(self, body: bytes, request: Request) -> Response:
+        """MLflow's own answer, with `warnings` if there are any."""
+        predictor = _WarningPredictor(self._model)
+        pyfunc, media_type = PyFuncModel(_PYFUNC, predictor), request.headers["content-type"]
+        try:
+            answer = scoring_server.invocations(body, media_type, pyfunc, SIGNATURE.inputs)
+        except MlflowException as error:
+            status = error.get_http_status_code()
+            return Response(error.serialize_as_json(), status, media_type=_JSON)
+        except Exception as error:  # MLflow catches a model's errors, so this came from reading.
+            form = '{"dataframe_records": [{"dialogue": "..."}]} or its dataframe_split'
+            cause = str(error)[:200]
+            raise HTTPException(400, f"the request isn't JSON such as {form}: {cause}") from None
+        if answer.status != 200:
+            return Response(answer.response, answer.status, media_type=answer.mimetype)
+        warnings = predictor.warnings
+        warnings += [
+            f"unknown parameter '{name[:100]}' in the URL" for name in request.query_params
+        ]
+        if media_type.startswith(_JSON) and b'"params"' in body:  # MLflow drops unknown ones.
+            names = [name for name in json.loads(body).get("params") or {} if name != "asr"]
+            warnings += [str(unknown("parameter", name[:100], ["asr"])) for name in names]
+        if warnings:
+            return JSONResponse(json.loads(answer.response) | {"warnings": warnings})
+        return Response(answer.response, media_type=answer.mimetype)
+
+    async def _in_turn(self, work: Callable[[], Response]) -> Response:
+        """Wait for the worker. A request that times out leaves the queue."""
+        seconds = MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT.get()
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(self._worker.submit(work)), seconds)
+        except TimeoutError:
+            raise HTTPException(504, f"the model gave no answer in {seconds} seconds") from None
 
 
-async def _refuse_unreadable(request: Request, answer: RequestResponseEndpoint) -> Response:
-    """MLflow catches a model's errors itself, so what escapes it comes from reading the request."""
-    try:
-        return await answer(request)
-    except Exception as error:
-        form = '{"dataframe_records": [{"dialogue": "..."}]} or its dataframe_split'
-        return _refusal(400, f"the request isn't JSON such as {form}: {str(error)[:200]}")
+class _WarningPredictor:
+    """A model behind MLflow's interface, which keeps the warnings about one request."""
 
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.warnings: list[str] = []
 
-def _check_headers(request: Request) -> Response | None:
-    if not is_own_host(request.headers.get("host", "")):
-        return _refusal(403, f"this server answers only as {HOST} or localhost")
-    kind = request.headers.get("content-type", "").partition(";")[0].strip()
-    if request.method == "POST" and kind not in _TYPES:
-        return _refusal(415, f"the Content-Type must be {' or '.join(_TYPES)}")
-    return None
-
-
-async def _read(request: Request, body: bytearray) -> Response | None:
-    size = 0
-    async for chunk in request.stream():
-        # The excess is dropped but still read, or most clients would never see the answer.
-        if (size := size + len(chunk)) <= MOST_BYTES:
-            body += chunk
-        elif size > 100 * MOST_BYTES:
-            break
-    if size > MOST_BYTES:
-        return _refusal(413, f"a request is at most {MOST_BYTES:,} bytes. Send fewer dialogues.")
-    return None
-
-
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error_code": "BAD_REQUEST", "message": message}, status)
+    def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        dialogues, asr = read_frame(frame, params)
+        self.warnings += input_warnings(self._model, dialogues, asr)
+        return annotate_frame(self._model.annotator, dialogues, asr)

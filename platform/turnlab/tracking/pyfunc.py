@@ -22,7 +22,7 @@ from turnlab.tracking.code_version import dependencies
 from turnlab.tracking.registry import MODEL_TAG
 from turnlab.tracking.runs import Run
 from turnlab.tracking.stored_model import StoredModel
-from turnlab.tracking.version_files import log_model
+from turnlab.tracking.version_files import link_model, log_model
 from turnlab.weights import choose_device
 
 _COLUMN = "dialogue"
@@ -36,22 +36,21 @@ _FRAME = Schema([ColSpec("string", _COLUMN)])
 SIGNATURE = ModelSignature(_FRAME, _FRAME, ParamSchema([ParamSpec("asr", "boolean", False)]))
 
 
-class FramePredictor:
-    """An annotator behind MLflow's interface."""
+def read_frame(frame: pd.DataFrame, params: dict[str, Any] | None) -> tuple[list[Dialogue], bool]:
+    """The dialogues in MLflow's input, and whether to read their recogniser output."""
+    lines = enumerate(frame[_COLUMN], start=1)
+    try:
+        dialogues = [parse_line(str(line), f"row {number}") for number, line in lines]
+    except UserError as error:  # As this, a server answers 400 with the cause.
+        raise MlflowException.invalid_parameter_value(str(error)) from None
+    return dialogues, bool((params or {}).get("asr"))
 
-    def __init__(self, annotator: Annotator) -> None:
-        self._annotator = annotator
-        self._one_at_a_time = threading.Lock()  # A server calls from several threads.
 
-    def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        lines, asr = enumerate(frame[_COLUMN], start=1), bool((params or {}).get("asr"))
-        try:
-            dialogues = [parse_line(str(line), f"row {number}") for number, line in lines]
-        except UserError as error:  # As this, a server answers 400 with the cause.
-            raise MlflowException.invalid_parameter_value(str(error)) from None
-        with self._one_at_a_time:
-            drafts = predict(self._annotator, dialogues, asr)
-            return pd.DataFrame({_COLUMN: [dialogue.to_line() for dialogue in drafts]})
+def annotate_frame(annotator: Annotator, dialogues: list[Dialogue], asr: bool) -> pd.DataFrame:
+    """The drafts, as MLflow's output."""
+    return pd.DataFrame(
+        {_COLUMN: [draft.to_line() for draft in predict(annotator, dialogues, asr)]}
+    )
 
 
 class ServedModel(PythonModel):
@@ -60,12 +59,15 @@ class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         stored = StoredModel(Path(context.artifacts["model"]))
         stored.verify(trust_code=True)
-        self._predictor = FramePredictor(stored.load(choose_device()))
+        self._annotator = stored.load(choose_device())
+        self._one_at_a_time = threading.Lock()  # A server calls from several threads.
 
     def predict(
         self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
     ) -> pd.DataFrame:
-        return self._predictor.predict(model_input, params)
+        dialogues, asr = read_frame(model_input, params)
+        with self._one_at_a_time:
+            return annotate_frame(self._annotator, dialogues, asr)
 
 
 def store_model(run: Run, model: StoredModel) -> None:
@@ -73,7 +75,8 @@ def store_model(run: Run, model: StoredModel) -> None:
     client, holds = run.store.client, model.load().training_text()
     with temporary_folder() as scratch:
         save_pyfunc(model, scratch / "model")
-        logged = log_model(client, client.get_run(run.id), scratch / "model")
+        logged = log_model(client, stored := client.get_run(run.id), scratch / "model")
+    link_model(client, stored, logged.model_id)
     run.set_tags({"training_text": holds, MODEL_TAG: logged.model_id})
 
 

@@ -1,6 +1,7 @@
 """Registers models, and finds their versions."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from mlflow.artifacts import download_artifacts
@@ -10,7 +11,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from turnlab.errors import UserError, unknown
-from turnlab.tracking.runs import Run
+from turnlab.tracking.runs import Run, all_pages
 from turnlab.tracking.store import Store
 from turnlab.tracking.version_files import version_tags
 
@@ -36,7 +37,7 @@ def has_model(run: Run) -> bool:
     return _logged_model(run) is not None
 
 
-def add_version(run: Run, name: str) -> str:
+def add_version(run: Run, name: str, description: str) -> str:
     """Make a run's stored model the next version of `name`. Returns its address."""
     client, model = run.store.client, _logged_model(run)
     assert model is not None
@@ -47,9 +48,17 @@ def add_version(run: Run, name: str) -> str:
             raise
     tags = version_tags(client.get_run(run.id))
     version = client.create_model_version(
-        name, model.artifact_location, run.id, tags, model_id=model.model_id
+        name, model.artifact_location, run.id, tags, None, description, model_id=model.model_id
     )
     return f"models:/{name}/{version.version}"
+
+
+def versions_of(store: Store, name: str) -> list[ModelVersion]:
+    """The versions of a name, newest first. A store that doesn't exist yet has none."""
+    if store.is_local and not store.database.is_file():
+        return []
+    versions = all_pages(partial(store.client.search_model_versions, f"name = '{name}'"))
+    return sorted(versions, key=lambda version: -int(version.version))
 
 
 def _logged_model(run: Run) -> LoggedModel | None:
@@ -74,12 +83,17 @@ def run_of(store: Store, version: ModelVersion) -> StoredRun | None:
         return None
 
 
-def version_folder(address: str, store: Store, scratch: Path) -> Path:
-    """The files of `models:/NAME/VERSION` or `models:/NAME@ALIAS`, downloaded if need be."""
+def version_at(address: str, store: Store) -> ModelVersion:
+    """The version at `models:/NAME/VERSION` or `models:/NAME@ALIAS`."""
     if not (match := _URI.fullmatch(address)):
         raise UserError(f"'{address}' should read models:/NAME/VERSION or models:/NAME@ALIAS")
     store.require()
-    version = find_version(store, match["name"], match["version"], match["alias"])
+    return find_version(store, match["name"], match["version"], match["alias"])
+
+
+def version_folder(address: str, store: Store, scratch: Path) -> Path:
+    """The files of the version at an address, downloaded if need be."""
+    version = version_at(address, store)
     source = store.client.get_model_version_download_uri(version.name, version.version)
     try:
         # A local model is read where it lies.

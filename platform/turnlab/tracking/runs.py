@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import DatasetInput, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -45,6 +45,12 @@ class Run:
 
     def describe(self, markdown: str) -> None:
         self.set_tags({MLFLOW_RUN_NOTE: markdown[:MAX_TAG_VAL_LENGTH]})
+
+    def log_dataset(self, dataset: DatasetInput) -> None:
+        try:
+            self.store.client.log_inputs(self.id, [dataset])
+        except MlflowException:  # Of two commands that add a dataset at once, one loses.
+            self.store.client.log_inputs(self.id, [dataset])
 
     def log_metrics(self, metrics: Mapping[str, float]) -> None:
         self.log_points(points(metrics, step=0))

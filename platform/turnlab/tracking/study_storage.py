@@ -37,6 +37,11 @@ class StudyStorage:
     def file(self) -> Path | None:
         return sqlite_file(self.uri) if self.uri.startswith(SQLITE) else None
 
+    @property
+    def exists(self) -> bool:
+        """False for a file that no study has made yet, which `open` would create."""
+        return self.file is None or self.file.is_file()
+
     def require_shared(self) -> None:
         if self.file:
             raise UserError(

@@ -1,0 +1,72 @@
+"""Who started a run, with which command and on which data, in MLflow's own fields."""
+
+import getpass
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mlflow.entities import Dataset, DatasetInput, InputTag
+from mlflow.utils.mlflow_tags import (
+    MLFLOW_DATASET_CONTEXT,
+    MLFLOW_SOURCE_NAME,
+    MLFLOW_SOURCE_TYPE,
+    MLFLOW_USER,
+)
+from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
+
+from turnlab.addresses import without_passwords
+
+_SECRET_NAME = r"(?:\b|_)(?:token|password|passwd|pwd|secret|(?:api|access|secret)[_-]?key)"
+_SECRET_OPTION = re.compile(rf"--\S*{_SECRET_NAME}", re.IGNORECASE)
+_SECRET_INSIDE = re.compile(rf"""{_SECRET_NAME}["']?\s*:""", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<=://).*@", re.DOTALL)
+_MASK = "***"
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # As in a container whose user has no entry in /etc/passwd.
+        return "unknown"
+
+
+def command_line(words: Iterable[str]) -> str:
+    """A command as it could be typed again, but without any password or token."""
+    return shlex.join(_without_secrets(words))
+
+
+def source_tags(command: str | None) -> dict[str, str]:
+    """Without a command, the source is the Python script, whose arguments may be anything."""
+    source = command or Path(sys.argv[0]).name or "python"
+    return {
+        MLFLOW_USER: user_name(),
+        MLFLOW_SOURCE_NAME: source[:MAX_TAG_VAL_LENGTH],
+        MLFLOW_SOURCE_TYPE: "LOCAL",
+    }
+
+
+def dataset_input(title: str, source: str, digest: str, dialogues: int) -> DatasetInput:
+    """A corpus as MLflow's dataset: its name, size and fingerprint, and none of its text."""
+    dataset = Dataset(
+        name=title[:500],
+        digest=digest,
+        source_type="local",
+        source=json.dumps({"uri": source}),
+        profile=json.dumps({"num_rows": dialogues}),
+    )
+    return DatasetInput(dataset, [InputTag(MLFLOW_DATASET_CONTEXT, "training")])
+
+
+def _without_secrets(words: Iterable[str]) -> Iterator[str]:
+    is_secret_next = False
+    for word in words:
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        names_secret = bool(_SECRET_OPTION.fullmatch(flag))
+        # A mapping with a secret in it is masked whole, as its syntax can hide where that ends.
+        if value and (is_secret_next or names_secret or _SECRET_INSIDE.search(value)):
+            value = _MASK
+        yield flag + equals + without_passwords(_LOGIN.sub("", value))
+        is_secret_next = names_secret and not equals

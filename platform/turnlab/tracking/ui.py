@@ -1,0 +1,85 @@
+"""Serves MLflow's UI and Optuna's dashboard on one port, so that they can link to each other."""
+
+import json
+import os
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from starlette.types import ASGIApp
+
+from turnlab.tracking.columns import saved_columns
+from turnlab.tracking.links import RUNS_PAGE, STUDIES_PAGE
+from turnlab.tracking.store import Store
+from turnlab.tracking.study_storage import StudyStorage
+
+_OPTUNAS_PATHS = (
+    *(STUDIES_PAGE, "/static/", "/csv/", "/artifacts/", "/favicon.ico", "/incompatible-rdb-schema"),
+    *("/api/meta", "/api/studies", "/api/trials", "/api/artifacts"),
+)
+_DEFAULTS_SCRIPT = Path(__file__).with_name("ui_defaults.js")
+
+
+def make_app(store: Store, studies: StudyStorage, opens_on_studies: bool) -> ASGIApp:
+    """MLflow's server, with its checks of host and origin, in front of both."""
+    _configure_mlflow(store)
+    from mlflow.server import app as mlflows
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    index = Path(str(mlflows.static_folder), "index.html").read_text("utf-8")
+    optunas = cache(lambda: _optuna_dashboard(studies))
+
+    def dispatch(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        path = request["PATH_INFO"]
+        if path == "/" and opens_on_studies:
+            respond("302 Found", [("Location", STUDIES_PAGE)])
+            return []
+        if path in ("/", RUNS_PAGE):
+            return _page(respond, "200 OK", _with_defaults(index, store))
+        if not path.startswith(_OPTUNAS_PATHS):
+            return mlflows(request, respond)
+        if not studies.exists:
+            return _page(respond, "404 Not Found", "No studies yet. `turnlab tune` makes one.")
+        return optunas()(request, respond)
+
+    app: ASGIApp = create_fastapi_app(dispatch)  # type: ignore[arg-type]
+    return app
+
+
+def _configure_mlflow(store: Store) -> None:
+    """What `mlflow server` tells its worker. MLflow reads some of it on import."""
+    os.environ.update(
+        {
+            # Services for language models that turnlab has no use for.
+            "MLFLOW_ENABLE_AI_GATEWAY": "false",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "_MLFLOW_SERVER_FILE_STORE": store.client.tracking_uri,
+            "_MLFLOW_SERVER_REGISTRY_STORE": store.client.tracking_uri,
+            "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
+            "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+            "_MLFLOW_SERVER_ARTIFACT_DESTINATION": (
+                str(store.artifacts) if store.is_local else "./mlartifacts"
+            ),
+            "_MLFLOW_SGI_NAME": "uvicorn",
+        }
+    )
+
+
+def _with_defaults(index: str, store: Store) -> str:
+    """MLflow's page, with a script that runs before its own."""
+    columns = json.dumps(saved_columns(store)).replace("<", "\\u003c")
+    script = f"{_DEFAULTS_SCRIPT.read_text('utf-8')}\nsetDefaults({columns});"
+    return index.replace("</head>", f"<script>{script}</script></head>", 1)
+
+
+def _optuna_dashboard(studies: StudyStorage) -> WSGIApplication:
+    import optuna_dashboard
+
+    dashboard: WSGIApplication = optuna_dashboard.wsgi(studies.open())
+    return dashboard
+
+
+def _page(respond: StartResponse, status: str, html: str) -> list[bytes]:
+    respond(status, [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")])
+    return [html.encode()]
