@@ -17,7 +17,7 @@ from turnlab.formats.rows import Row, build_turns
 
 _SIZES: dict[str, dict[Split, int]] = {
     "easy": {"train": 160, "dev": 20, "test": 20},
-    "hard": {"train": 100, "dev": 20, "test": 40},
+    "hard": {"train": 240, "dev": 30, "test": 50},
 }
 _SLOT = re.compile(r"\{(\w+)\}")
 _SPEAKERS = {"user": "caller", "system": "agent"}
@@ -54,8 +54,11 @@ class _Call:
             yield self._say("user", "reject", "office")
         elif self._chance(0.5):
             yield self._say("system", "confirm_office")
-            yield self._say("user", "accept", "thank?")
+            yield self._confirm_office()
         yield self._say("system", "opened", "ask_day")
+
+    def _confirm_office(self) -> Turn:
+        return self._say("user", "accept", "thank?")
 
     def _chance(self, probability: float) -> bool:
         return self._random.random() < probability
@@ -106,14 +109,20 @@ class _Call:
 class _HardCall(_Call):
     """Its caller hesitates, uses synonyms and ambiguous phrases, and is written without marks."""
 
+    def _confirm_office(self) -> Turn:
+        """A yes stands for the office, which only the agent has just said."""
+        turn, office = super()._confirm_office(), self._values["office"].lower()
+        return turn.replace(concepts=[Concept(name="office", value=office), *(turn.concepts or [])])
+
     def _pattern(self, role: str, name: str) -> str:
-        if role == "system":
-            return super()._pattern(role, name)
+        if role == "system":  # Mostly to a script, so that a model can tell the reply.
+            usual: str = self._phrases[role][name]["say"][0]
+            return usual if self._chance(0.8) else super()._pattern(role, name)
         hard = self._phrases["hard"]
         pattern = self._random.choice(self._phrases[role][name]["say"] + hard["say"][name])
         spoken = []
         for word in re.findall(r"[\w'{}]+", pattern):
-            spoken += [self._random.choice(hard["fillers"])] if self._chance(0.1) else []
+            spoken += [self._random.choice(hard["fillers"])] if self._chance(0.2) else []
             spoken += [word] * (2 if "{" not in word and self._chance(0.04) else 1)
         return " ".join(spoken).lower()
 
