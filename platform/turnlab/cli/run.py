@@ -62,10 +62,11 @@ def execute(unparsed: Namespace) -> None:
 
     from turnlab.experiments.runner import Result, run_recipe
 
+    command = ["lightning" if unparsed.is_lightning else "turnlab", "run", *unparsed.words]
     try:
         # Standard output is for the result alone, whatever a model or a library prints.
         with redirect_stdout(sys.stderr):
-            result = run_recipe(recipe, training.run_options(options))
+            result = run_recipe(recipe, training.run_options(options, command))
     except WorkFailed as failed:
         if isinstance(failed.result, Result):
             _show(failed.result, recipe, options, failed.names)

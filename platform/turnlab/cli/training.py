@@ -44,14 +44,16 @@ def add_options(parser: Parser) -> None:
     arguments.add_json(parser)
 
 
-def run_options(options: Namespace) -> "RunOptions":
+def run_options(options: Namespace, command: list[str]) -> "RunOptions":
+    """`command` is the words that were typed, which the runs record."""
     from turnlab.experiments.context import RunOptions
+    from turnlab.tracking.provenance import command_line
     from turnlab.tracking.store import Store
 
     given: dict[str, Any] = {
         field.name: getattr(options, field.name, False) for field in fields(RunOptions)
     }
-    given["store"] = Store.locate(options.store)
+    given |= {"store": Store.locate(options.store), "command": command_line(command)}
     return RunOptions(**given)
 
 

@@ -42,7 +42,7 @@ def execute(unparsed: Namespace) -> None:
         print(parser.format_help() + "\n" if options.help else "", end="")
         print(study.to_yaml(), end="")
     else:
-        _tune(study, recipe, options)
+        _tune(study, recipe, options, ["turnlab", "tune", *unparsed.words])
 
 
 def _make_parser() -> Parser:
@@ -62,11 +62,11 @@ def _make_parser() -> Parser:
     return parser
 
 
-def _tune(study: "Study", recipe: "Recipe", options: Namespace) -> None:
+def _tune(study: "Study", recipe: "Recipe", options: Namespace, command: list[str]) -> None:
     from turnlab.studies.tuner import Tuned, tune
     from turnlab.tracking.study_storage import StudyStorage
 
-    run_options = training.run_options(options)
+    run_options = training.run_options(options, command)
     storage = StudyStorage.locate(options.storage, run_options.store)
     try:
         with redirect_stdout(sys.stderr):

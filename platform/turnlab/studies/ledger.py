@@ -1,10 +1,12 @@
 """A study's trials in Optuna's storage: which are open, what comes next, and how each ended."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.pruners import SuccessiveHalvingPruner
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial, TrialState
@@ -17,6 +19,7 @@ from turnlab.studies.space import Space
 from turnlab.tracking.study_storage import StudyStorage
 
 _RECORD_EVERY_SECONDS = 10
+_NOTE_START = "[Open its run in MLflow]"
 
 
 class Ledger:
@@ -26,6 +29,7 @@ class Ledger:
         """Opens the study, or creates it. One that sought something else is refused."""
         study, objective = searched.study, searched.objective
         self.storage, self.name, self._seed = storage, name, study.sampler_seed
+        self._objective = objective
         self.study = optuna.create_study(
             storage=storage.open(),
             study_name=name,
@@ -69,8 +73,21 @@ class Ledger:
 
     def begin(self, run_id: str, first_params: dict[str, Any]) -> None:
         self._first_said("run_id", run_id)
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            self.study.set_metric_names([self._objective])  # For the dashboard's axes.
         if not self.study.get_trials(deepcopy=False):
             self.study.enqueue_trial(first_params)
+
+    def link(self, noted: optuna.Study | optuna.Trial, run_id: str, page: str, about: str) -> None:
+        """Name the MLflow run of the study or a trial, and link to it from the dashboard's note."""
+        from optuna_dashboard import get_note, save_note
+
+        # The first paragraph is turnlab's, and any others are the user's.
+        earlier = get_note(noted)
+        kept = earlier.partition("\n\n")[2] if earlier.startswith(_NOTE_START) else earlier
+        if (note := f"{_NOTE_START}({page}). {about}\n\n{kept}") != earlier:
+            save_note(noted, note)
+        noted.set_user_attr("run_id", run_id)
 
     def unfinished(self) -> Iterator[optuna.Trial]:
         for trial in self.trials:

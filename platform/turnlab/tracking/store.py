@@ -157,17 +157,6 @@ class Store:
             raise UserError(f"the experiment '{name}' was deleted. Name another with --experiment.")
         return str(found.experiment_id)
 
-    def show_columns(self, experiment_id: str, metrics: Sequence[str]) -> None:
-        """Save the view of the runs that `turnlab ui` links to. MLflow's own shows no score."""
-        from mlflow.exceptions import MlflowException
-
-        columns = ["tags.`variant`", *(f"metrics.`{name}`" for name in metrics)]
-        view = json.dumps({"selectedColumns": columns})
-        try:
-            self.client.set_experiment_tag(experiment_id, VIEW_TAG, view)
-        except MlflowException:  # Of two commands that add the tag at once, one loses.
-            self.client.set_experiment_tag(experiment_id, VIEW_TAG, view)
-
 
 def sqlite_uri(file: Path) -> str:
     """Quoted, as SQLAlchemy reads `%20` as a space and `?` as the start of options."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -24,8 +25,9 @@ _DEFAULTS_SCRIPT = Path(__file__).with_name("ui_defaults.js")
 def make_app(store: Store, studies: StudyStorage, opens_on_studies: bool) -> ASGIApp:
     """MLflow's server, with its checks of host and origin, in front of both."""
     _configure_mlflow(store)
-    from mlflow.server import app as mlflows
-    from mlflow.server.fastapi_app import create_fastapi_app
+    with warnings.catch_warnings(action="ignore"):  # About MLflow's own use of Starlette.
+        from mlflow.server import app as mlflows
+        from mlflow.server.fastapi_app import create_fastapi_app
 
     index = Path(str(mlflows.static_folder), "index.html").read_text("utf-8")
     optunas = cache(lambda: _optuna_dashboard(studies))

@@ -6,6 +6,8 @@ function setDefaults(columnsByExperiment) {
 
   // By default MLflow opens on its pages for language models, which show no runs.
   if (!read("mlflow.workflowType_v1")) write("mlflow.workflowType_v1", "machine_learning");
+  // Its chat panel would open by itself, and cover a third of the table.
+  write("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", true);
 
   for (const [id, { created, columns }] of Object.entries(columnsByExperiment)) {
     const stateKey = `MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`;
@@ -16,6 +18,8 @@ function setDefaults(columnsByExperiment) {
     const state = (isSame && read(stateKey)) || {};
     const fresh = columns.filter((column) => !added.includes(column));
     state.selectedColumns = [...new Set([...(state.selectedColumns ?? []), ...fresh])];
+    // Names say what was changed, and need more room than MLflow gives them.
+    state.columnWidths = { "attributes.`Run Name`": 340, ...state.columnWidths };
     write(stateKey, state);
     write(addedKey, { created, columns: [...added, ...fresh] });
   }
