@@ -49,7 +49,7 @@ class Counts:
         spoken = [form for form in forms if not is_punctuation(form)]
         words.update(spoken)
         self.turns += 1
-        self.with_role += turn.role is not None
+        self.with_role += turn.evident_role is not None
         self.punctuated += len(spoken) < len(forms)
 
 
@@ -63,6 +63,11 @@ class Profile(BaseModel):
     """`unknown` is what each dialogue would have, had it been left out."""
     labels_whole_rows: bool = False
     """Hardly any training turn had two segments, so `predict` keeps each input row as one."""
+
+    @classmethod
+    def for_any_input(cls, acts: Mapping[str, str]) -> Self:
+        """Of a model with fixed acts, from whose training data no input is said to differ."""
+        return cls(acts=dict(acts), roles=[], words=[], counts=Counts())
 
     @classmethod
     def of(
@@ -80,14 +85,14 @@ class Profile(BaseModel):
         acts = sorted({s.act for turn in checked for s in turn.segments or [] if s.act})
         return cls(
             acts={act: act_names.get(act, "") for act in acts},
-            roles=sorted({turn.role for turn in turns if turn.role}),
+            roles=sorted({role for turn in turns if (role := turn.evident_role)}),
             words=sorted(word for word, count in spread.items() if count >= _LEAST_DIALOGUES),
             counts=counts,
-            labels_whole_rows=bool(acts) and _are_coded_units(turns),
+            labels_whole_rows=bool(acts) and are_coded_units(turns),
         )
 
 
-def _are_coded_units(turns: Sequence[Turn]) -> bool:
+def are_coded_units(turns: Sequence[Turn]) -> bool:
     """Whether hardly any labelled turn has two segments."""
     labelled = [turn for turn in turns if turn.segments and not turn.is_draft("segments")]
     return sum(len(turn.segments or []) > 1 for turn in labelled) <= _RARELY * len(labelled)
@@ -103,11 +108,11 @@ class Comparison:
     def add(self, dialogue: Dialogue) -> None:
         words = self._counts.add(dialogue, self._tasks)
         self._counts.unknown += sum(n for word, n in words.items() if word not in self._words)
-        self._has_known_role |= any(turn.role in self._profile.roles for turn in dialogue.turns)
+        self._has_known_role |= any(t.evident_role in self._profile.roles for t in dialogue.turns)
 
     def differences(self) -> Iterator[str]:
         found, usual = self._counts, self._profile.counts
-        if not found.words:
+        if not (found.words and usual.words):
             return
         # The last term keeps a few sentences from differing by chance.
         if found.share("unknown") > usual.share("unknown") + 0.15 + 0.5 / found.words**0.5:

@@ -1,6 +1,7 @@
 """What a model may see of a dialogue, and how its answers return to the user's dialogue."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 from typing import Any
 
 from turnlab.dialogue import Dialogue, Segment, Turn
@@ -41,9 +42,20 @@ def reopened(
     return dialogue.replace(turns=list(map(clear, dialogue.turns)))
 
 
-def training_view(dialogue: Dialogue) -> Dialogue:
-    """Without speakers' names, and without the answers that are only drafts."""
-    return _anonymous(dialogue, _without_drafts)
+def training_view(dialogue: Dialogue, partial_turns: bool = False) -> Dialogue:
+    """Without speakers' names, and without the answers that are only drafts.
+
+    With `partial_turns`, a partly checked turn keeps its checked segments, and each stretch between
+    them becomes one segment without an act. It stays a draft, so it is no target of its task.
+    """
+
+    def changes(turn: Turn) -> dict[str, Any]:
+        if partial_turns and turn.is_partly_checked:
+            kept = {"segments": _checked_segments(turn), "draft": True, "drafted": ["segments"]}
+            return _without_drafts(turn) | kept
+        return _without_drafts(turn)
+
+    return _anonymous(dialogue, changes)
 
 
 def input_view(dialogue: Dialogue, keep_asr: bool = False) -> Dialogue:
@@ -97,6 +109,13 @@ def _boundaries(segments: Sequence[Segment]) -> list[Segment]:
     return [Segment(start=segment.start, end=segment.end) for segment in segments]
 
 
+def _checked_segments(turn: Turn) -> list[Segment]:
+    segments: list[Segment] = []
+    for is_checked, (*run,) in groupby(turn.segments or [], lambda segment: segment.checked):
+        segments += run if is_checked else [Segment(start=run[0].start, end=run[-1].end)]
+    return segments
+
+
 def _fill(turn: Turn, answered: Turn, tasks: Sequence[Task]) -> Turn:
     new = {task for task in tasks if task.is_answered(answered) and not task.is_answered(turn)}
     if not new:
@@ -117,7 +136,9 @@ def _anonymous(dialogue: Dialogue, changes: Callable[[Turn], dict[str, Any]]) ->
     names = dict.fromkeys(turn.speaker for turn in dialogue.turns)
     numbers = {name: str(number) for number, name in enumerate(names, start=1)}
     turns = [
-        turn.replace(speaker=numbers[turn.speaker], source_rows=None, **changes(turn))
+        turn.replace(
+            speaker=numbers[turn.speaker], role=turn.evident_role, source_rows=None, **changes(turn)
+        )
         for turn in dialogue.turns
     ]
     return dialogue.replace(turns=turns)
