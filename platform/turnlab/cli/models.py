@@ -22,6 +22,7 @@ def execute(options: Namespace) -> None:
     """Print the registered versions, as a table for each model or as JSON."""
     from turnlab.cli.terminal import console, plain, show_table
     from turnlab.memory import no_collection
+    from turnlab.metrics.meanings import MEANINGS, format_score, meaning
     from turnlab.shipping.listing import list_versions
     from turnlab.tracking.store import Store
 
@@ -43,8 +44,11 @@ def execute(options: Namespace) -> None:
                 version.corpus,
                 version.select,
             ]
-            rows.append(row + ["" if score is None else f"{score:.1f}" for score in scores])
+            figures = ["" if s is None else format_score(version.select, s) for s in scores]
+            rows.append(row + figures)
         show_table(name, ["version", "aliases", "recipe", "corpus", "score", "dev", "test"], rows)
+        for score in dict.fromkeys(v.select for v in versions if v.select in MEANINGS):
+            console().print(f"{score}: {meaning(score)}", soft_wrap=True)
         if any(not row[-1] for row in rows):
             print("A version that was trained with folds has its test score in its parent run.")
         if len({str(version.signatures) for version in versions}) > 1:
@@ -55,3 +59,5 @@ def execute(options: Namespace) -> None:
             if "champion" in version.aliases and version.promotion:
                 note = "Promoted at {at} by {by}. {why}".format(**version.promotion)
                 console().print(plain(note))
+            elif "champion" in version.aliases:
+                print(f"Version {version.version} was made the champion by hand, outside turnlab.")

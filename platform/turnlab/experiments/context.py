@@ -1,20 +1,22 @@
 """Checks a recipe, loads its corpus, and opens the store and the executor for it."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import torch
+from mlflow.entities import DatasetInput
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.splits import DevUse
 from turnlab.errors import UserError, missing_extra
 from turnlab.executors.executor import Executor, Resources, Worker
 from turnlab.executors.local import InProcessExecutor, WorkerPool
+from turnlab.experiments import naming
 from turnlab.experiments.first_stage import FirstStages, fetch_first_stages, first_stage_plan
-from turnlab.experiments.plan import Plan, make_plan
+from turnlab.experiments.plan import Plan, Variant, make_plan
 from turnlab.experiments.recipe import Recipe
 from turnlab.experiments.trainer import device_count
 from turnlab.fingerprints import fingerprint
@@ -24,7 +26,9 @@ from turnlab.tasks import Task
 from turnlab.temporary import temporary_folder
 from turnlab.tracking.claims import work_folder
 from turnlab.tracking.code_version import code_tags
+from turnlab.tracking.provenance import dataset_input, source_tags
 from turnlab.tracking.registry import check_name
+from turnlab.tracking.runs import Run, create_run
 from turnlab.tracking.store import Store
 from turnlab.tracking.user_code import importable, read_code
 from turnlab.tracking.work_files import WorkFiles
@@ -44,6 +48,8 @@ class RunOptions:
     upload_text: bool = False
     upload_code: bool = False
     trust_code: bool = False
+    command: str | None = None
+    """The command line, without its secrets, for the runs to record."""
 
     def check(self) -> None:
         """Refuse what can't work, whatever the recipe."""
@@ -71,6 +77,7 @@ class RunContext:
     first_stages: FirstStages
     """The models that `first_stage.source` names."""
     data: DialogueDataModule
+    experiment: str
     experiment_id: str
     executor: Executor
     files: WorkFiles
@@ -93,7 +100,32 @@ class RunContext:
             "tasks": ", ".join(plan.tasks),
             **corpus,
             **self.code_tags,
+            **source_tags(self.options.command),
         }
+
+    @property
+    def dataset(self) -> DatasetInput:
+        corpus, source = self.data.corpus, str(self.plans[-1].data["corpus"])
+        return dataset_input(corpus.title, source, self.data.fingerprint, len(corpus.dialogues))
+
+    def run_name(self, plan: Plan, variant: Variant | None = None, name: str = "") -> str:
+        """The name of a plan's parent run or of a variant's runs: `hmm states=3 order=4`."""
+        corpus, settings = self.data.corpus, plan.recipe.changes
+        if self.experiment not in (corpus.name, corpus.title):
+            settings = {"corpus": corpus.name} | settings
+        if variant:
+            cell = dict(variant.cell)
+            name = cell.pop("variant", name)
+            # A grid's lists are in the parent's name, and only the data reaches a baseline.
+            others = ("grid", "model", "trainer", "choose") if variant.is_baseline else ("grid",)
+            settings = cell | {k: v for k, v in settings.items() if not k.startswith(others)}
+        return naming.with_settings(name or plan.recipe.name, settings)
+
+    def start_run(self, name: str, tags: Mapping[str, str], parent: Run) -> Run:
+        """Open the run of a job or a trial."""
+        run = create_run(self.store, self.experiment_id, name, tags, parent.id)
+        run.log_dataset(self.dataset)
+        return run
 
     def fingerprint(self) -> str:
         """A hash of all that a result depends on but the seeds: settings, corpus, code, models."""
@@ -135,13 +167,19 @@ def open_context(
         model_code = sorted({*read_code(classes), *sourced.code})
         is_public = data.corpus.public and not sourced.is_from_folder
         keep_text, keep_code = _consent(options, is_public, model_code)
-        experiment_id = options.store.experiment(recipe.experiment or data.corpus.title)
+        experiment = recipe.experiment or naming.experiment_name(
+            options.store, data.corpus, options.register
+        )
+        if experiment not in (recipe.experiment, data.corpus.title):
+            log.info("It joins the earlier runs of %s, in '%s'.", options.register, experiment)
+        experiment_id = options.store.experiment(experiment)
         worker = Worker(data, WorkFiles(work_folder(options.store)), resources)
         yield RunContext(
             options=options,
             plans=plans,
             first_stages=sourced,
             data=data,
+            experiment=experiment,
             experiment_id=experiment_id,
             executor=stack.enter_context(_executor(worker, options, experiment_id)),
             files=worker.files,

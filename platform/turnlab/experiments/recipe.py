@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
 from turnlab.errors import UserError, unknown
 from turnlab.experiments import conf_files
@@ -84,6 +84,20 @@ class Recipe(BaseModel):
     published: list[PublishedTable] = []
     show_example: bool = False
     next_steps: dict[str, str] = {}
+    _in_file: dict[str, Any] | None = PrivateAttr(default=None)
+    """The settings of its file. None where the user gave it a name, which then says enough."""
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The settings that differ from its file's, by their keys on the command line."""
+        if (before := self._in_file) is None:
+            return {}
+        return {
+            key: value
+            for key, value in self._settings().items()
+            # The command line gives text, where the file has a number or a boolean.
+            if key not in before or str(value).lower() != str(before[key]).lower()
+        }
 
     def named_variants(self) -> dict[str, "Recipe"]:
         """The recipe of each variant to run. Without variants, itself under the name ""."""
@@ -98,13 +112,16 @@ class Recipe(BaseModel):
                     raise UserError(f"variant '{name}' sets '{key}', which all variants must share")
                 _override(fields, short_key(key), value)
             recipes[name] = _validate(fields, f"variant '{name}': ")
+            recipes[name]._in_file = self._in_file
         return recipes or {"": self}
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
         fields = self.model_dump()
         for key, value in settings.items():
             _override(fields, key, value)
-        return _validate(fields, "")
+        changed = _validate(fields, "")
+        changed._in_file = self._in_file
+        return changed
 
     def importing_from(self, *folders: Path) -> "Recipe":
         """A copy that also looks for the user's classes in these folders."""
@@ -126,24 +143,61 @@ class Recipe(BaseModel):
             fields["import_from"] = [os.path.relpath(path, folder) for path in self.import_from]
         return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)
 
+    def _settings(self) -> dict[str, Any]:
+        stage = self.first_stage or FirstStageSection()
+        sections: dict[str, dict[str, Any]] = {
+            "model": {"class_path": self.model.class_path, **self.model.init_args},
+            "data": {key: value for key, value in self.data.items() if key != "options"},
+            "data.options": _options(self.data),
+            "trainer": self.trainer,
+            "grid": self.grid,
+            "choose": self.choose,
+            "first_stage": stage.model_dump(include={"recipe", "source", "variant"}),
+            "first_stage.model": stage.model,
+            "first_stage.trainer": stage.trainer,
+        }
+        flat = {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
+        return flat | {"select": self.select[0]}
+
 
 def load_recipe(source: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Read a shipped recipe or a file. Overrides have dotted keys, such as `model.states`."""
     path = conf_files.locate(source, "recipe")
     fields = {"name": path.stem, **_read(path)}
-    _validate(fields, f"{path}: ")
+    in_file = _validate(fields, f"{path}: ")._settings()
     for key in (key for sweep in _SWEEPS for key in fields.get(sweep, {})):
         holder, name = _holder(fields, key)
         if name in holder or key in fields.get("grid", {}).keys() & fields.get("choose", {}):
             raise UserError(f"{path}: '{key}' is set twice. Keep it in one of its sections.")
-    for key, value in (overrides or {}).items():
+    overrides = overrides or {}
+    _drop_what_is_replaced(fields, overrides)
+    for key, value in overrides.items():
         _override(fields, short_key(key), value)
         for variant in fields.get("variants", {}).values() if key != "variants" else []:
             variant.pop(short_key(key), None)
     recipe = _validate(fields, "")
+    recipe._in_file = None if "name" in overrides else in_file
     beside = [] if path.is_relative_to(conf_files.SHIPPED) else [path.parent]
     folders = [*(path.parent / Path(folder).expanduser() for folder in recipe.import_from), *beside]
     return recipe.model_copy(update={"import_from": []}).importing_from(*folders)
+
+
+def _drop_what_is_replaced(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Another class replaces the variants with classes, and another corpus the options it lacks."""
+    if "model.class_path" in overrides and not (overrides.get("only") or fields.get("only")):
+        variants = fields.get("variants", {}).items()
+        fields["variants"] = {name: v for name, v in variants if "model.class_path" not in v}
+    if "data.corpus" in overrides and (options := _options(fields.get("data", {}))):
+        from turnlab.corpora import NAMED
+
+        corpus = NAMED.get(str(overrides["data.corpus"]))
+        kept = {key: value for key, value in options.items() if corpus and key in corpus.options}
+        fields["data"]["options"] = kept or None
+
+
+def _options(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A corpus's options. Any that aren't a mapping are refused later, with the other settings."""
+    return options if isinstance(options := data.get("options"), dict) else {}
 
 
 def _read(path: Path) -> dict[str, Any]:

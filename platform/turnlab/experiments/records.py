@@ -10,10 +10,13 @@ from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import Evaluation
 from turnlab.dialogue import Dialogue
 from turnlab.experiments.plan import Plan, Variant
-from turnlab.metrics.scorer import Scorer
+from turnlab.metrics.scorer import Scorer, task_of
 from turnlab.metrics.summary import JobResult
+from turnlab.tasks import Task
 from turnlab.tracking.references import log_references
 from turnlab.tracking.runs import OUTCOME_FILE, Run
+
+_MAIN_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cer", Task.RESPONSE: "bleu"}
 
 
 def parameters(plan: Plan, variant: Variant) -> dict[str, Any]:
@@ -41,6 +44,15 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
     parent.set_tags(pooled_signatures(plan, data, folds))
     parent.log_text("recipe.yaml", plan.recipe.to_yaml())
     parent.log_params({"seeds": plan.recipe.seeds} | {f"data.{k}": v for k, v in plan.data.items()})
+
+
+def score_columns(plan: Plan, data: DialogueDataModule) -> list[str]:
+    """The scores for the experiment's table of runs: each task's main one, and the chosen ones."""
+    scores = [(_MAIN_SCORES[task], task) for variant in plan.variants for task in variant.tasks]
+    scores += [("accuracy", Task.ACTS)] * (data.given_segments and Task.ACTS in plan.tasks)
+    scores += [(variant.select, task_of(variant.select)) for variant in plan.variants]
+    columns = [f"test/{name}" for name, _ in scores]
+    return columns + [f"test_asr/{name}" for name, task in scores if task.is_scored_on_asr]
 
 
 def pooled_signatures(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from turnlab.data import profile
 from turnlab.data.splits import FINAL
 from turnlab.dialogue import Dialogue
-from turnlab.experiments import records
+from turnlab.experiments import descriptions, records
 from turnlab.experiments.context import RunContext, RunOptions, open_context
 from turnlab.experiments.first_stage import FirstStages
 from turnlab.experiments.plan import Plan
@@ -17,11 +17,13 @@ from turnlab.experiments.results_table import ResultsTable, results_table
 from turnlab.experiments.scheduling import raise_failures, run_jobs
 from turnlab.experiments.stage import Stage
 from turnlab.fingerprints import fingerprint
-from turnlab.metrics.summary import headline_metrics
+from turnlab.metrics.summary import Summary, headline_metrics
 from turnlab.model import TurnEncoder
 from turnlab.tasks import Task
 from turnlab.tracking import registry
 from turnlab.tracking.claims import Claim, claim
+from turnlab.tracking.columns import add_columns
+from turnlab.tracking.links import version_page
 from turnlab.tracking.runs import Run
 
 log = logging.getLogger(__name__)
@@ -138,7 +140,9 @@ def _open_stage(
         or (keeps_models and not has_models(earlier.info.run_id))
     ):
         earlier = None
-    with claimed.parent(name, plan.recipe.name, context.tags(plan) | tags, earlier) as parent:
+    add_columns(context.store, context.experiment_id, records.score_columns(plan, context.data))
+    with claimed.parent(name, context.run_name(plan), context.tags(plan) | tags, earlier) as parent:
+        parent.log_dataset(context.dataset)
         records.log_plan(parent, plan, context.data)
         yield Stage(context, plan, parent, claimed.place(parent.id), first_stages, keeps_models)
 
@@ -155,12 +159,23 @@ def _result(stage: Stage) -> Result:
         compared.append(context.store.client.get_run(stage.parent.id).data.tags[_BUILT_ON])
     return Result(
         run_id=stage.parent.id,
-        metrics=headline_metrics(summaries, best.select),
+        metrics=_reported_metrics(plan, summaries, best),
         tasks=tuple(map(Task, first_job.tasks)),
         table=results_table(context.data, plan, summaries, best, [f.name for f in stage.failures]),
         example=example,
         compared_runs=tuple(compared),
     )
+
+
+def _reported_metrics(plan: Plan, summaries: list[Summary], best: Summary) -> dict[str, float]:
+    """The winner's scores and, for tasks that none of its rivals has, those of their own winner."""
+    metrics, covered = dict[str, float](), set[Task]()
+    for select in dict.fromkeys([best.select, *(s.select for s in summaries if not s.is_baseline)]):
+        tasks = {task for v in plan.variants if v.select == select for task in v.tasks}
+        if tasks.isdisjoint(covered):
+            metrics |= headline_metrics(summaries, select)
+            covered |= tasks
+    return metrics
 
 
 def _log_summary(stage: Stage) -> Result:
@@ -171,9 +186,15 @@ def _log_summary(stage: Stage) -> Result:
         raise_failures(stage.failures, partly_done=bool(stage.results))
     result, best = _result(stage), stage.winner()
     table = result.table.to_markdown()
-    parent.describe(
-        "\n\n".join(filter(None, [table, plan.recipe.description, *context.data.division.notes]))
-    )
+    tasks = Task.union(variant.tasks for variant in plan.variants)
+    paragraphs = [
+        table,
+        plan.recipe.description,
+        *context.data.division.notes,
+        descriptions.command(context.options.command),
+    ]
+    meanings = descriptions.score_meanings(tasks, context.data.given_segments)
+    parent.describe("\n\n".join(filter(None, paragraphs)), ending=meanings)
     parent.log_text("results.md", table)
     rows = [
         {
@@ -196,7 +217,6 @@ def _log_summary(stage: Stage) -> Result:
     parent.log_params(records.parameters(plan, plan.variant(best.name)))
     parent.log_params({f"model.{k}": v[0] if len(v) == 1 else v for k, v in best.chosen.items()})
     parent.set_tags({"variant": best.name or plan.recipe.name, "best_seed": str(best.best_seed)})
-    context.store.show_columns(context.experiment_id, result.table.metrics)
     job = best.best_of_each_fold[0]
     if plan.recipe.keep_models and isinstance(model := stage.model_of(job).load(), TurnEncoder):
         from turnlab.figures.turn_map import log_turn_map  # Slow to import.
@@ -218,7 +238,12 @@ def _registered(stage: Stage, result: Result) -> Result:
             from turnlab.tracking.pyfunc import store_model  # Slow to import.
 
             store_model(run, stage.model_of(job))
-        address = registry.add_version(run, name)
+        stored = run.store.client.get_run(run.id)
+        about = descriptions.of_version(stored, stage.winner(), stage.summaries(), result.metrics)
+        address = registry.add_version(run, name, about)
+    page = version_page(name, address.rpartition("/")[2])
+    for source in (run, stage.parent):
+        source.add_to_description(f"Registered as {descriptions.link(address, page)}.")
     holds = run.store.client.get_run(run.id).data.tags["training_text"]
     log.info("Registered %s. It holds %s; and %s.", address, holds, profile.HOLDS)
     if code := stage.context.model_code:

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
+
 from turnlab.data.splits import FINAL
 from turnlab.errors import UserError
 from turnlab.experiments import records
 from turnlab.experiments.context import RunContext
+from turnlab.experiments.descriptions import score_meanings
 from turnlab.experiments.first_stage import FOLD_WINNER, KEPT_MODEL, WINNER, FirstStages
 from turnlab.experiments.job import Failure, Job
 from turnlab.experiments.plan import Plan, Variant
@@ -19,7 +22,7 @@ from turnlab.fingerprints import fingerprint
 from turnlab.metrics.meanings import format_score
 from turnlab.metrics.summary import JobResult, Summary, pool, winner
 from turnlab.progress import reporting_progress
-from turnlab.tracking.runs import JOB_TAG, OUTCOME_FILE, Run, create_run
+from turnlab.tracking.runs import JOB_TAG, OUTCOME_FILE, Run
 from turnlab.tracking.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
@@ -198,7 +201,7 @@ class Stage:
 
     def _run_name(self, variant: Variant, seed: int, fold: str | None) -> str:
         of_fold = "" if fold is None else f" fold={fold}"
-        return f"{variant.name or self.plan.recipe.name}{of_fold} seed={seed}"
+        return f"{self.context.run_name(self.plan, variant)}{of_fold} seed={seed}"
 
     def _start_run(
         self, variant: Variant, seed: int, fold: str | None, base: StoredModel | None
@@ -207,7 +210,8 @@ class Stage:
         tags = context.tags(self.plan) | {"variant": variant.name or self.plan.recipe.name}
         tags |= {"baseline": "true"} if variant.is_baseline else {}
         tags[JOB_TAG] = fingerprint([variant.name, seed, fold])
-        run = create_run(context.store, context.experiment_id, name, tags, self.parent.id)
+        tags[MLFLOW_RUN_NOTE] = score_meanings(variant.tasks, context.data.given_segments)
+        run = context.start_run(name, tags, self.parent)
         optional = {"fold": fold, "first_stage.source": base and base.source}
         given = {key: value for key, value in optional.items() if value}
         run.log_params(records.parameters(self.plan, variant) | {"seed": seed} | given)

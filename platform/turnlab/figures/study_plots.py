@@ -6,6 +6,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial, TrialState
 
+from turnlab.metrics import meanings
 from turnlab.tracking.runs import Run
 
 _COMPLETE, _PRUNED, _BEST = "#0072B2", "#BBBBBB", "#D55E00"
@@ -24,10 +25,11 @@ def log_plots(run: Run, study: optuna.Study, objective: str) -> None:
     best, direction = study.best_trial, study.direction.name.lower()
     summary = {"objective": objective, "direction": direction, "best": best.number}
     run.log_json("study.json", summary | {"trials": rows, "fanova_importances": importances})
+    label = f"{objective} ({meanings.direction(objective)})"
     with rc_context({"text.parse_math": False}):
         figures = {
-            "history": _history(trials, complete, objective, direction),
-            "slice": _slices(complete, best, objective),
+            "history": _history(trials, complete, label, direction),
+            "slice": _slices(complete, best, label),
         }
         if importances:
             figures["importance"] = _importance(importances, objective)

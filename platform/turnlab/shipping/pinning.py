@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from turnlab.fingerprints import file_fingerprint
+from turnlab.tracking.fetching import ready_made
 from turnlab.tracking.registry import version_at
 from turnlab.tracking.store import Store
 from turnlab.tracking.stored_model import MANIFEST
@@ -22,7 +23,7 @@ def version_name(pinned: str) -> str:
     """What to tell clients. A folder is its name and a checksum, without this machine's path."""
     names = []
     for part in _members(pinned):
-        folder = Path(part).expanduser()
+        folder = ready_made().get(part) or Path(part).expanduser()
         manifests = [*folder.glob(MANIFEST), *folder.glob(f"artifacts/*/{MANIFEST}")]
         names.append(
             f"{folder.resolve().name}@{file_fingerprint(manifests[0])[:8]}" if manifests else part

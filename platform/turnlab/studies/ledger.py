@@ -14,8 +14,11 @@ from optuna.trial import FrozenTrial, TrialState
 from turnlab.errors import UserError
 from turnlab.experiments.job import Failure
 from turnlab.fingerprints import fingerprint, named_files_fingerprints
+from turnlab.metrics.meanings import meaning
 from turnlab.metrics.scorer import as_loss
 from turnlab.studies.space import Space
+from turnlab.tracking.links import run_page_from_optuna
+from turnlab.tracking.runs import Run
 from turnlab.tracking.study_storage import StudyStorage
 
 _RECORD_EVERY_SECONDS = 10
@@ -52,6 +55,11 @@ class Ledger:
             raise self._refusal("has a file in its space that has changed since")
 
     @property
+    def id(self) -> int:
+        """Its number in the storage, by which the dashboard's pages go."""
+        return self.study._study_id
+
+    @property
     def trials(self) -> list[FrozenTrial]:
         every = self.study.get_trials(deepcopy=False)
         return [trial for trial in every if trial.state != TrialState.WAITING]
@@ -78,16 +86,18 @@ class Ledger:
         if not self.study.get_trials(deepcopy=False):
             self.study.enqueue_trial(first_params)
 
-    def link(self, noted: optuna.Study | optuna.Trial, run_id: str, page: str, about: str) -> None:
+    def link(self, noted: optuna.Study | optuna.Trial, run: Run, experiment_id: str) -> None:
         """Name the MLflow run of the study or a trial, and link to it from the dashboard's note."""
         from optuna_dashboard import get_note, save_note
 
+        page = run_page_from_optuna(run.store, experiment_id, run.id)
+        about = f"`{self._objective}`: {meaning(self._objective)}"
         # The first paragraph is turnlab's, and any others are the user's.
         earlier = get_note(noted)
         kept = earlier.partition("\n\n")[2] if earlier.startswith(_NOTE_START) else earlier
         if (note := f"{_NOTE_START}({page}). {about}\n\n{kept}") != earlier:
             save_note(noted, note)
-        noted.set_user_attr("run_id", run_id)
+        noted.set_user_attr("run_id", run.id)
 
     def unfinished(self) -> Iterator[optuna.Trial]:
         for trial in self.trials:

@@ -9,18 +9,22 @@ from functools import partial
 from typing import Any
 
 import optuna
+from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
 
 from turnlab.errors import UserError
 from turnlab.experiments import records
 from turnlab.experiments.context import RunContext
+from turnlab.experiments.descriptions import score_meanings
 from turnlab.experiments.job import Failure, Job
+from turnlab.experiments.naming import with_settings
 from turnlab.experiments.plan import Plan
 from turnlab.experiments.scheduling import record_failure
 from turnlab.fingerprints import fingerprint
 from turnlab.metrics.summary import JobResult, pool
 from turnlab.studies.ledger import Ledger, should_prune
 from turnlab.studies.space import Space
-from turnlab.tracking.runs import Run, create_run, points
+from turnlab.tracking.links import study_page
+from turnlab.tracking.runs import Run, points
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +62,7 @@ class Search:
         self._folds = list(self.context.data.division.tuning)
         plan = self.context.plans[-1]
         signatures = records.pooled_signatures(plan, self.context.data, self._folds)
-        self._tags = self.context.tags(plan) | signatures
+        self._tags = self.context.tags(plan) | signatures | {"trial.study": self.ledger.name}
 
     def next_job(self) -> Job | None:
         while not self._ready and (drawn := next(self._upcoming, None)):
@@ -92,7 +96,7 @@ class Search:
             return self._end(trial, scores)
         if self._pruner(trial)(len(trial.results), scores[objective]):
             return self._end(trial, {})
-        with files.writing(f"{self.place}/{job.name}.json") as file:
+        with files.writing(f"{self.place}/trial {trial.drawn.number}.json") as file:
             file.write_text(json.dumps(list(map(vars, trial.results))))
         return self._ready.appendleft(trial)
 
@@ -122,12 +126,20 @@ class Search:
         except UserError as error:  # Values that are valid alone may not be so together.
             self._fail(drawn, Failure(name, str(error), is_mistake=True), [])
             return
-        tags, plan = self._tags | {NUMBER_TAG: str(drawn.number)}, plans[-1]
-        run = create_run(context.store, context.experiment_id, name, tags, self.parent.id)
+        plan, page = plans[-1], study_page(context.store, self.ledger.id, drawn.number)
+        meanings = score_meanings(plan.variants[0].tasks, context.data.given_segments)
+        about = f"[Open {name} in Optuna's dashboard]({page}).\n\n{meanings}"
+        tags = self._tags | {NUMBER_TAG: str(drawn.number), MLFLOW_RUN_NOTE: about}
+        run = context.start_run(self._run_name(drawn), tags, self.parent)
+        self.ledger.link(drawn, run, context.experiment_id)
         run.log_params(records.parameters(plan, plan.variants[0]) | {"seed": plan.recipe.seeds[0]})
         saved = context.files.folder / self.place / f"{name}.json"
         done = json.loads(saved.read_text()) if saved.exists() else []
         self._ready.appendleft(_Trial(drawn, plans, run, [JobResult(**fold) for fold in done]))
+
+    def _run_name(self, drawn: optuna.Trial) -> str:
+        name = f"{self.space.study.name} trial {drawn.number}"
+        return with_settings(name, self.space.values(drawn.params))
 
     def _job(self, trial: _Trial) -> Job:
         """The trial's next: in its current fold, the first stage if that is missing, or its own."""
@@ -153,7 +165,7 @@ class Search:
         is_kept = is_first_stage or not decoding.isdisjoint(self.space.study.space)
         prunes_epochs = len(self._folds) == 1 and not is_first_stage
         return Job(
-            name=f"trial {trial.drawn.number}",
+            name=self._run_name(trial.drawn),
             variants=plan.variants,
             runs=[trial.run],
             seed=plan.recipe.seeds[0],

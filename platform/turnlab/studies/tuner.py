@@ -8,6 +8,7 @@ from typing import Any
 
 from turnlab.atomic import staged
 from turnlab.errors import UserError
+from turnlab.experiments import descriptions
 from turnlab.experiments.context import RunContext, RunOptions, open_context
 from turnlab.experiments.job import Failure
 from turnlab.experiments.recipe import Recipe
@@ -22,6 +23,8 @@ from turnlab.studies.search import Search, describe
 from turnlab.studies.space import Space
 from turnlab.studies.study_file import Study
 from turnlab.tracking.claims import claim
+from turnlab.tracking.columns import add_columns
+from turnlab.tracking.links import run_page, study_page
 from turnlab.tracking.runs import Run
 from turnlab.tracking.study_storage import StudyStorage
 
@@ -60,7 +63,7 @@ def tune(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStorag
     found = search(study, recipe, options, storage)
     log.info("Training and testing the best settings")
     final = run_recipe(found.recipe, options, {"study": found.name, "study.run": found.run_id})
-    Run(options.store, found.run_id).set_tags({"final_run": final.run_id})
+    _link_runs(Run(options.store, found.run_id), Run(options.store, final.run_id))
     raise_failures(found.failures, partly_done=True, result=Tuned(found, final))
     return Tuned(found, final)
 
@@ -97,19 +100,32 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
             if None not in data.division.scored:
                 log.info("One fold's test dialogues are kept out of the study, to test its result.")
             tags = context.tags(context.plans[-1]) | {"study": name}
+            run_name = context.run_name(context.plans[-1], name=f"study {study.name}")
+            add_columns(store, context.experiment_id, [space.objective])
             with (
-                claimed.parent("study", f"study {study.name}", tags, earlier) as parent,
+                claimed.parent("study", run_name, tags, earlier) as parent,
                 reporting_progress(name, study.trials, "trials", ended) as advance,
             ):
+                parent.log_dataset(context.dataset)
                 parent.log_text("study.yaml", study.to_yaml())
                 parent.log_params({"objective": space.objective})
                 ledger.begin(parent.id, space.within(_recipe_settings(context)))
+                ledger.link(ledger.study, parent, context.experiment_id)
+                _describe(parent, ledger, context)
                 trials = Search(space, ledger, context, parent, claimed.place(parent.id), advance)
                 run_jobs(context.executor, trials)
                 ledger.record_time()
                 found = _conclude(trials, store.folder / "recipes" / f"{name}.yaml")
             claimed.remove_files()
     return found
+
+
+def _link_runs(study: Run, final: Run) -> None:
+    study.set_tags({"final_run": final.id})
+    for run, other, words in ((study, final, "Tested in"), (final, study, "Tuned in")):
+        info = run.store.client.get_run(other.id).info
+        page = run_page(info.experiment_id, other.id)
+        run.add_to_description(f"{words} the run {descriptions.link(info.run_name, page)}.")
 
 
 def _recipe_settings(context: RunContext) -> dict[str, Any]:
@@ -119,6 +135,14 @@ def _recipe_settings(context: RunContext) -> dict[str, Any]:
     below = parameters(first[0], first[0].variants[0]) if first else {}
     settings |= {f"first_stage.{key}": value for key, value in below.items()}
     return settings | parameters(plan, plan.variants[0])
+
+
+def _describe(parent: Run, ledger: Ledger, context: RunContext, outcome: str = "") -> None:
+    dashboard = f"[Open the study in Optuna's dashboard]({study_page(parent.store, ledger.id)})."
+    paragraphs = [dashboard, outcome, descriptions.command(context.options.command)]
+    tasks = context.plans[-1].variants[0].tasks
+    meanings = descriptions.score_meanings(tasks, context.data.given_segments)
+    parent.describe("\n\n".join(filter(None, paragraphs)), ending=meanings)
 
 
 def _conclude(search: Search, file: Path) -> StudyResult:
@@ -139,7 +163,9 @@ def _conclude(search: Search, file: Path) -> StudyResult:
     parent.log_text("best-recipe.yaml", recipe.to_yaml())
     counts = {f"trials/{state}": states[state] for state in _STATES.values()}
     parent.log_metrics({space.objective: best.values[0], **counts})
-    parent.describe(f"{description} Trial {best.number}:\n\n    {describe(best.params)}")
+    page = run_page(search.context.experiment_id, best.user_attrs.get("run_id", parent.id))
+    outcome = f"{description} [Trial {best.number}]({page}):\n\n    {describe(best.params)}"
+    _describe(parent, ledger, search.context, outcome)
     log_plots(parent, ledger.study, space.objective)
     return StudyResult(
         name=ledger.name,

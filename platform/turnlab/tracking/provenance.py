@@ -20,7 +20,7 @@ from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 from turnlab.addresses import without_passwords
 
 _SECRET_NAME = r"(?:\b|_)(?:token|password|passwd|pwd|secret|(?:api|access|secret)[_-]?key)"
-_SECRET_OPTION = re.compile(rf"--\S*{_SECRET_NAME}", re.IGNORECASE)
+_SECRET_KEY = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
 _SECRET_INSIDE = re.compile(rf"""{_SECRET_NAME}["']?\s*:""", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://).*@", re.DOTALL)
 _MASK = "***"
@@ -31,6 +31,11 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # As in a container whose user has no entry in /etc/passwd.
         return "unknown"
+
+
+def is_secret(key: str) -> bool:
+    """Whether a setting's name, such as `model.api_key`, says that its value is a secret."""
+    return bool(_SECRET_KEY.search(key))
 
 
 def command_line(words: Iterable[str]) -> str:
@@ -64,7 +69,7 @@ def _without_secrets(words: Iterable[str]) -> Iterator[str]:
     is_secret_next = False
     for word in words:
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
-        names_secret = bool(_SECRET_OPTION.fullmatch(flag))
+        names_secret = is_secret(flag)
         # A mapping with a secret in it is masked whole, as its syntax can hide where that ends.
         if value and (is_secret_next or names_secret or _SECRET_INSIDE.search(value)):
             value = _MASK

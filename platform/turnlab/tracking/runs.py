@@ -28,6 +28,7 @@ OUTCOME_FILE = "outcome.json"
 """A finished job's summed counts."""
 JOB_TAG = "job.key"
 """On the run of a job. All attempts at one job have the same value."""
+_LONGEST_DESCRIPTION = MAX_TAG_VAL_LENGTH - 500  # Leaves room for a link that is added later.
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,16 @@ class Run:
     def set_tags(self, tags: Mapping[str, str]) -> None:
         self.store.client.log_batch(self.id, tags=[RunTag(*item) for item in tags.items()])
 
-    def describe(self, markdown: str) -> None:
-        self.set_tags({MLFLOW_RUN_NOTE: markdown[:MAX_TAG_VAL_LENGTH]})
+    def describe(self, markdown: str, ending: str = "") -> None:
+        """Where MLflow has no room for all of it, the `ending` is kept."""
+        ending = f"\n\n{ending}" if ending else ""
+        self.set_tags({MLFLOW_RUN_NOTE: markdown[: _LONGEST_DESCRIPTION - len(ending)] + ending})
+
+    def add_to_description(self, line: str) -> None:
+        """Put a line first, unless the description has it."""
+        earlier = self.store.client.get_run(self.id).data.tags.get(MLFLOW_RUN_NOTE, "")
+        if line not in earlier:
+            self.set_tags({MLFLOW_RUN_NOTE: f"{line}\n\n{earlier}"[:MAX_TAG_VAL_LENGTH]})
 
     def log_dataset(self, dataset: DatasetInput) -> None:
         try:

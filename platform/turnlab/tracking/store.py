@@ -1,12 +1,11 @@
 """Finds the MLflow store, and creates it on first use."""
 
-import json
 import logging
 import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
