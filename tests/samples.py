@@ -8,6 +8,9 @@ from turnlab.dialogue import Dialogue, Turn
 from turnlab.formats import read_dialogues, write_dialogues
 from turnlab.formats.rows import Row, build_turns
 
+SMALL = str(Path(__file__).with_name("small.yaml"))
+"""A recipe that trains in seconds."""
+
 
 def turn(marked, speaker="A", **fields):
     """`"No,=reject | from Bilbao=answer"` is a turn of two segments."""

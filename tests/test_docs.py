@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from nbclient import NotebookClient
 
-from samples import helpdesk, load
+from samples import SMALL, helpdesk, load
 
 ROOT = Path(__file__).parents[1]
 QUICKLY = ("--trainer.max_epochs", 1, "--model.size", 16)
@@ -147,7 +147,7 @@ def test_the_guide_to_comparing_and_the_example_callbacks(turnlab, follow):
 def test_the_example_study_and_published_table(turnlab, store):
     Path("mine.yaml").write_text(blocks("docs/studies.md", "yaml")[0])
     assert turnlab("tune", "mine.yaml", "--trainer.max_epochs", 1, "--json").json["trials"] == 3
-    recipe = turnlab("run", "quickstart", "--trainer.max_epochs", 1, "--print-config").out
+    recipe = turnlab("run", SMALL, "--trainer.max_epochs", 1, "--print-config").out
     Path("paper.yaml").write_text(recipe + blocks("docs/report.md", "yaml")[0])
     turnlab("run", "paper.yaml")
     turnlab("report", "helpdesk", "-o", "tables.md")

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import turnlab as api
-from samples import dialogue, helpdesk, save
+from samples import SMALL, dialogue, helpdesk, save
 from turnlab import progress
 from turnlab.data.views import without_answers
 
@@ -80,7 +80,7 @@ def test_the_process_is_left_as_it_was_and_an_edited_class_is_read_anew(store):
     before, steps = process_state(), []
     for act in ("first", "the second"):
         Path("late_helper.py").write_text(f"ACT = '{act}'")
-        api.train("quickstart", None, settings, register="m", progress=steps.append)
+        api.train(SMALL, None, settings, register="m", progress=steps.append)
     models = [api.load(f"models:/m/{version}") for version in (1, 2)]
     assert [model("Hello").segments[0].act for model in models * 2] == ["first", "the second"] * 2
     api.evaluate(models[0], "helpdesk")
@@ -152,7 +152,7 @@ def test_models_that_are_written_in_other_ways(store):
     def train(name, epochs=2):
         settings = {"model.class_path": f"odd.{name}", "trainer.max_epochs": epochs}
         return api.train(
-            "quickstart", None, settings | {"data.given_segments": name == "ByLength"}, register="m"
+            SMALL, None, settings | {"data.given_segments": name == "ByLength"}, register="m"
         )
 
     Path("odd.py").write_text(ODD)
@@ -169,4 +169,4 @@ def test_models_that_are_written_in_other_ways(store):
     with pytest.raises(api.UserError, match="nothing to train on"):
         train("Empty")
     with pytest.raises(api.UserError, match="goes in `settings`"):
-        api.train("quickstart", seeds=[0, 1])
+        api.train(SMALL, seeds=[0, 1])

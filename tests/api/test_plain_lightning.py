@@ -9,7 +9,7 @@ from lightning import Trainer
 
 import turnlab as api
 from fitted import train
-from samples import helpdesk, runs_of
+from samples import SMALL, helpdesk, runs_of
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.views import input_view
 from turnlab.experiments.plan import make_plan
@@ -74,7 +74,7 @@ def test_early_stopping_on_the_dev_score_with_a_checkpoint_and_a_second_logger(s
 
 def test_a_score_that_is_not_logged_is_named(turnlab, store):
     stop = "[{class_path: lightning.pytorch.callbacks.EarlyStopping, init_args: {monitor: dev/x}}]"
-    words = ("run", "quickstart", "--model.class_path", "own_models.FirstWord")
+    words = ("run", SMALL, "--model.class_path", "own_models.FirstWord")
     assert "`dev/segdaer`" in turnlab(*words, "--trainer.callbacks", stop).refusal
 
 

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from processes import TESTS, started, wait_for
-from samples import helpdesk, runs_of, save
+from samples import SMALL, helpdesk, runs_of, save
 from turnlab.tracking.store import Store
 
 OWN = ("--model.class_path", "my_models.FirstWord", "--data.corpus", "own.jsonl", "--json")
@@ -41,7 +41,7 @@ def children(tracking, parent_id):
 def test_each_job_ends_once_though_a_worker_and_the_server_die(
     turnlab, store, on_cluster, cluster, tracking
 ):
-    words = ("run", "quickstart", *OWN, "--seeds", "0,1,2,3", "--trainer.max_epochs", 3)
+    words = ("run", SMALL, *OWN, "--seeds", "0,1,2,3", "--trainer.max_epochs", 3)
     expected = turnlab(*words).json["metrics"]
     causes = [cluster.folder / f"hang-{seed}" for seed in (0, 1)]
     for cause in causes:
@@ -85,7 +85,7 @@ def test_a_study_prunes_through_postgresql_survives_its_command_and_shows_no_pas
     on_cluster, cluster, tracking, postgres
 ):
     Path("own.yaml").write_text(
-        "recipe: quickstart\ntrials: 8\nspace: {model.rate: {low: 0.01, high: 100.0, log: true}}"
+        f"recipe: {SMALL}\ntrials: 8\nspace: {{model.rate: {{low: 0.01, high: 100.0, log: true}}}}"
     )
     words = ("tune", "own.yaml", *OWN, "--experiment", "private", "--trainer.max_epochs", 4)
     (cause := cluster.folder / "hang-0").touch()

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from processes import TESTS, started, wait_for
-from samples import runs_of, statuses
+from samples import SMALL, runs_of, statuses
 
-OWN = ("run", "quickstart", "--model.class_path", "own_models.FirstWord", "--seeds", "[0, 1]")
+OWN = ("run", SMALL, "--model.class_path", "own_models.FirstWord", "--seeds", "[0, 1]")
 OWN += ("--trainer.max_epochs", 3, "--json")
+NAME = "small model=FirstWord max_epochs=3"
 
 
 def trouble(kind, seed):
@@ -21,19 +22,22 @@ def trouble(kind, seed):
 def test_a_failed_job_stops_no_other_and_is_all_that_is_left_to_do(turnlab, store, kind, workers):
     cause = trouble(kind, seed=0)
     ended = turnlab(*OWN, "--workers", workers, "--register", "acts")
-    assert (ended.status, ended.partial_json["failed"]) == (1, ["quickstart seed=0"])
+    assert (ended.status, ended.partial_json["failed"]) == (1, [f"{NAME} seed=0"])
     assert ("out of luck" if kind == "crash" else "worker died") in ended.err.splitlines()[-1]
-    assert statuses(store)["quickstart"] == ["FAILED"]
-    assert statuses(store)["quickstart seed=1"] == ["FINISHED"]
+    assert statuses(store)[NAME] == ["FAILED"]
+    assert statuses(store)[f"{NAME} seed=1"] == ["FINISHED"]
     assert not store.client.search_registered_models()
 
     cause.unlink()
     result = turnlab(*OWN, "--register", "acts").json
     assert (result["run_id"], result["model"]) == (ended.partial_json["run_id"], "models:/acts/1")
     assert statuses(store) == {
-        "quickstart": ["FINISHED"],
-        "quickstart seed=0": [*(["FAILED"] if kind == "crash" else 3 * ["KILLED"]), "FINISHED"],
-        "quickstart seed=1": ["FINISHED"],
+        NAME: ["FINISHED"],
+        f"{NAME} seed=0": [
+            *(["FAILED"] if kind == "crash" else 3 * ["KILLED"]),
+            "FINISHED",
+        ],
+        f"{NAME} seed=1": ["FINISHED"],
     }
 
 
@@ -85,7 +89,7 @@ def test_a_job_that_keeps_killing_the_command_gets_a_worker_and_fails_there(turn
     for run in runs_of(store)[1:]:
         store.client.update_run(run.info.run_id, "KILLED")
     ended = turnlab(*OWN)
-    assert ended.partial_json["failed"] == ["quickstart seed=0"]
+    assert ended.partial_json["failed"] == [f"{NAME} seed=0"]
     assert int(cause.read_text()) != os.getpid()
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import pytest
 
+from samples import SMALL
 from turnlab.metrics.summary import JobResult, Summary, headline_metrics, winner
 
 
@@ -51,7 +52,7 @@ def test_the_best_of_many_equal_variants_does_not_look_better_than_they_are():
 
 
 def test_the_terminal_and_the_report_show_the_figure_of_the_json(turnlab, store):
-    words = ("run", "quickstart", "--model.class_path", "own_models.FirstWord", "--data.folds", 3)
+    words = ("run", SMALL, "--model.class_path", "own_models.FirstWord", "--data.folds", 3)
     words += ("--grid.model.rate", "[0.5, 0.6]", "--trainer.max_epochs", 1)
     figure = f"{turnlab(*words, '--json').json['metrics']['test/segdaer']:.1f}"
     assert (

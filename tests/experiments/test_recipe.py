@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from samples import SMALL
 from turnlab.experiments.conf_files import shipped
 from turnlab.experiments.plan import make_plan
 from turnlab.experiments.recipe import load_recipe
@@ -44,6 +45,14 @@ def test_a_printed_recipe_is_a_recipe_with_its_categories_in_order(turnlab):
     assert list(categories) == ["hour", "weekday", "month", "number", "town"]
 
 
+def test_another_class_replaces_the_variants_and_another_corpus_the_options_it_lacks():
+    mine = {"model.class_path": "own_models.FirstWord", "data.corpus": "calls.csv"}
+    plan = make_plan(load_recipe("quickstart", mine))
+    assert ([variant.name for variant in plan.variants], plan.data["options"]) == ([""], None)
+    same = load_recipe("quickstart", {"data.corpus": "helpdesk"})
+    assert same.data["options"] == {"difficulty": "hard"}
+
+
 def test_help_lists_the_settings(turnlab):
     assert "hmm-table-swda" in turnlab("run", "--help").out
     listed = turnlab("run", "hmm", "--help").out
@@ -65,36 +74,36 @@ def test_help_lists_the_settings(turnlab):
         ),
         ("hmm --data.corpus swda --data.options.case upper", "unknown value of case 'upper'"),
         ("hmm --data.corpus", "--data.corpus needs a value"),
-        ("quickstart --model.stats 2", "Did you mean 'model.states'?"),
-        ("quickstart --modle.states 2", "Did you mean '--model.states'?"),
-        ("quickstart --data.fold 2", "Did you mean 'data.folds'?"),
-        ("quickstart --trainer.max_epoch 2", "Did you mean 'trainer.max_epochs'?"),
-        ("quickstart --seed 2", "Did you mean '--seeds'?"),
-        ("quickstart --seeds two", "seeds[0]: Input should be a valid integer"),
+        ("SMALL --model.stats 2", "Did you mean 'model.states'?"),
+        ("SMALL --modle.states 2", "Did you mean '--model.states'?"),
+        ("SMALL --data.fold 2", "Did you mean 'data.folds'?"),
+        ("SMALL --trainer.max_epoch 2", "Did you mean 'trainer.max_epochs'?"),
+        ("SMALL --seed 2", "Did you mean '--seeds'?"),
+        ("SMALL --seeds two", "seeds[0]: Input should be a valid integer"),
         ("hmm --data.corpus a.csv --data.corpus b.csv", "Put several files in a folder"),
-        ("quickstart --seeds [1,1]", "listed twice"),
-        ("quickstart --model.states many", "model.states: Expected a int"),
-        ("quickstart --data.folds many", "data.folds: Expected a int"),
-        ("quickstart --model.order 5", "model.order must be from 1 to 4"),
-        ("quickstart --grid.model.states [1,0]", "model.states must be"),
-        ("quickstart --data.folds 1", "data.folds must be 2 or more"),
-        ("quickstart --select test/segdaer", "select names a dev score"),
-        ("quickstart --grid.data.levels [1,2]", "must share their data"),
-        ("quickstart --choose.model.states [1,2]", "none of the model's decoding settings"),
-        ("quickstart --model.class_path no.Such", "cannot import the class 'no.Such'"),
-        ("quickstart --model.class_path pathlib.Path", "is not a subclass"),
-        ("quickstart --trainer.devices 2", "runs on one device"),
-        ("quickstart --trainer.accelerator abacus", "trainer: "),
-        ("quickstart --register a/b", "can't name a model"),
-        ("quickstart --select dev/bleu", "the model has no dev/bleu"),
+        ("SMALL --seeds [1,1]", "listed twice"),
+        ("SMALL --model.states many", "model.states: Expected a int"),
+        ("SMALL --data.folds many", "data.folds: Expected a int"),
+        ("SMALL --model.order 5", "model.order must be from 1 to 4"),
+        ("SMALL --grid.model.states [1,0]", "model.states must be"),
+        ("SMALL --data.folds 1", "data.folds must be 2 or more"),
+        ("SMALL --select test/segdaer", "select names a dev score"),
+        ("SMALL --grid.data.levels [1,2]", "must share their data"),
+        ("SMALL --choose.model.states [1,2]", "none of the model's decoding settings"),
+        ("SMALL --model.class_path no.Such", "cannot import the class 'no.Such'"),
+        ("SMALL --model.class_path pathlib.Path", "is not a subclass"),
+        ("SMALL --trainer.devices 2", "runs on one device"),
+        ("SMALL --trainer.accelerator abacus", "trainer: "),
+        ("SMALL --register a/b", "can't name a model"),
+        ("SMALL --select dev/bleu", "the model has no dev/bleu"),
         ("turn-embeddings-table --only SLV", "Did you mean 'SLU'?"),
         ("turn-embeddings --data.corpus helpdesk --model.offsets [0]", "model.offsets must be"),
         ("dialogue-model --data.corpus helpdesk --first_stage null", "needs a first_stage"),
-        ("quickstart --workers 0", "--workers: must be 1 or more"),
+        ("SMALL --workers 0", "--workers: must be 1 or more"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_no_store(turnlab, words, message):
-    assert message in turnlab("run", *words.split()).refusal
+    assert message in turnlab("run", *(SMALL if w == "SMALL" else w for w in words.split())).refusal
     assert not Path("mlruns").exists()
 
 
@@ -115,7 +124,7 @@ def test_a_broken_recipe_file(turnlab, text, message):
 
 def test_a_launcher_of_several_processes_is_refused(turnlab, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
-    assert "WORLD_SIZE" in turnlab("run", "quickstart").refusal
+    assert "WORLD_SIZE" in turnlab("run", SMALL).refusal
 
 
 def test_a_narrower_grid_keeps_the_names_that_published_figures_go_by():

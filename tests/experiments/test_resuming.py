@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from processes import TESTS, started
-from samples import helpdesk, runs_of, save
+from samples import SMALL, helpdesk, runs_of, save
 from turnlab.tracking.claims import HEARTBEAT_TAG, claim
 from turnlab.tracking.store import Store
 
-QUICK = ("run", "quickstart", "--model.states", 1, "--trainer.max_epochs", 1, "--json")
+QUICK = ("run", SMALL, "--model.states", 1, "--trainer.max_epochs", 1, "--json")
 
 
 def test_a_finished_command_is_recalled_unless_asked_again(turnlab, store):

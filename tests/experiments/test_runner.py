@@ -4,37 +4,44 @@ import statistics
 import pytest
 
 from own_models import FirstWord
-from samples import artifact, dialogue, helpdesk, load, runs_of, save, turn
+from samples import SMALL, artifact, dialogue, helpdesk, load, runs_of, save, turn
 from turnlab.cli import lightning
 from turnlab.data.views import without_answers
 from turnlab.dialogue import Segment
 from turnlab_modules.acts.hmm import HmmAnnotator
 
 QUICK = ("--trainer.max_epochs", 2, "--json")
-OWN_MODEL = ("run", "quickstart", "--model.class_path", "own_models.FirstWord")
+OWN_MODEL = ("run", SMALL, "--model.class_path", "own_models.FirstWord")
 ACT_SCORES = ("daer", "seger", "segdaer", "dser", "der", "segwer", "jointwer")
 
 
-def test_the_quickstart_ends_with_a_table_a_turn_and_a_command(turnlab, store):
-    printed = turnlab("run", "quickstart").out
-    signs = ["synthetic, model-labelled", "segdaer", "as the model annotates it", "[", "turnlab ui"]
+def test_the_quickstart_has_all_tasks_and_ends_with_a_table_a_turn_and_a_command(turnlab, store):
+    printed = turnlab("run", "quickstart", "--seeds", 0, "--trainer.max_epochs", 1).out
+    signs = ["synthetic, model-labelled", "as the model annotates it", "[", "turnlab ui"]
     places = [printed.index(sign) for sign in signs]
     assert places == sorted(places)
     assert {run.data.tags["corpus"] for run in runs_of(store)} == {
         "helpdesk (synthetic, model-labelled)"
     }
+    parent, *children = runs_of(store)
+    for score in ("segdaer", "cer", "bleu"):
+        rivals = [run.data.metrics for run in children if f"test/{score}" in run.data.metrics]
+        assert len(rivals) == 2
+        assert parent.data.metrics[f"test/{score}"] in [s[f"test/{score}"] for s in rivals]
 
 
 def test_a_child_per_variant_and_fold_and_a_parent_that_pools_them(turnlab, store, monkeypatch):
     fits = []
     monkeypatch.setattr(HmmAnnotator, "on_fit_start", lambda model: fits.append(model))
     grid = "{model.states: [1], model.order: [1, 3]}"
-    result = turnlab("run", "quickstart", "--grid", grid, "--data.folds", 3, *QUICK).json
+    result = turnlab("run", SMALL, "--grid", grid, "--data.folds", 3, *QUICK).json
     parent, *children = runs_of(store)
     assert len(fits) == 3
     assert (parent.info.run_id, parent.data.metrics) == (result["run_id"], result["metrics"])
     assert [child.info.run_name for child in children] == [
-        f"states=1 order={order} fold={fold} seed=0" for fold in (1, 2, 3) for order in (1, 3)
+        f"small states=1 order={order} folds=3 max_epochs=2 fold={fold} seed=0"
+        for fold in (1, 2, 3)
+        for order in (1, 3)
     ]
     for child in children:
         assert child.info.status == "FINISHED"
@@ -67,7 +74,7 @@ def test_a_child_per_variant_and_fold_and_a_parent_that_pools_them(turnlab, stor
 
 
 def test_a_childs_config_and_references_reproduce_its_scores(turnlab, store):
-    first = turnlab("run", "quickstart", "--model.states", 1, *QUICK).json
+    first = turnlab("run", SMALL, "--model.states", 1, *QUICK).json
     child = runs_of(store)[1]
     assert (
         turnlab("run", artifact(child, "config.yaml"), "--json").json["metrics"] == first["metrics"]
@@ -102,7 +109,7 @@ def test_test_labels_choose_nothing_and_a_new_act_is_just_an_error(turnlab, stor
         return call.replace(turns=turns) if call.split == "test" else call
 
     for corpus in (save("a.jsonl", helpdesk()), save("b.jsonl", map(spoiled, helpdesk()))):
-        metrics = turnlab("run", "quickstart", "--data.corpus", corpus, *QUICK).json["metrics"]
+        metrics = turnlab("run", SMALL, "--data.corpus", corpus, *QUICK).json["metrics"]
     assert metrics["test/der"] == 100
     runs = runs_of(store)
     assert runs[0].data.tags["variant"] == runs[4].data.tags["variant"]
@@ -117,7 +124,7 @@ def test_test_labels_choose_nothing_and_a_new_act_is_just_an_error(turnlab, stor
 
 
 def test_given_segments_report_accuracy(turnlab, store):
-    words = ("run", "quickstart", "--model.states", 1, "--data.given_segments", "true", *QUICK)
+    words = ("run", SMALL, "--model.states", 1, "--data.given_segments", "true", *QUICK)
     metrics = turnlab(*words).json["metrics"]
     assert metrics["test/seger"] == 0
     assert metrics["test/accuracy"] == pytest.approx(100 - metrics["test/der"])
@@ -142,14 +149,14 @@ def test_a_corpus_without_labels_or_with_drafts_alone(turnlab, store):
 
 
 def test_lightning_run_takes_lightnings_flags(store, capsys):
-    words = "run model quickstart --model.states 1 --accelerator cpu --num-nodes 1 --precision 32"
+    words = "run model quickstart --only ranker --seeds 0 --trainer.max_epochs 1 --accelerator cpu --num-nodes 1 --precision 32"
     assert lightning.main([*words.split(), "--json"]) == 0
     run = store.client.get_run(json.loads(capsys.readouterr().out)["run_id"])
     assert (run.data.params["trainer.precision"], run.data.params["trainer.num_nodes"]) == (
         "32",
         "1",
     )
-    assert lightning.main(["run", "quickstart", "--devices", "2", "--strategy", "ddp"]) == 2
+    assert lightning.main(["run", SMALL, "--devices", "2", "--strategy", "ddp"]) == 2
 
 
 def test_spans_past_the_text_are_neither_scored_nor_registered(turnlab, store, monkeypatch):

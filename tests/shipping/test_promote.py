@@ -3,7 +3,8 @@ import re
 import sys
 from pathlib import Path
 
-from samples import dialogue, helpdesk, save
+from samples import SMALL, dialogue, helpdesk, save
+from turnlab.shipping.listing import LAST_PROMOTED
 
 HMM = ("run", "hmm", "--model.weight", 1, "--trainer.max_epochs", 2, "--register", "m")
 HELPDESK = ("--data.corpus", "helpdesk")
@@ -27,6 +28,7 @@ def test_only_a_better_version_wins_unless_forced_and_a_move_can_be_undone(turnl
     assert f"{scores[1] - scores[0]:+.2f}, 95% interval" in printed
     record = champion(turnlab)["promotion"]
     assert (record["by"], record["why"][:22]) == (getpass.getuser(), "More states. Version 2")
+    assert record["why"].endswith("It beat version 1.")
     assert champion(turnlab)["metrics"]["dev/segdaer"] == scores[1]
 
     worse, equal = turnlab("promote", "m", "--version", 3), turnlab("promote", "m")
@@ -46,6 +48,29 @@ def test_only_a_better_version_wins_unless_forced_and_a_move_can_be_undone(turnl
 
     turnlab("run", "crf", *HELPDESK, "--register", "m")
     assert "models:/m/5 is for another task" in turnlab("promote", "m").refusal
+
+
+def test_an_alias_that_was_moved_by_hand_shows_no_old_reason(turnlab, store):
+    for states in (1, 3):
+        turnlab(*HMM, *HELPDESK, "--model.states", states)
+        turnlab("promote", "m", "--force", "--reason", f"Reason {states}.")
+    assert "Reason 3." in turnlab("models").out
+    store.client.set_registered_model_alias("m", "champion", "1")
+    listed = turnlab("models").out
+    assert "Reason" not in listed
+    assert "Version 1 was made the champion by hand" in listed
+    assert "lower is better" in listed
+    assert (champion(turnlab)["promotion"], champion(turnlab)["higher_is_better"]) == ({}, False)
+
+    store.client.delete_registered_model_tag("m", LAST_PROMOTED)  # As in an older store.
+    store.client.set_model_version_tag("m", "1", "promotion.at", "2020-01-01T00:00:00+00:00")
+    assert champion(turnlab)["promotion"] == {}
+
+    for version in (2, 1, 2, 1, 2):
+        turnlab("promote", "m", "--version", version, "--force", "--reason", f"{'x' * 1900}")
+    described = store.client.get_model_version("m", "2").description
+    assert "model.states: 3" in described
+    assert len(described) == 5000
 
 
 def test_dialogues_that_either_model_learned_from_have_no_part(turnlab, store):
@@ -78,7 +103,7 @@ def test_each_version_of_a_users_class_runs_its_own_code(turnlab, store, monkeyp
             "        turn = super()._label(turn)\n"
             f"        return {answer}\n"
         )
-        words = ("run", "quickstart", "--model.class_path", "versioned.Model", "--model.rate", 50)
+        words = ("run", SMALL, "--model.class_path", "versioned.Model", "--model.rate", 50)
         score = turnlab(*words, "--register", "m", "--json").json["metrics"]["dev/segdaer"]
         promoted = turnlab("promote", "m")
     assert f"segdaer {score:.2f} against the champion's 100.00" in promoted.out

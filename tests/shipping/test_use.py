@@ -14,7 +14,7 @@ import pytest
 
 import turnlab as api
 from processes import answers, free_port, started, wait_for
-from samples import artifact, helpdesk, load, save
+from samples import SMALL, artifact, helpdesk, load, save
 from turnlab.data.views import without_answers
 from turnlab.shipping.guard import MOST_BYTES
 
@@ -189,7 +189,7 @@ def test_a_folders_code_runs_only_when_trusted_and_an_export_names_no_path(
         "        super().__init__()\n"
         "        open('ran', 'w').close()\n"
     )
-    words = ("run", "quickstart", "--model.class_path", "marking.Marking", "--register", "m")
+    words = ("run", SMALL, "--model.class_path", "marking.Marking", "--register", "m")
     listed = "marking.py, own_models.py, secrets_of_mine.py"
     assert listed in turnlab(*words, "--model.notes", tmp_path / "notes.txt", *TINY[:2]).err
     assert listed in turnlab("export", "models:/m/1", "shared").err

@@ -5,6 +5,7 @@ from urllib.request import Request, urlopen
 
 import optuna
 import pytest
+from optuna_dashboard import get_note, save_note
 
 from processes import answers, free_port, started, wait_for
 from samples import artifact, helpdesk, load, runs_of
@@ -16,14 +17,14 @@ from turnlab.studies.study_file import load_study
 from turnlab_modules.acts.hmm import HmmAnnotator
 
 HMM = ("tune", "hmm", "--data.corpus", "helpdesk", "--trainer.max_epochs", 1, "--json")
-OWN = """
-recipe: quickstart
+OWN = f"""
+recipe: {SMALL}
 model.class_path: own_models.FirstWord
-trainer: {max_epochs: 4}
+trainer: {{max_epochs: 4}}
 seeds: [0, 1]
 trials: 8
 space:
-  model.rate: {low: 1e-2, high: 100.0, log: true}
+  model.rate: {{low: 1e-2, high: 100.0, log: true}}
 """
 
 
@@ -170,10 +171,29 @@ def test_a_first_stage_is_fitted_once_for_each_of_its_settings(turnlab, store, f
     assert result["metrics"]["dev_asr/bleu"] == result["best_value"] == max(values)
 
 
+def test_trials_and_runs_link_to_each_other_and_the_study_names_its_metric(turnlab, store):
+    study = stored(turnlab(*HMM, "--trials", 1).json)
+    save_note(study, f"{get_note(study)}Mine.")
+    result = turnlab(*HMM, "--trials", 2).json
+    assert study.metric_names == ["dev/segdaer"]
+    assert get_note(study).count(result["study_run_id"]) == 1
+    assert get_note(study).endswith("lower is better.\n\nMine.")
+    for trial, run in zip(study.trials, trials_of(store), strict=True):
+        assert trial.user_attrs["run_id"] == run.info.run_id
+        assert f"/studies/1/trials?numbers={trial.number})" in run.data.tags["mlflow.note.content"]
+        assert f"weight={trial.params['model.weight']:.4g} " in run.info.run_name
+    parent, final = map(store.client.get_run, (result["study_run_id"], result["run_id"]))
+    assert final.info.run_id in parent.data.tags["mlflow.note.content"]
+    assert parent.info.run_id in final.data.tags["mlflow.note.content"]
+    assert parent.data.tags["mlflow.source.name"].startswith("turnlab tune hmm ")
+
+
 def test_a_failed_trial_stops_no_other(turnlab, store):
     Path("own.yaml").write_text(OWN.replace("seeds: [0, 1]", ""))
     ended = turnlab("tune", "own.yaml", "--space.model.rate", "[0.5, -1]", "--trials", 4, "--json")
-    failed = [run.info.run_name for run in trials_of(store) if run.info.status == "FAILED"]
+    runs = [run for run in trials_of(store) if run.info.status == "FAILED"]
+    failed = [f"trial {run.data.tags['trial.number']}" for run in runs]
+    assert [run.info.run_name for run in runs] == [f"own {name} rate=-1" for name in failed]
     assert (ended.status, ended.partial_json["failed"]) == (1, failed)
     assert (ended.partial_json["trials"], ended.partial_json["best_params"]) == (
         4,

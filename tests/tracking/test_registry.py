@@ -8,11 +8,11 @@ from urllib.parse import urlparse
 
 import pytest
 
-from samples import artifact, dialogue, helpdesk, load, runs_of, save
+from samples import SMALL, artifact, dialogue, helpdesk, load, runs_of, save
 from turnlab.data.views import without_answers
 from turnlab.fingerprints import words_fingerprint
 
-QUICK = ("run", "quickstart", "--trainer.max_epochs", 2, "--json", "--register", "acts")
+QUICK = ("run", SMALL, "--trainer.max_epochs", 2, "--json", "--register", "acts")
 PYFUNC = """
 import sys, mlflow, pandas
 lines = open("raw.jsonl", encoding="utf-8").read().splitlines()

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from processes import answers, free_port, started, wait_for
-from samples import helpdesk, runs_of, save
+from samples import SMALL, helpdesk, runs_of, save
 from turnlab.tracking.store import Store
 
-QUICK = ("run", "quickstart", "--model.states", 1, "--trainer.max_epochs", 1, "--json")
+QUICK = ("run", SMALL, "--model.states", 1, "--trainer.max_epochs", 1, "--json")
 
 
 def test_an_option_wins_over_the_environment_and_that_over_the_default(tmp_path, monkeypatch):
@@ -95,7 +95,7 @@ def test_the_ui_serves_the_store_and_as_a_remote_store_gets_no_transcripts(turnl
 
 def test_code_goes_to_a_remote_store_and_comes_from_it_only_by_consent(turnlab, store, server):
     remote = ("--store", server.uri)
-    words = ("run", "quickstart", "--model.class_path", "own_models.FirstWord", *remote)
+    words = ("run", SMALL, "--model.class_path", "own_models.FirstWord", *remote)
     words += ("--trainer.max_epochs", 1)
     assert "own_models.py. If none holds a secret" in turnlab(*words, "--register", "m").refusal
     assert turnlab(*words, "--keep_models", "true").status == 0

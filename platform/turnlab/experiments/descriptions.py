@@ -20,11 +20,6 @@ def link(text: str, page: str) -> str:
     return f"[{_escaped(text)}]({page})"
 
 
-def command(line: str | None) -> str:
-    """In full, as MLflow's Source shows only what follows the last slash."""
-    return f"Made by:\n\n    {' '.join(line.splitlines())[:1500]}" if line else ""
-
-
 def score_meanings(tasks: Iterable[Task], given_segments: bool) -> str:
     """A line on each score of these tasks."""
     scorer = Scorer(tuple(tasks), given_segments)

@@ -1,5 +1,6 @@
 """The names of runs, which say the recipe and what was changed, and of their experiment."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
@@ -66,13 +67,13 @@ def _value(value: Any) -> str:
         return f"#{fingerprint(repr(value))[:4]}"
     elif isinstance(value, str):
         with suppress(ValueError):  # The command line gives numbers as text.
-            return value if value.lstrip("-").isdigit() else str(rounded(float(value)))
+            return value if value.lstrip("-").isdigit() else _value(float(value))
         # Of a class, a file or an address, the last part. An address may begin with a login.
         is_class = value.rpartition(".")[2][:1].isupper() and "/" not in value
         text = value.rpartition(".")[2] if is_class else PurePath(value).name
         text = text.rpartition("@")[2].partition("?")[0]
     else:
-        text = "null" if value is None else str(rounded(value)).lower()
+        text = json.dumps(rounded(value), default=str).removesuffix(".0")
     if len(text) > _LONGEST_VALUE:
         return f"{text[: _LONGEST_VALUE - 6]}…#{fingerprint(text)[:4]}"
     return text

@@ -10,7 +10,7 @@ from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import Evaluation
 from turnlab.dialogue import Dialogue
 from turnlab.experiments.plan import Plan, Variant
-from turnlab.metrics.scorer import Scorer, task_of
+from turnlab.metrics.scorer import Scorer
 from turnlab.metrics.summary import JobResult
 from turnlab.tasks import Task
 from turnlab.tracking.references import log_references
@@ -48,11 +48,12 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
 
 def score_columns(plan: Plan, data: DialogueDataModule) -> list[str]:
     """The scores for the experiment's table of runs: each task's main one, and the chosen ones."""
-    scores = [(_MAIN_SCORES[task], task) for variant in plan.variants for task in variant.tasks]
-    scores += [("accuracy", Task.ACTS)] * (data.given_segments and Task.ACTS in plan.tasks)
-    scores += [(variant.select, task_of(variant.select)) for variant in plan.variants]
-    columns = [f"test/{name}" for name, _ in scores]
-    return columns + [f"test_asr/{name}" for name, task in scores if task.is_scored_on_asr]
+    tasks = Task.union(variant.tasks for variant in plan.variants)
+    names = ["accuracy"] if data.given_segments and Task.ACTS in tasks else []
+    names += [_MAIN_SCORES[task] for task in tasks]
+    columns = [f"test/{name}" for name in names]
+    columns += [f"test_asr/{_MAIN_SCORES[task]}" for task in tasks if task.is_scored_on_asr]
+    return columns + [f"test/{variant.select}" for variant in plan.variants]
 
 
 def pooled_signatures(

@@ -187,12 +187,7 @@ def _log_summary(stage: Stage) -> Result:
     result, best = _result(stage), stage.winner()
     table = result.table.to_markdown()
     tasks = Task.union(variant.tasks for variant in plan.variants)
-    paragraphs = [
-        table,
-        plan.recipe.description,
-        *context.data.division.notes,
-        descriptions.command(context.options.command),
-    ]
+    paragraphs = [table, plan.recipe.description, *context.data.division.notes]
     meanings = descriptions.score_meanings(tasks, context.data.given_segments)
     parent.describe("\n\n".join(filter(None, paragraphs)), ending=meanings)
     parent.log_text("results.md", table)

@@ -54,7 +54,7 @@ def promote(
         report(grounds := f"Version {number} has {contest}")
         if objection := contest.objection:
             raise UserError(f"version {number} {objection} --force moves the alias all the same.")
-        grounds += f" So it beat version {rival}."
+        grounds += f" It beat version {rival}."
     former += [champion] if champion else []
     _move(store, candidate, champion, former, f"{reason or ''} {grounds}", trust_code)
     return number, True

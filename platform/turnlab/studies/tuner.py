@@ -139,10 +139,9 @@ def _recipe_settings(context: RunContext) -> dict[str, Any]:
 
 def _describe(parent: Run, ledger: Ledger, context: RunContext, outcome: str = "") -> None:
     dashboard = f"[Open the study in Optuna's dashboard]({study_page(parent.store, ledger.id)})."
-    paragraphs = [dashboard, outcome, descriptions.command(context.options.command)]
     tasks = context.plans[-1].variants[0].tasks
     meanings = descriptions.score_meanings(tasks, context.data.given_segments)
-    parent.describe("\n\n".join(filter(None, paragraphs)), ending=meanings)
+    parent.describe(f"{dashboard} {outcome}", ending=meanings)
 
 
 def _conclude(search: Search, file: Path) -> StudyResult:

@@ -49,7 +49,8 @@ def source_tags(command: str | None) -> dict[str, str]:
     return {
         MLFLOW_USER: user_name(),
         MLFLOW_SOURCE_NAME: source[:MAX_TAG_VAL_LENGTH],
-        MLFLOW_SOURCE_TYPE: "LOCAL",
+        # Of a LOCAL source, MLflow's UI shows only what follows the last slash.
+        MLFLOW_SOURCE_TYPE: "JOB" if command else "LOCAL",
     }
 
 

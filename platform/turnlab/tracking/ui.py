@@ -20,6 +20,8 @@ _OPTUNAS_PATHS = (
     *("/api/meta", "/api/studies", "/api/trials", "/api/artifacts"),
 )
 _DEFAULTS_SCRIPT = Path(__file__).with_name("ui_defaults.js")
+_STYLE = ".note-editor-preview-content pre { contain: inline-size; overflow-x: auto }"
+"""A wide table in a description would push a run's user, source and dataset off the page."""
 
 
 def make_app(store: Store, studies: StudyStorage, opens_on_studies: bool) -> ASGIApp:
@@ -72,7 +74,7 @@ def _with_defaults(index: str, store: Store) -> str:
     """MLflow's page, with a script that runs before its own."""
     columns = json.dumps(saved_columns(store)).replace("<", "\\u003c")
     script = f"{_DEFAULTS_SCRIPT.read_text('utf-8')}\nsetDefaults({columns});"
-    return index.replace("</head>", f"<script>{script}</script></head>", 1)
+    return index.replace("</head>", f"<style>{_STYLE}</style><script>{script}</script></head>", 1)
 
 
 def _optuna_dashboard(studies: StudyStorage) -> WSGIApplication:

@@ -18,8 +18,13 @@ function setDefaults(columnsByExperiment) {
     const state = (isSame && read(stateKey)) || {};
     const fresh = columns.filter((column) => !added.includes(column));
     state.selectedColumns = [...new Set([...(state.selectedColumns ?? []), ...fresh])];
-    // Names say what was changed, and need more room than MLflow gives them.
-    state.columnWidths = { "attributes.`Run Name`": 340, ...state.columnWidths };
+    if (fresh.length) {
+      const name = "attributes.`Run Name`";
+      const order = state.columnOrder?.length ? state.columnOrder : [name, "runDateAndNestInfo"];
+      state.columnOrder = [...new Set([...order, ...fresh])];
+      // Names say what was changed, and need more room than MLflow gives them.
+      state.columnWidths = { [name]: 360, ...state.columnWidths };
+    }
     write(stateKey, state);
     write(addedKey, { created, columns: [...added, ...fresh] });
   }
