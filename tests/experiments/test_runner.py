@@ -149,7 +149,8 @@ def test_a_corpus_without_labels_or_with_drafts_alone(turnlab, store):
 
 
 def test_lightning_run_takes_lightnings_flags(store, capsys):
-    words = "run model quickstart --only ranker --seeds 0 --trainer.max_epochs 1 --accelerator cpu --num-nodes 1 --precision 32"
+    words = "run model quickstart --only ranker --seeds 0 --trainer.max_epochs 1"
+    words += " --accelerator cpu --num-nodes 1 --precision 32"
     assert lightning.main([*words.split(), "--json"]) == 0
     run = store.client.get_run(json.loads(capsys.readouterr().out)["run_id"])
     assert (run.data.params["trainer.precision"], run.data.params["trainer.num_nodes"]) == (

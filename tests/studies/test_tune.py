@@ -8,7 +8,7 @@ import pytest
 from optuna_dashboard import get_note, save_note
 
 from processes import answers, free_port, started, wait_for
-from samples import artifact, helpdesk, load, runs_of
+from samples import SMALL, artifact, helpdesk, load, runs_of
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments import conf_files
 from turnlab.studies.ledger import Ledger
