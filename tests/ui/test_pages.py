@@ -9,10 +9,10 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import turnlab as api
 from processes import free_port, started
 from samples import runs_of
 from turnlab.cli.main import main
-from turnlab.tracking.columns import add_columns
 from turnlab.tracking.store import Store
 
 TRAIN = "run hmm --data.corpus ./calls.jsonl --grid.model.states [1,3] --register acts"
@@ -119,16 +119,21 @@ def test_the_score_columns_outlast_reload_and_back(page, home):
     has_scores()
 
 
-def test_a_column_that_the_user_removed_stays_away_and_a_new_one_is_added(page, home, filled):
-    page.goto(f"{home}/#/experiments/1/runs")
-    page.get_by_text("Columns", exact=True).click()
-    page.get_by_placeholder("Search columns").fill("test/bleu")
-    page.get_by_role("tree").get_by_text("test/bleu", exact=True).click()
-    expect(column(page, "test/bleu")).to_have_count(0)
-    add_columns(filled, "1", ["test/f1"])
-    page.reload()
-    expect(column(page, "test/f1")).to_be_attached()
-    expect(column(page, "test/bleu")).to_have_count(0)
+def test_a_column_that_the_user_removed_stays_away_and_a_new_one_is_added(page, store):
+    run_id = api.train("crf", "helpdesk").run_id
+    experiment_id = store.client.get_run(run_id).info.experiment_id
+    with serving(store) as home:
+        page.goto(f"{home}/#/experiments/{experiment_id}/runs")
+        expect(column(page, "test/cver")).to_be_visible()
+        page.get_by_text("Columns", exact=True).click()
+        page.get_by_placeholder("Search columns").fill("test/cver")
+        page.locator("strong", has_text="test/cver").first.click()
+        expect(column(page, "test/cver")).to_have_count(0)
+        api.train("tfidf", "helpdesk")
+        page.reload()
+        expect(column(page, "test/bleu")).to_be_visible()
+        expect(column(page, "test/cer")).to_be_visible()
+        expect(column(page, "test/cver")).to_have_count(0)
 
 
 def test_a_run_shows_its_origin_and_leads_to_its_version_and_back(page, home, filled):
