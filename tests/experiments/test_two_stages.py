@@ -146,7 +146,8 @@ def test_a_loss_that_is_not_finite_fails_the_run_by_name(turnlab, store):
     refusal = turnlab(
         "run", "turn-embeddings", *HELPDESK, *TINY, "--model.learning_rate", 1e38
     ).refusal
-    assert "turn-embeddings seed=0: the training loss is not finite" in refusal
+    assert refusal.startswith("error: turn-embeddings size=")
+    assert "seed=0: the training loss is not finite" in refusal
     assert {run.info.status for run in runs_of(store)} == {"FAILED"}
 
 
