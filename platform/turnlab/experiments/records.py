@@ -12,8 +12,11 @@ from turnlab.dialogue import Dialogue
 from turnlab.experiments.plan import Plan, Variant
 from turnlab.metrics.scorer import Scorer
 from turnlab.metrics.summary import JobResult
+from turnlab.tasks import Task
 from turnlab.tracking.references import log_references
 from turnlab.tracking.runs import OUTCOME_FILE, Run
+
+_MAIN_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cer", Task.RESPONSE: "bleu"}
 
 
 def parameters(plan: Plan, variant: Variant) -> dict[str, Any]:
@@ -41,6 +44,16 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
     parent.set_tags(pooled_signatures(plan, data, folds))
     parent.log_text("recipe.yaml", plan.recipe.to_yaml())
     parent.log_params({"seeds": plan.recipe.seeds} | {f"data.{k}": v for k, v in plan.data.items()})
+
+
+def score_columns(plan: Plan, data: DialogueDataModule) -> list[str]:
+    """The scores for the experiment's table of runs: each task's main one, and the chosen ones."""
+    tasks = Task.union(variant.tasks for variant in plan.variants)
+    names = ["accuracy"] if data.given_segments and Task.ACTS in tasks else []
+    names += [_MAIN_SCORES[task] for task in tasks]
+    columns = [f"test/{name}" for name in names]
+    columns += [f"test_asr/{_MAIN_SCORES[task]}" for task in tasks if task.is_scored_on_asr]
+    return columns + [f"test/{variant.select}" for variant in plan.variants]
 
 
 def pooled_signatures(

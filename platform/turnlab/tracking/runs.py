@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import DatasetInput, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -28,6 +28,7 @@ OUTCOME_FILE = "outcome.json"
 """A finished job's summed counts."""
 JOB_TAG = "job.key"
 """On the run of a job. All attempts at one job have the same value."""
+_LONGEST_DESCRIPTION = MAX_TAG_VAL_LENGTH - 500  # Leaves room for a link that is added later.
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,22 @@ class Run:
     def set_tags(self, tags: Mapping[str, str]) -> None:
         self.store.client.log_batch(self.id, tags=[RunTag(*item) for item in tags.items()])
 
-    def describe(self, markdown: str) -> None:
-        self.set_tags({MLFLOW_RUN_NOTE: markdown[:MAX_TAG_VAL_LENGTH]})
+    def describe(self, markdown: str, ending: str = "") -> None:
+        """Where MLflow has no room for all of it, the `ending` is kept."""
+        ending = f"\n\n{ending}" if ending else ""
+        self.set_tags({MLFLOW_RUN_NOTE: markdown[: _LONGEST_DESCRIPTION - len(ending)] + ending})
+
+    def add_to_description(self, line: str) -> None:
+        """Put a line first, unless the description has it."""
+        earlier = self.store.client.get_run(self.id).data.tags.get(MLFLOW_RUN_NOTE, "")
+        if line not in earlier:
+            self.set_tags({MLFLOW_RUN_NOTE: f"{line}\n\n{earlier}"[:MAX_TAG_VAL_LENGTH]})
+
+    def log_dataset(self, dataset: DatasetInput) -> None:
+        try:
+            self.store.client.log_inputs(self.id, [dataset])
+        except MlflowException:  # Of two commands that add a dataset at once, one loses.
+            self.store.client.log_inputs(self.id, [dataset])
 
     def log_metrics(self, metrics: Mapping[str, float]) -> None:
         self.log_points(points(metrics, step=0))

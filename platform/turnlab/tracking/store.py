@@ -1,12 +1,11 @@
 """Finds the MLflow store, and creates it on first use."""
 
-import json
 import logging
 import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -156,17 +155,6 @@ class Store:
         if found.lifecycle_stage != "active":
             raise UserError(f"the experiment '{name}' was deleted. Name another with --experiment.")
         return str(found.experiment_id)
-
-    def show_columns(self, experiment_id: str, metrics: Sequence[str]) -> None:
-        """Save the view of the runs that `turnlab ui` links to. MLflow's own shows no score."""
-        from mlflow.exceptions import MlflowException
-
-        columns = ["tags.`variant`", *(f"metrics.`{name}`" for name in metrics)]
-        view = json.dumps({"selectedColumns": columns})
-        try:
-            self.client.set_experiment_tag(experiment_id, VIEW_TAG, view)
-        except MlflowException:  # Of two commands that add the tag at once, one loses.
-            self.client.set_experiment_tag(experiment_id, VIEW_TAG, view)
 
 
 def sqlite_uri(file: Path) -> str:
