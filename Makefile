@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-cluster test-install test-real test-released lint benchmark install
+.PHONY: run test test-slow test-cluster test-install test-real test-released lint benchmark install
 
 run: .venv/.runs
+	$(BIN)/turnlab predict acts-en docs/call.txt
 	$(BIN)/turnlab run quickstart
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
+	$(BIN)/pytest tests/latex tests/ui
 
 test-cluster: install
 	$(BIN)/pytest tests/cluster
@@ -35,6 +40,9 @@ benchmark: install
 	$(BIN)/python benchmarks/tagger_speed.py
 	$(BIN)/python benchmarks/learning_curve.py dihana 3 10 30 100 300 723
 	$(BIN)/python benchmarks/confidence.py
+	$(BIN)/python benchmarks/acts_en.py
+	$(BIN)/python benchmarks/few_labels.py --corpora dihana swda
+	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/predict_memory.py
 	$(BIN)/python benchmarks/reading_growth.py
 	$(BIN)/python benchmarks/model_memory.py

@@ -111,6 +111,7 @@ def test_the_python_examples(store, capsys, monkeypatch):
         assert sign in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_notebook(store):
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
     NotebookClient(notebook, timeout=300).execute()

@@ -59,7 +59,8 @@ def test_a_run_shows_its_baselines_says_what_it_means_and_registers_all_labels(t
     with pytest.raises(UserError, match="has learned from all of these"):
         api.evaluate("models:/m/1", "few.jsonl")
     assert api.evaluate("models:/m/1", "helpdesk")["segdaer"] < 35
-    assert f"{tested['auto']['test/segdaer']:.2f}" in turnlab("models").out
+    [version] = turnlab("models", "--json").json["versions"]
+    assert f"{version['metrics']['test/kappa']:.2f} tf-idf" in shown
 
 
 def test_no_test_dialogue_has_a_part_in_the_fit_that_it_scores(store, monkeypatch):

@@ -19,6 +19,7 @@ def trouble(kind, seed):
 
 
 @pytest.mark.parametrize(("kind", "workers"), [("crash", 1), ("die", 2)])
+@pytest.mark.slow
 def test_a_failed_job_stops_no_other_and_is_all_that_is_left_to_do(turnlab, store, kind, workers):
     cause = trouble(kind, seed=0)
     ended = turnlab(*OWN, "--workers", workers, "--register", "acts")
@@ -41,6 +42,7 @@ def test_a_failed_job_stops_no_other_and_is_all_that_is_left_to_do(turnlab, stor
     }
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_all_at_once_and_a_living_commands_runs_are_left_alone(turnlab, store):
     causes = [trouble("hang", seed) for seed in (0, 1)]
     with started("turnlab", *OWN, "--workers", 2, PYTHONPATH=TESTS) as process:
@@ -54,6 +56,7 @@ def test_ctrl_c_ends_all_at_once_and_a_living_commands_runs_are_left_alone(turnl
     assert [run.info.status for run in runs_of(store)[:3]] == 3 * ["KILLED"]
 
 
+@pytest.mark.slow
 def test_sigterm_saves_the_checkpoints_of_workers(turnlab, store):
     causes = [trouble("dawdle", seed) for seed in (0, 1)]
     with started("turnlab", *OWN, "--workers", 2, PYTHONPATH=TESTS, SLURM_NTASKS="4") as process:
@@ -71,6 +74,7 @@ def test_sigterm_saves_the_checkpoints_of_workers(turnlab, store):
     assert turnlab(*OWN, "--again").json["metrics"] == resumed["metrics"]
 
 
+@pytest.mark.slow
 def test_after_kill_9_workers_end_and_any_command_closes_the_runs(turnlab, store):
     cause = trouble("hang", 0)
     with started("turnlab", *OWN, "--seeds", 0, "--workers", 2, PYTHONPATH=TESTS) as process:
@@ -93,6 +97,7 @@ def test_a_job_that_keeps_killing_the_command_gets_a_worker_and_fails_there(turn
     assert int(cause.read_text()) != os.getpid()
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, str(Path(TESTS).with_name("benchmarks"))])
     import kills

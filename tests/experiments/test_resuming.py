@@ -78,6 +78,7 @@ def test_a_model_is_stored_with_the_code_that_ran_and_never_replaces_newer_code(
     assert "trained with another stages.py" in refusal
 
 
+@pytest.mark.slow
 def test_commands_at_once_on_a_new_store_all_succeed():
     words = ("turnlab", *QUICK, "--model.class_path", "own_models.FirstWord")
     with (

@@ -89,6 +89,7 @@ def test_a_childs_config_and_references_reproduce_its_scores(turnlab, store):
     assert rescored["segdaer"] == first["metrics"]["test/segdaer"]
 
 
+@pytest.mark.slow
 def test_seeds_give_a_mean_and_a_spread_whatever_the_workers(turnlab, store):
     alone = turnlab(*OWN_MODEL, "--seeds", "[0, 1, 2]", *QUICK).json["metrics"]
     by_seed = [run.data.metrics["test/segdaer"] for run in runs_of(store)[1:]]

@@ -151,6 +151,7 @@ def test_a_loss_that_is_not_finite_fails_the_run_by_name(turnlab, store):
     assert {run.info.status for run in runs_of(store)} == {"FAILED"}
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model_and_score_each_dialogue_once(store, capsys):
     words = (
         "run turn-embeddings --data.corpus helpdesk --devices 2 --strategy ddp --accelerator cpu"

@@ -96,9 +96,8 @@ def test_the_report_has_the_old_runs_figures_and_the_study(turnlab, results):
     )
     assert study.best_params == results["study"]["best_params"]
     [recipe] = Path("mlruns/recipes").iterdir()
-    assert turnlab("run", recipe, "--json").json["metrics"] == pytest.approx(
-        results["study"]["metrics"]
-    )
+    then, now = results["study"]["metrics"], turnlab("run", recipe, "--json").json["metrics"]
+    assert {name: now[name] for name in then} == pytest.approx(then)
 
 
 def test_old_runs_and_versions_are_built_on_and_challenged(turnlab, results):

@@ -79,6 +79,7 @@ def fields(dialogues):
     return [json.loads(dialogue.to_line()) for dialogue in dialogues]
 
 
+@pytest.mark.slow
 def test_every_model_exported_gives_its_measured_predictions_in_a_fresh_process(turnlab, store):
     measured = {recipe: registered(turnlab, store, recipe)["test"] for recipe in RECIPES}
     for recipe in RECIPES:
@@ -104,6 +105,7 @@ def test_every_model_exported_gives_its_measured_predictions_in_a_fresh_process(
         assert "crf: the model's tables.json is missing or damaged" in turnlab(*command).refusal
 
 
+@pytest.mark.slow
 def test_both_servers_give_what_was_measured_and_ours_survives_bad_requests(turnlab, store):
     measured, calls = registered(turnlab, store, "dialogue-model"), helpdesk("test")
     address, port, mlflows = "models:/dialogue-model/1", free_port(), free_port()

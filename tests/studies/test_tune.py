@@ -245,6 +245,7 @@ def test_a_printed_study_is_a_study(turnlab, store):
     assert turnlab("tune", "hmm.yaml", "--json").json == same
 
 
+@pytest.mark.slow
 def test_the_dashboard_opens_the_studies_on_loopback(turnlab, store):
     assert "there are no studies" in turnlab("ui", "--studies").refusal
     name, port = turnlab(*HMM, "--trials", 1).json["study"], free_port()

@@ -1,7 +1,6 @@
 """Reads an experiment's runs as systems: a variant of one command, with its seeds."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from turnlab.errors import UserError
 from turnlab.metrics.summary import JobResult, Summary, chosen_in_each_fold
 from turnlab.tasks import Task
 from turnlab.tracking.claims import COMMAND_TAG
+from turnlab.tracking.provenance import holds_secret
 from turnlab.tracking.references import read_references
 from turnlab.tracking.runs import OUTCOME_FILE, read_artifact
 from turnlab.tracking.store import Store
@@ -25,10 +25,6 @@ from turnlab_dashboards.report.wording import rounded
 
 _MOST_SETTINGS_IN_A_LABEL = 3
 _TELLING_SETTINGS = ("model.", "trainer.", "data.train_dialogues", "data.given_segments")
-_SECRET = re.compile(
-    r"""(\b|_)(token|password|passwd|pwd|secret|(api|access|secret)[_-]?key)["']?\s*:""",
-    re.IGNORECASE,
-)
 
 
 @dataclass(eq=False)
@@ -132,8 +128,7 @@ class System:
                 values[key][value] = None
         return {
             key: [
-                "***" if _SECRET.search(f"{key}: {v}") else without_passwords(v)
-                for v in values[key]
+                "***" if holds_secret(f"{key}: {v}") else without_passwords(v) for v in values[key]
             ]
             for key in sorted(values.keys() - {"seed", "fold"})
         }

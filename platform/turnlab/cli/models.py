@@ -49,9 +49,9 @@ def execute(options: Namespace) -> None:
         show_table(name, ["version", "aliases", "recipe", "corpus", "score", "dev", "test"], rows)
         for score in dict.fromkeys(v.select for v in versions if v.select in MEANINGS):
             console().print(f"{score}: {meaning(score)}", soft_wrap=True)
-        if any(not row[-1] for row in rows):
-            print("A version that was trained with folds has its test score in its parent run.")
-        if len({str(version.signatures) for version in versions}) > 1:
+        if any(not any(key.startswith("test.") for key in v.signatures) for v in versions):
+            print("A version that was fitted on all folds has the test score of those folds.")
+        if len({str(v.signatures or v.version) for v in versions}) > 1:
             print("These were scored on different dialogues. `turnlab promote` compares fairly.")
         for version in versions:
             if version.files_missing:

@@ -7,8 +7,8 @@ from turnlab.data.datamodule import DialogueDataModule
 from turnlab.experiments.plan import Plan, rounded
 from turnlab.metrics import by_act
 from turnlab.metrics.meanings import format_score, in_words, worth_showing
-from turnlab.metrics.scorer import Scorer
-from turnlab.metrics.summary import Summary, chosen_in_each_fold
+from turnlab.metrics.scorer import Scorer, as_loss
+from turnlab.metrics.summary import Summary, chosen_in_each_fold, winner
 from turnlab.tasks import Task
 
 
@@ -18,8 +18,6 @@ class ResultsTable:
     header: list[str]
     rows: list[list[str]]
     caption: str
-    metrics: list[str]
-    """The ones that matter most, such as `test/segdaer`."""
     in_words: list[str]
     """Lines that say how the winner did on test."""
 
@@ -45,6 +43,8 @@ def results_table(
     caption += f", {sum(len(part.test) for part in data.division.partitions):,} test dialogues"
     caption += f" in {best.folds} folds." if best.folds > 1 else "."
     caption += f" Failed, and left out with their seeds: {'; '.join(failed)}." if failed else ""
+    if len(contests := _separate_contests(plan, summaries)) > 1:
+        return _table_of_contests(title, caption, contests)
     names = Scorer(tuple(Task), best.given_segments).headline_names
     if best.given_segments:
         names = worth_showing(dict.fromkeys(names, 0))
@@ -52,8 +52,7 @@ def results_table(
         # Acts that a baseline never gives hardly show in the error rates.
         names = [name for name in names if name not in ("daer", "seger")] + [*by_act.SCORES]
     fair = chosen_in_each_fold(summaries, best.select)
-    tested = {m[5:]: fair.metrics[m] for m in fair.by_seed[best.best_seed] if m.startswith("test/")}
-    words = list(in_words(tested, fair.totals("test")))
+    words = _test_in_words(fair)
     wanted = [f"dev/{summary.select}" for summary in summaries]
     wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
     metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
@@ -67,7 +66,7 @@ def results_table(
             [score, *(_score(best, f"{part}/{score}") for part in parts)]
             for score in worth_showing(dict.fromkeys(scores, 0))
         ]
-        return ResultsTable(title, ["score", *parts], rows, caption, metrics, words)
+        return ResultsTable(title, ["score", *parts], rows, caption, words)
 
     keys = list(dict.fromkeys(key for variant in plan.variants for key in variant.cell))
     keys.sort(key=lambda key: key != "variant")
@@ -105,7 +104,43 @@ def results_table(
         *chosen,
         *(m.replace("/", " ") for m in metrics),
     ]
-    return ResultsTable(title, header, rows, caption, metrics, words)
+    return ResultsTable(title, header, rows, caption, words)
+
+
+def _separate_contests(plan: Plan, summaries: list[Summary]) -> list[list[Summary]]:
+    """The variants by their tasks, if no two such groups share a task. Or else all as one."""
+    by_tasks: dict[tuple[Task, ...], list[Summary]] = {}
+    for summary in summaries:
+        by_tasks.setdefault(plan.variant(summary.name).tasks, []).append(summary)
+    are_separate = sum(map(len, by_tasks)) == len(Task.union(by_tasks))
+    # With folds, the full table has the row that is fair to report.
+    has_folds = any(summary.folds > 1 for summary in summaries)
+    return list(by_tasks.values()) if are_separate and not has_folds else [summaries]
+
+
+def _table_of_contests(title: str, caption: str, contests: list[list[Summary]]) -> ResultsTable:
+    """Each variant with its own score alone, as a column for each would be mostly empty."""
+    parts, rows, words = ("dev", "test", "test_asr"), [], []
+    for rivals in contests:
+        best = winner(rivals, rivals[0].select)
+        words += [f"{best.name}:", *(f"  {line}" for line in _test_in_words(best))]
+        for summary in rivals:
+            name, score = ("→ " if summary is best else "  ") + summary.name, summary.select
+            arrow = "↑" if as_loss(score, 1) < 0 else "↓"
+            rows.append(
+                [name, f"{score} {arrow}", *(_score(summary, f"{p}/{score}") for p in parts)]
+            )
+    caption += (
+        " Each task's best on dev is marked, and an arrow shows which way is better. "
+        "test_asr is the score on a speech recogniser's output."
+    )
+    return ResultsTable(title, ["variant", "score", *parts], rows, caption, words)
+
+
+def _test_in_words(summary: Summary) -> list[str]:
+    names = (name for name in summary.by_seed[summary.best_seed] if name.startswith("test/"))
+    scores = {name.removeprefix("test/"): summary.metrics[name] for name in names}
+    return list(in_words(scores, summary.totals("test")))
 
 
 def _chosen(summary: Summary, name: str) -> str:

@@ -154,7 +154,7 @@ def _result(stage: Stage) -> Result:
     if plan.recipe.show_example and context.keep_text and "dev" in first_job.totals:
         lines = Run(context.store, first_job.run_id).read_text("predictions/dev.jsonl")
         example = Dialogue.model_validate_json(lines.partition("\n")[0])
-    compared = [stage.parent.id] if len(plan.variants) > 1 else []
+    compared = [stage.parent.id] if len(plan.contenders) > 1 else []
     if plan is not context.plans[0] and len(context.plans[0].variants) > 1:
         compared.append(context.store.client.get_run(stage.parent.id).data.tags[_BUILT_ON])
     return Result(

@@ -1,12 +1,15 @@
 """The registered models, with their aliases and scores."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from turnlab.errors import unknown
 from turnlab.metrics.scorer import as_loss
@@ -33,7 +36,8 @@ class Listed:
     higher_is_better: bool
     """Of the `select` score."""
     metrics: dict[str, float]
-    """The scores of the run that trained it. With folds, that run has dev scores only."""
+    """The scores of the run that trained it. If that had no test part, the test scores are those
+    of the same settings in the folds before it."""
     signatures: dict[str, str]
     promotion: dict[str, str]
     """Who promoted it, when and why. Empty for a champion whose alias was moved by hand."""
@@ -57,6 +61,10 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
         is_by_hand = CHAMPION in aliases and _last_promoted(model, versions) != number
         run = stored.data if (stored := run_of(store, version)) else None
         metrics, params, tags = (run.metrics, run.params, run.tags) if run else ({}, {}, {})
+        if (parent := tags.get(MLFLOW_PARENT_RUN_ID)) and not any("test/" in m for m in metrics):
+            with suppress(MlflowException):  # It may have been removed.
+                pooled = client.get_run(parent).data.metrics
+                metrics = metrics | {k: v for k, v in pooled.items() if k.startswith("test")}
         select = (params | version.tags).get("select", "").removeprefix("dev/")
         listed.append(
             Listed(

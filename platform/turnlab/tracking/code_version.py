@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import requires, version
-from importlib.util import find_spec
 from pathlib import Path
 
 import turnlab
@@ -39,7 +38,6 @@ def dependencies() -> list[str]:
     """List turnlab's dependencies as `name==version`, at the installed versions."""
     needed = [line for line in requires("turnlab") or [] if "extra ==" not in line]
     names = [re.split(r"[^\w.-]", line)[0] for line in needed]
-    names += ["transformers"] if find_spec("transformers") else []  # For pretrained encoders.
     return [f"{name}=={version(name).partition('+')[0]}" for name in names]
 
 

@@ -38,6 +38,11 @@ def is_secret(key: str) -> bool:
     return bool(_SECRET_KEY.search(key))
 
 
+def holds_secret(mapping: str) -> bool:
+    """Whether a mapping, as text, has a key that `is_secret`."""
+    return bool(_SECRET_INSIDE.search(mapping))
+
+
 def command_line(words: Iterable[str]) -> str:
     """A command as it could be typed again, but without any password or token."""
     return shlex.join(_without_secrets(words))
@@ -72,7 +77,7 @@ def _without_secrets(words: Iterable[str]) -> Iterator[str]:
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         names_secret = is_secret(flag)
         # A mapping with a secret in it is masked whole, as its syntax can hide where that ends.
-        if value and (is_secret_next or names_secret or _SECRET_INSIDE.search(value)):
+        if value and (is_secret_next or names_secret or holds_secret(value)):
             value = _MASK
         yield flag + equals + without_passwords(_LOGIN.sub("", value))
         is_secret_next = names_secret and not equals
