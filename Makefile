@@ -7,6 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 run: .venv/.runs
 	$(BIN)/turnlab predict acts-en docs/call.txt
 	$(BIN)/turnlab run quickstart
+	$(BIN)/turnlab report
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'

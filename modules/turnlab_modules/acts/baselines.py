@@ -10,7 +10,6 @@ import regex
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from turnlab.data.profile import are_coded_units
 from turnlab.dialogue import Dialogue, Segment, Turn
 from turnlab.model import DialogueModel, Learned
 from turnlab.tasks import Task
@@ -21,7 +20,7 @@ _TOKENISER = Tokeniser()
 
 
 class _Baseline(DialogueModel):
-    """Cuts after each sentence, if the training turns are cut, and labels by the role and text."""
+    """Cuts after each sentence, if the training turns mostly do, and labels by role and text."""
 
     tasks = (Task.ACTS,)
     needs_dev = False
@@ -29,7 +28,13 @@ class _Baseline(DialogueModel):
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
-        self.tables = {"cuts": not are_coded_units(turns)}
+        are_cuts = [
+            sentence.end() in ends
+            for turn in turns
+            if (ends := {segment.end for segment in turn.segments or [] if segment.act})
+            for sentence in list(_SENTENCE.finditer(turn.text))[:-1]
+        ]
+        self.tables = {"cuts": 2 * sum(are_cuts) > len(are_cuts)}
         examples = [
             (turn.role or "", turn.text[segment.start : segment.end], segment.act)
             for turn in turns
