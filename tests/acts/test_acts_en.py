@@ -15,8 +15,8 @@ from turnlab_modules.acts.iso_tagger import IsoTagger
 CALL = [
     "Good morning.=greeting | How can I help?=offer",
     "Hello.=greeting | I'd like to move my appointment, please.=request",
-    "Okay.=autoPositive | What's your date of birth?=setQuestion",
-    "Sorry?=autoNegative",
+    "Certainly.=agreement | What's your date of birth?=setQuestion",
+    "Pardon?=autoNegative",
     "Have you been here before?=propositionalQuestion",
     "No.=disagreement | I only moved here in May.=inform",
     "One moment, please.=pausing | I'll send you a letter.=promise",
@@ -73,7 +73,9 @@ def test_it_says_so_when_the_input_is_not_english(turnlab, text):
 
 def test_its_page_defines_each_act_and_it_is_small(model):
     page = (Path(__file__).parents[2] / "docs/acts-en.md").read_text("utf-8")
-    assert re.findall(r"(?m)^\| `(\w+)` \| [A-Z]", page) == list(model.profile.acts)
+    assert re.findall(r"(?m)^\| `(\w+)` \|", page.partition("## Scores")[0]) == list(
+        model.profile.acts
+    )
     assert sum(file.stat().st_size for file in ready_made()["acts-en"].iterdir()) < 10e6
 
 

@@ -160,7 +160,7 @@ def test_speakers_called_therapist_and_client_keep_their_own_acts():
     assert model("so why", role=None).label == "question"
 
 
-def test_an_encoder_is_stored_whole_and_offline_it_says_what_it_lacks(monkeypatch, caplog):
+def test_an_encoder_is_stored_whole_and_offline_it_says_what_it_lacks(monkeypatch, turnlab, store):
     save_encoder()
     # Its random vectors are the only candidate, so that the blend can't leave them out.
     monkeypatch.setattr("turnlab_modules.acts.auto.annotator.segment_features", only_encoder)
@@ -178,8 +178,11 @@ def test_an_encoder_is_stored_whole_and_offline_it_says_what_it_lacks(monkeypatc
 
     monkeypatch.undo()
     monkeypatch.setattr(sentence_encoder, "ENGLISH_TALK", (str(Path("absent").resolve()),))
-    assert fitted(unsplit(5), fast=False).evaluate(helpdesk("dev"))["segdaer"] < 35
-    assert "only the candidates that need no download" in caplog.text
+    ended = turnlab(
+        "run", "auto", "--data.corpus", "helpdesk", "--data.train_dialogues", 5, "--json"
+    )
+    assert ended.json["metrics"]["test/segdaer"] < 35
+    assert "only the candidates that need no download" in ended.err
 
 
 def only_encoder(*arguments):

@@ -181,7 +181,12 @@ class IsoTagger(Tagger):
 
     def _encode(self, stream: Stream, labels: Labels | None = None) -> Encoded:
         number = self.network.encoder.number
-        return (labels or self.labels).encode(stream, lambda form: number(_respelt(form)))
+        encoded = (labels or self.labels).encode(stream, lambda form: number(_respelt(form)))
+        # Padding reads as the end of a call, after which a lone "hi" would be a goodbye.
+        is_utterance = labels is None and stream.places[-1][0] == 0
+        return (
+            Encoded(*(part[: len(stream.forms)] for part in encoded)) if is_utterance else encoded
+        )
 
     def _stream(self, dialogue: Dialogue) -> Stream:
         return token_stream(_without_roles(dialogue), marks_cuts=True)

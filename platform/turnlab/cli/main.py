@@ -110,6 +110,6 @@ class _AboveProgressBars(logging.Handler):
 
 
 def _log_to_stderr() -> None:
-    log = logging.getLogger("turnlab")
-    log.handlers, log.propagate = [_AboveProgressBars()], False
-    log.setLevel(logging.INFO)
+    for log in map(logging.getLogger, ("turnlab", "turnlab_modules")):
+        log.handlers, log.propagate = [_AboveProgressBars()], False
+        log.setLevel(logging.INFO)
