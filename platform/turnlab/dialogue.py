@@ -196,8 +196,7 @@ def fold_split(spelling: str) -> str | None:
 
 def readable(act: str, names: Mapping[str, str]) -> str:
     """An act for display: `statement (sd)` if `names` has a name for its code."""
-    is_word = len(act) > 4 and act.isalpha()
-    return f"{names[act]} ({act})" if names.get(act) and not is_word else act
+    return f"{names[act]} ({act})" if names.get(act) else act
 
 
 def describe_problem(error: ValidationError) -> str:

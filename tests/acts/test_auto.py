@@ -234,7 +234,8 @@ def test_the_tfidf_baseline_is_scikit_learns():
 
 
 def test_its_study_chooses_on_dev_and_registers_a_model_of_all_labels(store):
-    tuned = api.tune("auto", save("few.jsonl", unsplit(4)), FAST, trials=2, register="m")
+    settings = FAST | {"pruning": False}
+    tuned = api.tune("auto", save("few.jsonl", unsplit(4)), settings, trials=2, register="m")
     assert tuned.study.trials["complete"] == 2
     assert "test/kappa" in tuned.final.metrics
     assert len(api.load(tuned.final.model).seen) == 4

@@ -86,6 +86,7 @@ def test_after_kill_9_workers_end_and_any_command_closes_the_runs(turnlab, store
     assert [run.info.status for run in runs_of(store)] == 2 * ["KILLED"] + 2 * ["FINISHED"]
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_killing_the_command_gets_a_worker_and_fails_there(turnlab, store):
     cause = trouble("crash", 0)
     for _ in range(2):

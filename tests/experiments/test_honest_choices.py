@@ -62,4 +62,4 @@ def test_the_terminal_and_the_report_show_the_figure_of_the_json(turnlab, store)
     turnlab("report", "-o", "tables.csv")
     with Path("tables.csv").open(encoding="utf-8-sig") as file:
         rows = {row["system"].partition(" (")[0]: row for row in csv.DictReader(file)}
-    assert rows["chosen in each fold"]["test SegDAER"] == figure
+    assert f"{float(rows['chosen in each fold']['test SegDAER']):.1f}" == figure

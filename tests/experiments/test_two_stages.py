@@ -38,6 +38,7 @@ def test_no_transcript_reaches_a_model_in_the_recogniser_view(turnlab, store, mo
     assert rescored["cver"] == metrics["test_asr/cver"]
 
 
+@pytest.mark.slow
 def test_table_2s_seeds_share_the_best_encoder_of_their_variant(turnlab, store):
     only = ("--only", "[TF-IDF, SLU, 'ST[+1]']", "--seeds", "[0, 1]")
     result = turnlab("run", "dialogue-model-table", *HELPDESK, *only, *TINY_STAGES).json

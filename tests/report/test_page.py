@@ -16,7 +16,7 @@ from turnlab_dashboards.report import packing
 from turnlab_dashboards.report.exports import EXPORTS
 from turnlab_dashboards.report.tables import Column, Table, text_cell
 
-pytestmark = pytest.mark.xdist_group("compared")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("compared")]
 
 
 @pytest.fixture

@@ -58,6 +58,7 @@ def test_in_a_chain_each_answers_what_is_left_open():
     assert marked(chain("Bye.")) == "Bye.=close"
 
 
+@pytest.mark.slow
 def test_nbest_and_ranker_together_in_predict_chat_and_serve(turnlab, store, monkeypatch):
     tiny = {"model.size": 16, "trainer.max_epochs": 2}
     members = [

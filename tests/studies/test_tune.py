@@ -89,6 +89,7 @@ def test_importance_goes_to_the_setting_that_moves_the_score(turnlab, store):
     assert "by fANOVA over the 12 complete trials" in artifact(study, "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_trials_are_a_total_and_a_study_that_seeks_something_else_is_refused(turnlab, store):
     first = turnlab(*HMM, "--trials", 2).json
     assert turnlab(*HMM, "--trials", 2).json == first

@@ -75,7 +75,8 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     if output:
         transfer.write(drafts, batch, output, acts)
     else:
-        _print(drafts, batch, acts)
+        # Fixed acts have words for names, and their descriptions would crowd the lines.
+        _print(drafts, batch, {} if model.annotator.fixed_acts else acts)
     account.log(options.redraft)
 
 
