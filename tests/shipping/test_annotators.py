@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import psutil
+import pytest
 
 import turnlab as api
 from processes import answers, free_port, started, wait_for
