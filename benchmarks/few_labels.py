@@ -100,13 +100,13 @@ def measure_setfit(python: str, labelled: Sequence[Dialogue], test: Sequence[Dia
 
 
 def show(title: str, system: str, draws: Sequence[Figures], names: Sequence[str]) -> None:
-    by_name = defaultdict(list)
+    by_name: dict[str, list[float]] = defaultdict(list)
     for figures in draws:
         # Only the first draw is timed, as the others find the test's vectors in memory.
         for name in (n for n in names if n in figures and not (n in TIMES and by_name[n])):
             by_name[name].append(figures[name])
     cells = (
-        f"{name} {fmean(values):.3g}" + (f" {np.round(values, 2)}" if len(values) > 1 else "")
+        f"{name} {fmean(values):.4g}" + (f" {np.round(values, 2)}" if len(values) > 1 else "")
         for name, values in by_name.items()
     )
     print(f"{title}, {system}: {'; '.join(cells)}", flush=True)

@@ -22,7 +22,8 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     train, test = json.load(sys.stdin)
     roles = sorted({role for role, _, _ in train})
-    figures, true, found = {"training seconds": 0.0, "test seconds": 0.0}, [], []
+    figures = {"training seconds": 0.0, "test seconds": 0.0}
+    true, found = list[str](), list[str]()
     for role in roles:
         _, texts, acts = zip(*(row for row in train if row[0] == role), strict=True)
         _, asked, answers = zip(*(row for row in test if row[0] == role), strict=True)

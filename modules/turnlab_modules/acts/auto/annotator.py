@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch.nn import ModuleList
@@ -80,6 +80,11 @@ class Auto(DialogueModel):
         self.abstain, self.regularisation = abstain, regularisation
         self.cut_threshold = cut_threshold
 
+    @property
+    def encoders(self) -> list[SentenceEncoder]:
+        """Those that the blends use."""
+        return cast(list[SentenceEncoder], list(self.encoder_layers))
+
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         segments = [s for d in dialogues if (s := Segments(d, only_labelled=True)).wanted]
         if not segments:
@@ -101,13 +106,12 @@ class Auto(DialogueModel):
 
         used = {*self.labeller.candidates, *(self.cutter.weights if self.cutter else ())}
         self.tagger = self.tagger if READY_MADE in used else None
-        self.encoders = ModuleList(e for e in encoders if e.tables["name"] in used)
+        self.encoder_layers = ModuleList(e for e in encoders if e.tables["name"] in used)
         log.info("  %s", self._describe())
+        quantiles = np.quantile(highest if len(highest) else 0, np.linspace(0, 1, 1001))
         self.tables = {
             "roles": usual_roles,
-            "quantiles": np.quantile(
-                highest if len(highest) else 0, np.linspace(0, 1, 1001)
-            ).tolist(),
+            "quantiles": quantiles.tolist(),
             "tagger_settings": spec.init_args,
             "encoders": len(self.encoders),
         }
@@ -136,8 +140,8 @@ class Auto(DialogueModel):
 
     def export(self) -> Learned:
         parts = {"labeller": self.labeller, "cutter": self.cutter, "tagger": self.tagger}
-        parts |= {f"encoder{n}": encoder for n, encoder in enumerate(self.encoders)}
         exported = {name: part.export() for name, part in parts.items() if part}
+        exported |= {f"encoder{n}": encoder.export() for n, encoder in enumerate(self.encoders)}
         return Learned(self.tables, {}).with_parts(exported)
 
     def restore(self, learned: Learned) -> None:
@@ -147,7 +151,7 @@ class Auto(DialogueModel):
         self.tagger = None
         if "tagger" in tables:
             self.tagger = _restored_tagger(tables["tagger_settings"], learned.part("tagger"))
-        self.encoders = ModuleList(
+        self.encoder_layers = ModuleList(
             SentenceEncoder.restore(learned.part(f"encoder{n}")) for n in range(tables["encoders"])
         )
 

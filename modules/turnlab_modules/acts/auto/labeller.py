@@ -62,8 +62,8 @@ class Labeller:
         blends.append(Blend.fit(_wording(candidates), scheme_of_act[numbers], folds)[0])
         context, held_out = Context.fit(places, numbers, folds, held_out)
         handicaps = np.zeros(len(acts))
-        for _, members in schemes:
-            handicaps[members] = _handicaps(numbers, members, held_out)
+        for _, its_acts in schemes:
+            handicaps[its_acts] = _handicaps(numbers, its_acts, held_out)
         highest = held_out.max(axis=1)
         return cls(acts.tolist(), schemes, blends, context, handicaps), highest[highest > 0]
 
