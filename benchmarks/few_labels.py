@@ -112,12 +112,18 @@ def show(title: str, system: str, draws: Sequence[Figures], names: Sequence[str]
     print(f"{title}, {system}: {'; '.join(cells)}", flush=True)
 
 
-def annomi(folder: Path, systems: Sequence[str], setfit: str | None) -> None:
+def annomi_sessions(folder: Path) -> tuple[list[Dialogue], list[Dialogue], list[Dialogue]]:
+    """The ten to learn from, those to test on, and the others."""
     split = json.loads((folder / "split.json").read_text())
     columns = {"act": "main_therapist_behaviour+client_talk_type"}
     sessions = {int(d.id): d for d in turnlab.read(folder / "AnnoMI-simple.csv", columns=columns)}
     test, first = ([sessions.pop(n) for n in split[part]] for part in ("test", "labelled"))
-    draws = [first, *list(drawn(list(sessions.values()), 10))[1:]]
+    return first, test, list(sessions.values())
+
+
+def annomi(folder: Path, systems: Sequence[str], setfit: str | None) -> None:
+    first, test, others = annomi_sessions(folder)
+    draws = [first, *list(drawn(others, 10))[1:]]
     names = ["accuracy", "kappa_therapist", "kappa_client", "macro_f1", "calibration error", *TIMES]
     for system in systems:
         show("AnnoMI", system, [measure(system, d, test, given=True) for d in draws], names)

@@ -1,11 +1,13 @@
 import json
 import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from turnlab.cli.main import main
 from turnlab.tracking.store import Store
@@ -88,3 +90,27 @@ def turnlab(capsys):
         return Finished(main([str(word) for word in words]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH: apt-get install chromium")
+
+    @contextmanager
+    def opened(address):
+        """A page, with its errors and the addresses that it asked for."""
+        with sync_playwright() as playwright:
+            quiet = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+            chromium = playwright.chromium.launch(executable_path=program, args=quiet)
+            page = chromium.new_page(viewport={"width": 1280, "height": 768})
+            page.set_default_timeout(60_000)
+            errors, asked = [], []
+            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+            page.on("pageerror", lambda error: errors.append(str(error)))
+            page.on("request", lambda request: asked.append(request.url))
+            page.goto(address)
+            yield page, errors, asked
+            chromium.close()
+
+    return opened

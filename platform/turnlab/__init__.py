@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from turnlab.api import evaluate, load, read, score, train, tune, write
+    from turnlab.api import agree, audit, count, evaluate, load, read, score, train, tune, write
     from turnlab.dialogue import Dialogue, Turn
     from turnlab.errors import UserError, WorkFailed
     from turnlab.shipping.loading import Model
@@ -16,6 +16,9 @@ __all__ = [
     "Turn",
     "UserError",
     "WorkFailed",
+    "agree",
+    "audit",
+    "count",
     "evaluate",
     "load",
     "read",

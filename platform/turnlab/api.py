@@ -19,6 +19,8 @@ from turnlab.formats.reading import DEFAULT_ENCODING
 from turnlab.progress import ProgressCallback, reporting_to
 
 if TYPE_CHECKING:
+    from turnlab.analysis.agreement import Agreement
+    from turnlab.analysis.counting import Counts
     from turnlab.experiments.context import RunOptions
     from turnlab.experiments.runner import Result
     from turnlab.model import Annotator
@@ -185,6 +187,34 @@ def score(
     pairs = pair_up(_dialogues(reference, levels), _dialogues(hypothesis, levels), split, common)
     scorer, counts = count_pairs(pairs, given_segments)
     return scorer.scores(counts)
+
+
+def audit(drafts: Corpus, rows: int, by: str | None = None, *, seed: int = 0) -> list[Dialogue]:
+    """Return the drafts with about `rows` drawn to be checked, as `predict --audit` does."""
+    from turnlab.analysis.audit import check_draw, with_audit
+
+    check_draw(dialogues := _dialogues(drafts, None), rows, by)
+    return list(with_audit(dialogues, rows, by, seed))
+
+
+def count(corpus: Corpus, by: str | None = None, *, drafts: bool = False) -> "Counts":
+    """Count the acts by role and by a column. An audit corrects the shares of drafts.
+
+    `drafts` counts sequences in drafts too, which nothing corrects.
+    """
+    from turnlab.analysis import counting
+
+    return counting.count(_dialogues(corpus, None), by, drafts)
+
+
+def agree(*corpora: Corpus) -> "Agreement":
+    """Compare the coders of one corpus or of several. One that names no coders is one coder."""
+    from turnlab.analysis import agreement, alignment
+
+    sources = [os.fspath(c) for c in corpora if isinstance(c, str | os.PathLike)]
+    if len(sources) == len(corpora):
+        return agreement.agree(alignment.read_coders(sources, ReadOptions()))
+    return agreement.agree({str(n): _dialogues(c, None) for n, c in enumerate(corpora, start=1)})
 
 
 def _dialogues(corpus: Corpus, levels: int | None) -> list[Dialogue]:

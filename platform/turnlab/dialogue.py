@@ -79,6 +79,29 @@ class SourceRow(_Record):
     """Where several people coded the row: each one's act, by the coder's name."""
 
 
+class AuditRecord(_Record):
+    """What a turn was when an audit was drawn. One that was checked by then has only `draw`."""
+
+    draw: str
+    """Names the draw, and is its seed."""
+    stratum: int | None = None
+    """The number of its role and group, each of which is sampled apart."""
+    rank: int | None = None
+    """Its place in the stratum's random order."""
+    said: dict[str, int] = {}
+    """How many segments of each act the model had drafted."""
+    order: int | None = None
+    """Only on a turn that was drawn: its place in the order of checking."""
+    chance: float | None = Field(default=None, gt=0, le=1)
+    """Only on a turn that was drawn: its probability of that."""
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if (self.stratum is None) != (self.rank is None) or (self.order and self.rank is None):
+            raise ValueError("an audit record lacks its stratum or its rank")
+        return self
+
+
 class Turn(_Record):
     """What one speaker says before the next one speaks, with its annotations."""
 
@@ -96,6 +119,12 @@ class Turn(_Record):
     draft: bool = False
     drafted: list[str] | None = None
     """On a draft turn that also has a person's labels: the fields that a model filled."""
+    audit_record: AuditRecord | None = None
+
+    @property
+    def is_audited(self) -> bool:
+        """Whether it was drawn for an audit."""
+        return self.audit_record is not None and self.audit_record.order is not None
 
     @property
     def is_users(self) -> bool:

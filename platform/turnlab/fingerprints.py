@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from turnlab.dialogue import Dialogue
@@ -25,8 +26,12 @@ def corpus_fingerprint(dialogues: Iterable[Dialogue]) -> str:
 
 def words_fingerprint(dialogue: Dialogue) -> str:
     """A hash that copies share, whatever their ids, labels, case, punctuation and spacing."""
-    text = unicodedata.normalize("NFKC", " ".join(turn.text for turn in dialogue.turns))
-    return _digest([_NOT_IN_A_WORD.sub("", text.casefold())])
+    return _digest([_letters(" ".join(turn.text for turn in dialogue.turns))])
+
+
+def turn_spans(dialogue: Dialogue) -> list[tuple[int, int]]:
+    """Where each turn lies in the letters that copies share, however their turns are divided."""
+    return list(pairwise(accumulate((len(_letters(t.text)) for t in dialogue.turns), initial=0)))
 
 
 def source_fingerprint(files: Iterable[Path]) -> str:
@@ -52,6 +57,10 @@ def named_files_fingerprints(settings: object) -> list[str]:
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         return [file_fingerprint(file) for file in files if file.is_file()]
     return []
+
+
+def _letters(text: str) -> str:
+    return _NOT_IN_A_WORD.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _digest(parts: Iterable[str]) -> str:

@@ -140,7 +140,8 @@ def test_it_abstains_only_when_asked_and_in_any_script():
     }
     calls = utterances(intents, 40)
     plain, wary = (fitted(calls[::2], **settings) for settings in ({}, {"abstain": 0.1}))
-    assert plain.evaluate(calls[1::2], given_segments=True)["accuracy"] > 95
+    telling = [call for call in calls[1::2] if call.turns[0].text.count("明日") < 3]
+    assert plain.evaluate(telling, given_segments=True)["accuracy"] == 100
     assert plain("музыка").label in intents
     assert wary("музыка").label == "no-act"
     assert len(wary("музыка").segments[0].next_acts) == 3

@@ -52,6 +52,12 @@ def results(stored):
     return json.loads(Path("results.json").read_text())
 
 
+def as_released(dialogues):
+    """All fields but `next_acts`, which the release didn't give."""
+    added = {"turns": {"__all__": {"segments": {"__all__": {"next_acts"}}}}}
+    return [dialogue.model_dump(exclude=added) for dialogue in dialogues]
+
+
 def test_each_model_predicts_the_same_even_once_its_run_is_gone(turnlab, results):
     store = Store.locate()
     listed = {v["name"]: v for v in turnlab("models", "--json").json["versions"]}
@@ -65,8 +71,9 @@ def test_each_model_predicts_the_same_even_once_its_run_is_gone(turnlab, results
     for name in listed:
         for address in (f"models:/{name}/1", f"exported/{name}"):
             model = api.load(address, trust_code=True)
-            assert model.predict(load("raw.jsonl")) == load(f"{name}.jsonl"), address
-            assert model.predict(load("raw.jsonl"), asr=True) == load(f"{name}-asr.jsonl"), address
+            for asr, expected in {False: f"{name}.jsonl", True: f"{name}-asr.jsonl"}.items():
+                found = model.predict(load("raw.jsonl"), asr=asr)
+                assert as_released(found) == as_released(load(expected)), address
 
 
 def test_mlflow_loads_an_old_version(results):

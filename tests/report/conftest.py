@@ -1,9 +1,8 @@
 import shutil
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from samples import HOSTILE_ACT, HOSTILE_NAME, PLANTED, helpdesk, save
 from turnlab.cli.main import main
@@ -67,27 +66,3 @@ def whole_report(compared):
     file = compared.folder.parent / "report.html"
     assert main(["report", "--store", str(compared.folder), "-o", str(file)]) == 0
     return file
-
-
-@pytest.fixture
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on the PATH: apt-get install chromium")
-
-    @contextmanager
-    def opened(address):
-        """A page, with its errors and the addresses that it asked for."""
-        with sync_playwright() as playwright:
-            quiet = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-            chromium = playwright.chromium.launch(executable_path=program, args=quiet)
-            page = chromium.new_page(viewport={"width": 1280, "height": 768})
-            page.set_default_timeout(60_000)
-            errors, asked = [], []
-            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-            page.on("pageerror", lambda error: errors.append(str(error)))
-            page.on("request", lambda request: asked.append(request.url))
-            page.goto(address)
-            yield page, errors, asked
-            chromium.close()
-
-    return opened

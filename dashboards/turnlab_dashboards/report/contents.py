@@ -128,6 +128,7 @@ def add_analyses(
     for section in sections:
         recent = [parent for parent in section.parents if parent.systems][::-1][:_NEWEST_PARENTS]
         section.charts = {
+            "Progress": [c for b, _ in section.boards for c in training_charts.audit_progress(b)],
             "Recognition errors": [],
             "Settings": [chart for parent in recent for chart in training_charts.sweeps(parent)],
             "Training": [c for parent in recent for c in training_charts.learning_curves(parent)],

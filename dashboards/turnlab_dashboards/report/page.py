@@ -35,15 +35,20 @@ _SCRIPTS = (
 
 def render(sections: Sequence[Section]) -> str:
     """Return the report's HTML, with its styles and scripts inline."""
-    scripts = [get_plotlyjs(), *((_WEB / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)]
+    return render_template("page.html", _SCRIPTS, sections=sections)
+
+
+def render_template(name: str, scripts: Sequence[str], **values: Any) -> str:
+    """Fill a template that extends frame.html, and put these of the scripts inline."""
+    sources = [get_plotlyjs(), *((_WEB / f"{script}.js").read_text("utf-8") for script in scripts)]
     return (
         _environment()
-        .get_template("page.html")
+        .get_template(name)
         .render(
-            sections=sections,
             style=Markup((_WEB / "page.css").read_text("utf-8")),
-            scripts=map(Markup, scripts),
+            scripts=map(Markup, sources),
             made=f"{datetime.now(UTC):%Y-%m-%d} by turnlab {turnlab.__version__}",
+            **values,
         )
     )
 

@@ -36,6 +36,8 @@ class Parent:
     children: list[StoredRun]
     systems: list["System"] = field(default_factory=list)
     folds: list[str | None] = field(default_factory=list)
+    audit: dict[str, int] | None = None
+    """If an audit was its test: that one's `rows`, and the `checked_segments` to learn from."""
 
     @property
     def name(self) -> str:
@@ -53,6 +55,8 @@ class Parent:
     @property
     def split(self) -> str:
         """How the corpus was divided, such as `5 folds`."""
+        if self.audit:
+            return f"audit of {self.audit['rows']:,} rows"
         if len(self.folds) > 1:
             return f"{len(self.folds)} folds"
         return f"fold {self.folds[0]}" if any(self.folds) else "fixed split"
@@ -193,7 +197,7 @@ def read_parents(store: Store, runs: Sequence[StoredRun]) -> list[Parent]:
     parents = [Parent(store, run, children[run.info.run_id]) for run in parent_runs]
     for parent in parents:
         if plan := parent.read_json("plan.json"):
-            parent.folds = plan["folds"]
+            parent.folds, parent.audit = plan["folds"], plan.get("audit")
             parent.systems += _systems(parent, plan)
     _tell_apart([system for parent in parents for system in parent.systems])
     return parents
@@ -236,6 +240,8 @@ def _tell_apart(systems: list[System]) -> None:
             shown = [key for key in keys[:_MOST_SETTINGS_IN_A_LABEL] if key in params]
             words = [f"{key.removeprefix('model.')}={rounded(params[key])[:30]}" for key in shown]
             words += [system.parent.split] if has_other_splits else []
+            if audit := system.parent.audit:
+                words.append(f"from {audit['checked_segments']:,} labels")
             system.detail = " ".join(filter(None, [system.detail, *words]))
     uses = Counter(system.label for system in systems)
     for system in [system for system in systems if uses[system.label] > 1]:

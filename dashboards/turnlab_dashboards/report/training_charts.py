@@ -1,10 +1,11 @@
-"""Learning curves, dev scores by setting, and the turn map."""
+"""Progress on an audit, learning curves, dev scores by setting, and the turn map."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from turnlab.metrics.significance import Estimate
 from turnlab_dashboards.report.charts import (
     COLOURS,
     GREY,
@@ -15,6 +16,7 @@ from turnlab_dashboards.report.charts import (
     series,
     whole_ticks,
 )
+from turnlab_dashboards.report.leaderboard import Board
 from turnlab_dashboards.report.systems import Parent, System
 from turnlab_dashboards.report.wording import explained, metric_name, rounded
 
@@ -22,6 +24,25 @@ _MOST_LINES = 8
 
 _Lines = dict[str, dict[float, list[float]]]
 """For each line's name, the scores at each value of a setting."""
+
+
+def audit_progress(board: Board) -> Iterator[Chart]:
+    """Yield a chart of the rounds of labelling that one audit has tested, if the board is one's."""
+    rounds: dict[str, list[tuple[int, Estimate]]] = defaultdict(list)
+    for row in board.rows:
+        if audit := row.system.parent.audit:
+            rounds[rounded(row.system.name)].append((audit["checked_segments"], row.interval))
+    traces = []
+    for number, (name, points) in enumerate(list(rounds.items())[:_MOST_LINES]):
+        points.sort(key=lambda point: point[0])
+        scores = [score for _, score in points]
+        trace = series(number, name, [labels for labels, _ in points], [s.value for s in scores])
+        above, below = [s.high - s.value for s in scores], [s.value - s.low for s in scores]
+        traces.append(trace | {"error_y": {"array": above, "arrayminus": below, "thickness": 1}})
+    if traces:
+        note = f"A point is a round of labelling, with its 95% interval. {explained(board.score)}"
+        layout = axes("checked segments to learn from", metric_name(board.metric))
+        yield Chart(f"Progress on the {board.split}", note, traces, layout | {"showlegend": True})
 
 
 def learning_curves(parent: Parent) -> Iterator[Chart]:

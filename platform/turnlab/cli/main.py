@@ -12,9 +12,11 @@ from collections.abc import Sequence
 from turnlab import __version__
 from turnlab.addresses import without_passwords
 from turnlab.cli import (
+    agree,
     chat,
     copy_store,
     corpus,
+    count,
     embed,
     evaluate,
     export,
@@ -38,7 +40,7 @@ from turnlab.errors import (
     is_full_disk,
 )
 
-_COMMANDS = [run, tune, predict, embed, evaluate, score, corpus, report, ui]
+_COMMANDS = [run, tune, predict, count, agree, embed, evaluate, score, corpus, report, ui]
 _COMMANDS += [models, promote, export, serve, chat, copy_store]
 
 

@@ -33,16 +33,25 @@ def add_command(commands: "Commands[Parser]") -> None:
     parser.add_argument(
         "--ignore-labels", action="store_true", help="draft labelled turns too, as for `score`"
     )
+    audit = parser.add_argument_group("a random sample to check, for `count` and as a test")
+    audit.add_argument("--audit", type=int, metavar="N", help="draw about N drafted rows in all")
+    audit.add_argument("--by", metavar="COLUMN", help="draw enough of each of its groups")
+    audit.add_argument("--seed", type=int, default=0, help="of the draw (default: 0)")
     parser.set_defaults(execute=execute)
 
 
 def execute(options: Namespace) -> None:
+    from turnlab.analysis.audit import check_draw
     from turnlab.cli import transfer
 
+    if options.by and options.audit is None:
+        raise UserError("--by names the groups of an audit, so it needs --audit")
     # Mistakes in the files show before the slow imports.
     output = transfer.named_output(options)
     reading = arguments.reading(options, given_segments=options.given_segments)
     with transfer.reading_all(options.inputs, reading, output) as batch:
+        if options.audit is not None:
+            check_draw(batch, options.audit, options.by)
         _predict(batch, output, options)
 
 
@@ -50,17 +59,21 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
     model = model_options.open_model(options)
     profile = model.profile
 
+    from turnlab.analysis.audit import with_audit
     from turnlab.cli import transfer
     from turnlab.cli.account import Account
     from turnlab.data.prediction import predict
     from turnlab.data.views import reopened
     from turnlab.formats import rows_as_segments
+    from turnlab.progress import tracked
     from turnlab.tasks import Task
 
     if output and output.format != "jsonl" and model.tasks != (Task.ACTS,):
         raise UserError(
             f"{output.path}: this format holds only acts. Write this model's answers to .jsonl."
         )
+    if options.audit and Task.ACTS not in model.tasks:
+        raise UserError("--audit draws drafted acts, and this model gives none")
     dialogues: Iterable[Dialogue] = batch
     keeps_rows = model.keeps_rows and not options.asr
     if options.redraft or options.ignore_labels:
@@ -71,6 +84,9 @@ def _predict(batch: "Batch", output: "Output | None", options: Namespace) -> Non
         dialogues = map(rows_as_segments, dialogues)
     account = Account(model.tasks, profile, options.asr)
     drafts = predict(model.annotator, map(account.note, dialogues), options.asr)
+    if options.audit:
+        drafts = tracked(drafts, "Drafting", batch.dialogues, "dialogues")
+        drafts = with_audit(drafts, options.audit, options.by, options.seed)
     acts = profile.acts if profile else {}
     if output:
         transfer.write(drafts, batch, output, acts)

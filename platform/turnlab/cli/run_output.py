@@ -23,7 +23,7 @@ def as_json(result: Result, failed: list[str]) -> dict[str, Any]:
 def show_result(
     result: Result, recipe: Recipe, store: str | None, more_steps: dict[str, str] | None = None
 ) -> None:
-    show_lines(["", "On dialogues that had no part in training:", *result.table.in_words, ""])
+    show_lines(["", *result.table.in_words, ""])
     show_table(result.table.title, result.table.header, result.table.rows)
     console().print(f"{result.table.caption} {recipe.description}".strip())
     if example := result.example:

@@ -25,11 +25,15 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub(" ", text), style)
 
 
-def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table with names in its first column and figures in the others."""
+def show_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1
+) -> None:
+    """Print a table with names in its first columns and figures in the others."""
     table = Table(box=box.SIMPLE_HEAD)
     for number, name in enumerate(header):
-        table.add_column(plain(name), justify="right" if number else "left", overflow="fold")
+        table.add_column(
+            plain(name), justify="left" if number < names else "right", overflow="fold"
+        )
     for row in rows:
         table.add_row(*map(plain, row))
     console().print(plain(title, "bold"), table)

@@ -1,7 +1,7 @@
 """Finds a corpus by its name or its path."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,3 +92,10 @@ def load_corpus(
     if not dialogues:
         raise UserError(f"{source} holds no dialogues")
     return Corpus(path.resolve().stem, dialogues)
+
+
+def stream_dialogues(sources: Sequence[str], reading: ReadOptions) -> Iterable[Dialogue]:
+    """The dialogues of one named corpus, or of files and folders, which aren't all held at once."""
+    if len(sources) == 1 and corpus_path(sources[0], {}) is None:
+        return load_corpus(sources[0], reading=reading).dialogues
+    return read_dialogues([Path(source) for source in sources], reading)

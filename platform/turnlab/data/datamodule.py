@@ -12,8 +12,17 @@ from torch.utils.data import DataLoader
 
 from turnlab.corpora import load_corpus
 from turnlab.data.evaluation import EvalSet
+from turnlab.data.fair_tests import Audit, picked_test, without_audit
 from turnlab.data.levels import cut_levels
-from turnlab.data.splits import DevUse, Partition, add_to_training, divide, limit_training
+from turnlab.data.splits import (
+    DevUse,
+    Division,
+    Partition,
+    add_to_training,
+    divide,
+    divide_for_audit,
+    limit_training,
+)
 from turnlab.data.views import accept_drafts, training_view
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -91,12 +100,14 @@ class DialogueDataModule(LightningDataModule):
         """Read the corpus, and divide the dialogues that have labels for the tasks."""
         self.corpus = load_corpus(self._source, self._options, self._reading)
         dialogues = self.corpus.dialogues
-        if self._drafts:
-            dialogues = [accept_drafts(dialogue) for dialogue in dialogues]
         if self._levels:
             dialogues = [cut_levels(dialogue, self._levels) for dialogue in dialogues]
+        audit = Audit.of(dialogues if list(tasks) == [Task.ACTS] and not self._folds else [])
+        dialogues = [without_audit(dialogue) for dialogue in dialogues]
+        if self._drafts:
+            dialogues = [accept_drafts(dialogue) for dialogue in dialogues]
         for task in tasks:
-            self._require_labels(task, dialogues)
+            self._require_labels(task, dialogues + audit.references)
             self._require_few_labels(task, dialogues)
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in tasks)]
         begun = [
@@ -105,24 +116,65 @@ class DialogueDataModule(LightningDataModule):
             if any(turn.is_partly_checked for turn in dialogue.turns)
             and not any(task.is_labelled(dialogue) for task in tasks)
         ]
-        self.fingerprint = corpus_fingerprint(labelled + begun)
-        self.division = divide(
-            labelled, self._folds, self._group, self.corpus.public, self._test_fold, dev_use
-        )
+        self.fingerprint = corpus_fingerprint(labelled + begun + audit.references)
+        is_picked = picked_test(dialogues if Task.ACTS in tasks else [])
+        self.division = self._divide(labelled, is_picked, audit, dev_use)
         add_to_training(self.division, begun, self._group)
         if self._train_dialogues:
             limit_training(self.division, self._train_dialogues)
         if not self.corpus.public:
-            self.division.notes += _remarks(dialogues, len(labelled) + len(begun), tasks)
+            self.division.notes += _remarks(
+                dialogues if self._drafts else self.corpus.dialogues,
+                len(labelled) + len(begun),
+                tasks,
+            )
         self.partition: Partition = self.division.partitions[0]
         self._is_loaded = True
+
+    def _divide(
+        self,
+        labelled: list[Dialogue],
+        is_picked: Callable[[Dialogue], bool],
+        audit: Audit,
+        dev_use: DevUse,
+    ) -> Division:
+        fair, picked = ([d for d in labelled if is_picked(d) == kind] for kind in (False, True))
+        needed = self._folds or (2 if dev_use is DevUse.NEVER else 3)
+        if audit.references or (picked and len(fair) < needed):
+            division = divide_for_audit(fair, picked, audit.references, self._group, dev_use)
+            division.audit_rows = audit.rows
+            division.notes.append(
+                f"The test is the audit: {audit.rows:,} rows, which no model learns from."
+                if audit.references
+                else "There is no test score, since rows that were picked as doubtful are no fair "
+                "test. For one, check whole dialogues, or draw an audit with `predict --audit 200`."
+            )
+        else:
+            public, test_fold = self.corpus.public, self._test_fold
+            division = divide(fair, self._folds, self._group, public, test_fold, dev_use)
+            add_to_training(division, picked, self._group)
+            if picked:
+                division.notes.append(
+                    "Dialogues that are learned from but not tested on, as their checked rows may "
+                    f"be the doubtful ones: {len(picked):,}."
+                )
+        division.notes += filter(None, [audit.note])
+        return division
+
+    @property
+    def checked_segments(self) -> int:
+        """How many segments there are to learn from, beside an audit."""
+        dialogues = self.partition.train + self.partition.dev
+        return sum(1 for d in dialogues for _ in training_view(d, partial_turns=True).acts())
 
     def describe(self) -> str:
         """The corpus's title and sizes, and then a line for each note on how it was divided."""
         train, dev, test = map(len, vars(self.partition).values())
         of_dev = f", {dev} dev" if dev else ""
         sizes = f"{self.corpus.title}: {train} train{of_dev} and {test} test dialogues"
-        if (folds := len(self.division.scored)) > 1:
+        if self.division.audit_rows:
+            sizes = f"{self.corpus.title}: {train} train{of_dev} dialogues, and an audit"
+        elif (folds := len(self.division.scored)) > 1:
             sizes += f" in the first of {folds} folds"
         elif self._test_fold:
             sizes += f" in fold {self._test_fold}, which alone is tested"

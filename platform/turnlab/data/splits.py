@@ -48,6 +48,8 @@ class Division:
     """What the user should know about how their dialogues were used."""
     tuning: dict[str, Partition] = field(default_factory=dict)
     """What a study's trials use. None has a test dialogue of the first scored partition."""
+    audit_rows: int = 0
+    """The size of the audit, if that is the test."""
 
     @property
     def partitions(self) -> list[Partition]:
@@ -101,6 +103,40 @@ def divide(
     return division
 
 
+def divide_for_audit(
+    labelled: Sequence[Dialogue],
+    picked: Sequence[Dialogue],
+    audit: list[Dialogue],
+    group: str | None,
+    dev_use: DevUse,
+) -> Division:
+    """Test on the audit, whose dialogues may have other turns to learn from.
+
+    Without one there is no test, and a dev part stands in. Dev has `picked` dialogues only if the
+    others are too few.
+    """
+    fair, doubtful = ([d for d in part if d.split != "test"] for part in (labelled, picked))
+    everything, dev = fair + doubtful, list[Dialogue]()
+    if not everything:
+        raise UserError(
+            "only the audit's rows are checked, and no model learns from those. Check others too."
+        )
+    if dev_use is not DevUse.NEVER or not audit:
+        groups = _groups(everything, group)
+        candidates = list(_groups(fair, group))
+        candidates = candidates if len(candidates) > 1 else list(groups)
+        if len(candidates) < 2:
+            raise UserError("a dev part takes checked turns in two dialogues or groups, not in one")
+        dev = [d for key in candidates[: _tenth(candidates)] for d in groups[key]]
+    held_out = set(map(id, dev))
+    train = [dialogue for dialogue in everything if id(dialogue) not in held_out]
+    division = Division({None: Partition(train, dev, audit)})
+    if dev and dev_use is not DevUse.ALWAYS:
+        division.final = Partition(list(everything), [], audit)
+    division.tune_on_dev_alone()
+    return division
+
+
 def limit_training(division: Division, count: int) -> None:
     """Keep that many training dialogues. Those of a smaller count are among them."""
     for partition in division.by_fold.values():
@@ -113,9 +149,11 @@ def add_to_training(division: Division, dialogues: Sequence[Dialogue], group: st
     by_key = _groups([dialogue for dialogue in dialogues if dialogue.split != "test"], group)
     tested = division.partitions[0].test
     for name, partition in division.by_fold.items() if by_key else ():
-        also_held_out = tested if name in division.tuning else []
-        held_out = _groups(partition.dev + partition.test + also_held_out, group)
-        partition.train.extend(d for key in by_key if key not in held_out for d in by_key[key])
+        tests = partition.test + (tested if name in division.tuning else [])
+        held_out = _groups(partition.dev + ([] if division.audit_rows else tests), group)
+        known = set(map(id, partition.train))  # Partitions may share their list.
+        allowed = (d for key in by_key if key not in held_out for d in by_key[key])
+        partition.train.extend(d for d in allowed if id(d) not in known)
 
 
 def _divide(

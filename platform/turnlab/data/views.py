@@ -27,11 +27,11 @@ def with_draft_tasks(turn: Turn, drafts: Collection[Task]) -> Turn:
 def reopened(
     dialogue: Dialogue, tasks: Sequence[Task], labels_too: bool, keep_boundaries: bool
 ) -> Dialogue:
-    """Without these tasks' drafts, unless partly checked, and perhaps without their labels."""
+    """Without these tasks' drafts, unless partly checked or audited, and perhaps their labels."""
 
     def is_cleared(turn: Turn, task: Task) -> bool:
-        is_begun = task is Task.ACTS and turn.is_partly_checked
-        return labels_too or (turn.is_draft(task.field) and not is_begun)
+        is_kept = task is Task.ACTS and (turn.is_partly_checked or turn.is_audited)
+        return labels_too or (turn.is_draft(task.field) and not is_kept)
 
     def clear(turn: Turn) -> Turn:
         changes: dict[str, Any] = {task.field: None for task in tasks if is_cleared(turn, task)}
@@ -137,7 +137,11 @@ def _anonymous(dialogue: Dialogue, changes: Callable[[Turn], dict[str, Any]]) ->
     numbers = {name: str(number) for number, name in enumerate(names, start=1)}
     turns = [
         turn.replace(
-            speaker=numbers[turn.speaker], role=turn.evident_role, source_rows=None, **changes(turn)
+            speaker=numbers[turn.speaker],
+            role=turn.evident_role,
+            source_rows=None,
+            audit_record=None,
+            **changes(turn),
         )
         for turn in dialogue.turns
     ]

@@ -31,6 +31,7 @@ from turnlab.tracking.registry import check_name
 from turnlab.tracking.runs import Run, create_run
 from turnlab.tracking.store import Store
 from turnlab.tracking.user_code import importable, read_code
+from turnlab.tracking.version_files import TEST_TAG
 from turnlab.tracking.work_files import WorkFiles
 
 log = logging.getLogger(__name__)
@@ -95,6 +96,8 @@ class RunContext:
     def tags(self, plan: Plan) -> dict[str, str]:
         """The tags of all runs of a plan."""
         corpus = {"corpus": self.data.corpus.title, "corpus.fingerprint": self.data.fingerprint}
+        if self.data.division.audit_rows or not self.data.partition.test:
+            corpus[TEST_TAG] = "audit" if self.data.division.audit_rows else "none"
         return {
             "recipe": plan.recipe.name,
             "tasks": ", ".join(plan.tasks),

@@ -14,6 +14,7 @@ from lightning import Callback, LightningModule, Trainer, seed_everything
 from turnlab.addresses import without_passwords
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import EvalSet, Evaluation
+from turnlab.data.fair_tests import learned_spans
 from turnlab.data.profile import Profile
 from turnlab.data.views import training_view
 from turnlab.errors import UserError, interruption
@@ -33,6 +34,7 @@ from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import as_loss
 from turnlab.metrics.summary import JobResult
 from turnlab.model import Annotator, Calibrated, Learned, ModelSpec, SecondStage, needs_trainer
+from turnlab.tasks import Task
 from turnlab.tracking.logger import CurveLogger
 from turnlab.tracking.runs import Run
 from turnlab.tracking.stored_model import StoredModel, save_model
@@ -217,7 +219,9 @@ def _keep(
     data: DialogueDataModule,
     base: StoredModel | None,
 ) -> None:
-    train, test = data.partition.train, data.partition.test
+    train, dev = data.partition.train, data.partition.dev
+    # An audit's dialogues are no test as wholes: their other turns may be learned from.
+    test = [] if data.division.audit_rows else data.partition.test
     if model.fixed_acts:
         profile = Profile.for_any_input(model.fixed_acts)
     else:
@@ -235,6 +239,7 @@ def _keep(
                 *map(words_fingerprint, train),
                 *(base.manifest.training_dialogues if base else []),
             ],
-            dev_dialogues=list(map(words_fingerprint, data.partition.dev)),
+            dev_dialogues=list(map(words_fingerprint, dev)),
             test_dialogues=list(map(words_fingerprint, test)),
+            learned_in_part=learned_spans(train + dev) if model.tasks == (Task.ACTS,) else {},
         )

@@ -40,7 +40,10 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
         for v in plan.variants
     ]
     folds = list(data.division.scored)
-    parent.log_json("plan.json", {"variants": variants, "seeds": plan.recipe.seeds, "folds": folds})
+    planned = {"variants": variants, "seeds": plan.recipe.seeds, "folds": folds}
+    if rows := data.division.audit_rows:
+        planned["audit"] = {"rows": rows, "checked_segments": data.checked_segments}
+    parent.log_json("plan.json", planned)
     parent.set_tags(pooled_signatures(plan, data, folds))
     parent.log_text("recipe.yaml", plan.recipe.to_yaml())
     parent.log_params({"seeds": plan.recipe.seeds} | {f"data.{k}": v for k, v in plan.data.items()})

@@ -40,7 +40,8 @@ def results_table(
     title, seeds = f"{plan.recipe.name} on {data.corpus.title}", len(plan.recipe.seeds)
     count = f"{'at most ' * bool(failed)}{seeds} seeds"
     caption = f"Mean ± standard deviation over {count}" if seeds > 1 else "1 seed"
-    caption += f", {sum(len(part.test) for part in data.division.partitions):,} test dialogues"
+    tested, audited = sum(len(p.test) for p in data.division.partitions), data.division.audit_rows
+    caption += f", an audit of {audited:,} rows" if audited else f", {tested:,} test dialogues"
     caption += f" in {best.folds} folds." if best.folds > 1 else "."
     caption += f" Failed, and left out with their seeds: {'; '.join(failed)}." if failed else ""
     if len(contests := _separate_contests(plan, summaries)) > 1:
@@ -52,7 +53,11 @@ def results_table(
         # Acts that a baseline never gives hardly show in the error rates.
         names = [name for name in names if name not in ("daer", "seger")] + [*by_act.SCORES]
     fair = chosen_in_each_fold(summaries, best.select)
-    words = _test_in_words(fair)
+    words = ["On dialogues that had no part in training:", *_test_in_words(fair)]
+    if audited:
+        words[0] = "On the audit, whose rows had no part in training:"
+    elif not tested:
+        words = ["No test score: the dev rows were picked, so they are likely harder than most."]
     wanted = [f"dev/{summary.select}" for summary in summaries]
     wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
     metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
@@ -120,7 +125,8 @@ def _separate_contests(plan: Plan, summaries: list[Summary]) -> list[list[Summar
 
 def _table_of_contests(title: str, caption: str, contests: list[list[Summary]]) -> ResultsTable:
     """Each variant with its own score alone, as a column for each would be mostly empty."""
-    parts, rows, words = ("dev", "test", "test_asr"), [], []
+    parts, rows = ("dev", "test", "test_asr"), []
+    words = ["On dialogues that had no part in training:"]
     for rivals in contests:
         best = winner(rivals, rivals[0].select)
         words += [f"{best.name}:", *(f"  {line}" for line in _test_in_words(best))]

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 
@@ -71,6 +72,11 @@ class Recoding:
     def _turns(self, turn: Turn) -> Iterator[Turn]:
         if turn.source_rows:
             turn = turn.replace(source_rows=list(map(self._with_coders, turn.source_rows)))
+        if turn.audit_record and self._exact:
+            said = Counter[str]()
+            for act, count in turn.audit_record.said.items():
+                said[self.new_name(act) or act] += count
+            turn = turn.replace(audit_record=turn.audit_record.replace(said=dict(said)))
         if not turn.segments or turn.segments[0].act is None:
             yield turn
             return

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.acts import Recoding
-from turnlab.formats.coders import first_difference, merge_copies
+from turnlab.formats.coders import coder_names, first_difference, merge_copies
 from turnlab.formats.inputs import find_sources, read_source
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.roles import Roles
@@ -191,7 +191,7 @@ class Batch:
         )
 
     def _merged(self, copies: list[_Stored]) -> Dialogue:
-        coders = _coder_names([copy.file.source.path for copy in copies])
+        coders = coder_names([copy.file.source.path for copy in copies])
         dialogues = (self._load(copy.offset) for copy in copies)
         with at(copies[0].place):
             by_coder = dict(zip(coders, dialogues, strict=True))
@@ -267,14 +267,6 @@ def read_dialogues(paths: Sequence[Path], options: ReadOptions | None = None) ->
 
 def _stem(source: Source) -> Path:
     return source.path.resolve().with_suffix("")
-
-
-def _coder_names(paths: list[Path]) -> list[str]:
-    """The files' names or else their folders', whichever tell the coders apart."""
-    stems = [path.stem for path in paths]
-    folders = [path.resolve().parent.name for path in paths]
-    distinct = (names for names in (folders, stems) if len(set(names)) == len(paths))
-    return next(distinct, list(map(str, paths)))
 
 
 def _used_twice(key: _Key, place: str, first: str, source: Source) -> UserError:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import zip_longest
+from pathlib import Path
 
 from turnlab.dialogue import Dialogue
 from turnlab.formats.acts import Recoding
@@ -21,6 +22,14 @@ def majority(acts: Iterable[str], recoding: Recoding | None = None) -> str | Non
     if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
         return None
     return next(act for vote, act in by_vote if vote == ranked[0][0])
+
+
+def coder_names(paths: list[Path]) -> list[str]:
+    """The files' folders or else their names, whichever tell the coders apart."""
+    stems = [path.stem for path in paths]
+    folders = [path.resolve().parent.name for path in paths]
+    kinds = (folders, stems) if len(paths) > 1 else (stems,)
+    return next((names for names in kinds if len(set(names)) == len(paths)), list(map(str, paths)))
 
 
 def first_difference(one: Dialogue, other: Dialogue) -> int | None:

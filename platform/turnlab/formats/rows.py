@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from turnlab.dialogue import Hypothesis, Segment, SourceRow, Turn
+from turnlab.dialogue import AuditRecord, Hypothesis, Segment, SourceRow, Turn
 
 NO_SPEAKER = "unknown"
 _SENTENCE_END = re.compile(r"""[.?!。？！؟।]["'”’)]*\Z""")
@@ -37,6 +37,7 @@ class Row:
     """Each coder's act, where there are several."""
     asr: list[Hypothesis] = field(default_factory=list)
     """A recogniser's alternatives for it, best first."""
+    audit_record: AuditRecord | None = None
 
 
 def build_turns(rows: Iterable[Row], given_segments: bool = False) -> list[Turn]:
@@ -146,6 +147,7 @@ def _join(speaker: str, rows: list[Row], given_segments: bool) -> Turn:
         segments=segments,
         asr=_joined_hypotheses(rows),
         draft=is_draft,
+        audit_record=next((row.audit_record for row in rows if row.audit_record), None),
         start_time=min((r.start_time for r in rows if r.start_time is not None), default=None),
         end_time=max((r.end_time for r in rows if r.end_time is not None), default=None),
         source_rows=_source_rows(rows, spans, segments is not None),

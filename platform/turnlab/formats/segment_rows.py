@@ -65,6 +65,7 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
             end_time=spanned[-1].end_time,
             columns=fields | joined_columns([row.columns for row in spanned]),
             coders=spanned[0].coders if len(spanned) == 1 else {},
+            audit_record=turn.audit_record,
             spacing=None if spacing == (" " if reached else "", "") else spacing,
         )
         reached = end

@@ -1,6 +1,7 @@
 """Scores a candidate against the champion, on dialogues that neither was trained on."""
 
 import json
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.corpora import load_corpus
 from turnlab.data.evaluation import EvalSet
+from turnlab.data.fair_tests import fair_references, unlearned
 from turnlab.data.levels import cut_levels
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
-from turnlab.fingerprints import words_fingerprint
 from turnlab.formats import ReadOptions
 from turnlab.metrics.scorer import Scorer, as_loss, task_of
 from turnlab.metrics.significance import Bootstrap, Estimate
@@ -24,8 +25,10 @@ from turnlab.tracking.registry import run_of
 from turnlab.tracking.runs import read_config
 from turnlab.tracking.store import Store
 from turnlab.tracking.stored_model import StoredModel
-from turnlab.tracking.version_files import version_tags
+from turnlab.tracking.version_files import TEST_TAG, version_tags
 from turnlab.weights import choose_device
+
+log = logging.getLogger(__name__)
 
 LEAST_DIALOGUES = 5
 _USUAL_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cver", Task.RESPONSE: "bleu"}
@@ -97,7 +100,7 @@ def hold_contest(
     on: ContestCorpus | None,
     trust_code: bool,
 ) -> Contest:
-    """Score both on the input that the champion is used on: `on`, or else dev dialogues."""
+    """Score both on the input that the champion is used on: an audit, `on`, or dev dialogues."""
     with temporary_folder() as scratch:
         new, old = (_fetch(store, v, scratch, trust_code) for v in (candidate, champion))
         if not set(old.model.manifest.tasks) <= set(new.model.manifest.tasks):
@@ -122,15 +125,21 @@ def hold_contest(
             (s for s in selected if s in scores), _USUAL_SCORES[old.model.manifest.tasks[0]]
         )
 
-        task, seen = (
-            task_of(score),
-            {*new.model.manifest.training_dialogues, *old.model.manifest.training_dialogues},
-        )
-        if on:  # No champion is chosen on test.
-            seen.update(new.model.manifest.test_dialogues, old.model.manifest.test_dialogues)
-        offered = _read(on, new, old) if on else _dev_dialogues(store, new, old, task)
-        labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
-        unseen = [d for d in labelled if d.split != "test" and words_fingerprint(d) not in seen]
+        task, notes = task_of(score), list[str]()
+        offered = _read(on, new, old) if on else _stored_dialogues(store, new, old, task)
+        is_audit = False
+        if task is Task.ACTS:
+            offered, is_audit = fair_references(offered, notes)
+        for note in notes:
+            log.info("%s", note)
+        unseen = labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
+        for manifest in (new.model.manifest, old.model.manifest):
+            seen = set(manifest.training_dialogues)
+            if is_audit:
+                unseen = list(unlearned(unseen, seen, manifest.learned_in_part))
+            else:
+                seen.update(manifest.test_dialogues if on else [])  # No champion is chosen on test.
+                unseen = [d for d in unlearned(unseen, seen, {}) if d.split != "test"]
         if not unseen:
             raise UserError(
                 f"no dialogue is left to compare on: {len(labelled)} have {task}, and each is a "
@@ -168,14 +177,28 @@ def _read(on: ContestCorpus, new: _Contestant, old: _Contestant) -> list[Dialogu
     return [cut_levels(dialogue, levels) for dialogue in dialogues] if levels else dialogues
 
 
-def _dev_dialogues(store: Store, new: _Contestant, old: _Contestant, task: Task) -> list[Dialogue]:
-    """The candidate's, unless it had the champion's corpus in another form, such as lower case."""
+def _stored_dialogues(
+    store: Store, new: _Contestant, old: _Contestant, task: Task
+) -> list[Dialogue]:
+    """The audit that the candidate was tested on, or else dev dialogues.
+
+    Those are the candidate's, unless it had the champion's corpus in another form, such as lower
+    case.
+    """
+    if new.tags.get(TEST_TAG) == "none":
+        raise UserError(
+            f"{new.model.source} had only picked rows, which are no fair test. Check an audit "
+            "(`predict --audit 200`), and name its file with --on."
+        )
     same_corpus, same_form = (new.data.get(k) == old.data.get(k) for k in ("corpus", "options"))
     tags = old.tags if same_corpus and not same_form else new.tags
-    signature = tags.get(f"signature.dev.{task}")
+    part = "dev"
+    if new.tags.get(TEST_TAG) == "audit":
+        tags, part = new.tags, "test"
+    signature = tags.get(f"signature.{part}.{task}")
     found = read_references(store, tags["experiment_id"], signature) if signature else None
     if found is None:
         raise UserError(
-            "the store doesn't hold the candidate's dev dialogues. Name a labelled file with --on."
+            "the store doesn't hold the candidate's dialogues. Name a labelled file with --on."
         )
     return found

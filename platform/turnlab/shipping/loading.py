@@ -10,6 +10,7 @@ import torch
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import EvalSet, Evaluation
+from turnlab.data.fair_tests import Spans, fair_references, learned_spans, unlearned
 from turnlab.data.given import GivenDialogue, as_dialogues
 from turnlab.data.prediction import predict
 from turnlab.data.profile import Profile
@@ -36,15 +37,22 @@ class Model:
     """An annotator that is ready for use, as `turnlab.load` returns it."""
 
     def __init__(
-        self, annotator: Annotator, profile: Profile | None = None, seen: Collection[str] = ()
+        self,
+        annotator: Annotator,
+        profile: Profile | None = None,
+        seen: Collection[str] = (),
+        seen_in_part: Spans | None = None,
     ) -> None:
         """`profile` describes its training data, and `seen` has its train and dev fingerprints."""
         self.annotator, self.profile, self.seen = annotator, profile, seen
+        self._seen_in_part = seen_in_part or {}
         # After a plain Trainer's fit, its DataModule knows what the model saw.
         data = getattr(getattr(annotator, "_trainer", None), "datamodule", None)
         if isinstance(data, DialogueDataModule):
             learned = set(map(words_fingerprint, data.partition.train + data.partition.dev))
-            self.seen = learned - set(map(words_fingerprint, data.partition.test))
+            test = [] if data.division.audit_rows else data.partition.test
+            self.seen = learned - set(map(words_fingerprint, test))
+            self._seen_in_part = learned_spans(data.partition.train + data.partition.dev)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -73,18 +81,24 @@ class Model:
     def evaluate(
         self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
     ) -> dict[str, float]:
-        """Score it on the test split, or else on all labelled dialogues that it hasn't seen."""
+        """Score it on an audit or the test split, or else on all labels that it hasn't seen."""
         return self.evaluation(dialogues, asr, given_segments).scores
 
     def evaluation(
         self, dialogues: Iterable[Dialogue], asr: bool = False, given_segments: bool = False
     ) -> Evaluation:
         """As `evaluate`, with the answers and the counts behind the scores."""
+        notes, is_audit = list[str](), False
+        if self.tasks == (Task.ACTS,):
+            dialogues, is_audit = fair_references(list(dialogues), notes)
+        for note in notes:
+            log.info("%s", note)
         labelled = [d for d in dialogues if any(task.is_labelled(d) for task in self.tasks)]
         if not labelled:
             raise UserError(f"the corpus has no {' or '.join(self.tasks)} to score the model on")
-        test = [dialogue for dialogue in labelled if dialogue.split == "test"]
-        if not (unseen := [d for d in test or labelled if words_fingerprint(d) not in self.seen]):
+        test = [dialogue for dialogue in labelled if dialogue.split == "test" and not is_audit]
+        in_part = self._seen_in_part if is_audit else {}
+        if not (unseen := list(unlearned(test or labelled, self.seen, in_part))):
             raise UserError(
                 "the model has learned from all of these dialogues, as train or dev. Name others, "
                 "or go by the test scores of its run."
@@ -133,7 +147,7 @@ def _open_one(address: str, store: Store, trust_code: bool, device: torch.device
         manifest = stored.manifest
         # A benchmark's test split may hold copies of its training dialogues, yet counts whole.
         seen = {*manifest.training_dialogues, *manifest.dev_dialogues} - {*manifest.test_dialogues}
-        return Model(stored.load(device), stored.profile, seen)
+        return Model(stored.load(device), stored.profile, seen, manifest.learned_in_part)
 
 
 def _untrained(class_path: str) -> Annotator:

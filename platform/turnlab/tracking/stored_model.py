@@ -48,6 +48,8 @@ class Manifest(BaseModel):
     """Hashes of their words, by which later commands avoid scoring on them."""
     dev_dialogues: list[str] = []
     test_dialogues: list[str]
+    learned_in_part: dict[str, list[tuple[int, int]]] = {}
+    """Of the training and dev dialogues that were only partly checked: where those turns lie."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ def save_model(
     training_dialogues: Sequence[str] = (),
     dev_dialogues: Sequence[str] = (),
     test_dialogues: Sequence[str] = (),
+    learned_in_part: dict[str, list[tuple[int, int]]] | None = None,
 ) -> StoredModel:
     """Write a model's folder. The dialogues are given as `words_fingerprint`s."""
     files = {_TABLES: json.dumps(learned.tables).encode()}
@@ -157,6 +160,7 @@ def save_model(
         training_dialogues=sorted(set(training_dialogues)),
         dev_dialogues=sorted(set(dev_dialogues)),
         test_dialogues=sorted(set(test_dialogues)),
+        learned_in_part=learned_in_part or {},
     )
     _write_manifest(manifest, folder)
     return StoredModel(folder)

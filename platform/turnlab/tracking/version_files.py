@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import LoggedModel, Run
 
-_TAGS = ("recipe", "tasks", "corpus", "code.", "signature.", "training_text")
+TEST_TAG = "tested_on"
+"""`audit`, or `none` for a run that had only picked rows. Other runs lack it."""
+_TAGS = ("recipe", "tasks", "corpus", "code.", "signature.", "training_text", TEST_TAG)
 _PARAMETERS = ("select", "data.levels", "data.given_segments")
 
 

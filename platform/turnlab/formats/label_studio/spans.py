@@ -45,6 +45,7 @@ def labelled_turns(turn: Turn, spans: list[Span], is_draft: bool) -> list[Turn]:
             draft=is_draft and piece.act is not None,
             start_time=turn.start_time,
             end_time=turn.end_time,
+            audit_record=turn.audit_record,
             spacing=(text[last.end : piece.start], "") if last and last.act and piece.act else None,
         )
         for last, piece in zip([None, *pieces], pieces, strict=False)

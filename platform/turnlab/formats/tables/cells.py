@@ -4,10 +4,19 @@ import math
 import re
 from collections.abc import Mapping
 
+from pydantic import ValidationError
+
+from turnlab.dialogue import AuditRecord
 from turnlab.errors import UserError
 from turnlab.formats.acts import is_missing
 from turnlab.formats.rows import NO_SPEAKER, Row, fold
-from turnlab.formats.tables.header import CODER_PREFIX, Record, is_standard
+from turnlab.formats.tables.header import (
+    AUDIT_COLUMNS,
+    CODER_PREFIX,
+    Record,
+    field_name,
+    is_standard,
+)
 from turnlab.formats.times import seconds
 
 _TIMES = ("start_time", "end_time")
@@ -38,7 +47,7 @@ def to_row(record: Record) -> Row:
         for name, time in zip(_TIMES, (start, end), strict=True)
         if cells.get(name, "") != _figure(time)
     }
-    confidence = number(cells.get("confidence", ""))
+    confidence, audit = number(cells.get("confidence", "")), audit_columns(record)
     return Row(
         speaker=cells.get("speaker") or cells.get("role") or NO_SPEAKER,
         text=cells["text"],
@@ -50,7 +59,9 @@ def to_row(record: Record) -> Row:
         next_acts=_read_next_acts(cells.get("next_acts", "")) if act else None,
         start_time=start,
         end_time=end,
-        columns={name: cell for name, cell in record.others.items() if name not in coded} | typed,
+        columns={n: c for n, c in record.others.items() if n not in coded and n not in audit}
+        | typed,
+        audit_record=_read_audit_record(record, audit),
         coders={
             name.removeprefix(CODER_PREFIX): act.strip()
             for name, act in coded.items()
@@ -76,12 +87,29 @@ def to_cells(row: Row, act_names: Mapping[str, str]) -> dict[str, str]:
         "end_time": _figure(row.end_time),
         "spacing": row.spacing and "_".join(map(_visible, row.spacing)),
     }
+    if audit := row.audit_record:
+        standard |= {
+            "audit": "yes" if audit.order else "",
+            "audit_order": _figure(audit.order),
+            "audit_record": audit.model_dump_json(exclude_defaults=True),
+        }
     coded = {f"{CODER_PREFIX}{coder}": act for coder, act in row.coders.items()}
     others = {
-        f"input {name}" if is_standard(name) and name not in _TIMES else name: value
+        f"input {name}"
+        if (is_standard(name) and name not in _TIMES)
+        or (audit and field_name(name) in AUDIT_COLUMNS)
+        else name: value
         for name, value in row.columns.items()
     }
     return {name: value for name, value in standard.items() if value} | coded | others
+
+
+def audit_columns(record: Record) -> dict[str, str]:
+    """The record's columns that belong to an audit: what each is, by its name in the file."""
+    found = {name: field_name(name) for name in record.others if name[:5].lower() == "audit"}
+    if "audit_record" not in found.values():
+        return {}
+    return {name: kind for name, kind in found.items() if kind in AUDIT_COLUMNS}
 
 
 def number(text: str) -> float | None:
@@ -96,6 +124,19 @@ def number(text: str) -> float | None:
 def text_length(text: str) -> int:
     """The length of a text without its spaces, which cutting loses."""
     return sum(map(len, text.split()))
+
+
+def _read_audit_record(record: Record, columns: Mapping[str, str]) -> AuditRecord | None:
+    cells = (record.others[name] for name, kind in columns.items() if kind == "audit_record")
+    if not (cell := next(cells, "").strip()):
+        return None
+    try:
+        return AuditRecord.model_validate_json(cell)
+    except ValidationError:
+        raise UserError(
+            f"{record.place}: 'audit_record' was changed. Copy it back from another row of the "
+            "turn, or from the file as it was written."
+        ) from None
 
 
 def _read_next_acts(cell: str) -> dict[str, float] | None:

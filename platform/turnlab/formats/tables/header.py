@@ -51,6 +51,8 @@ DRAFT_COLUMNS = (
     "text_length",
 )
 """They mean what turnlab means by them only in a sheet that it wrote."""
+AUDIT_COLUMNS = ("audit", "audit_order", "audit_record")
+"""Only the last is read. The others show it to a person, and without it they are the user's."""
 _FILLERS = ("na", "none", "null", "-")
 
 

@@ -15,14 +15,15 @@ from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
-from turnlab.formats.tables.cells import text_length, to_cells, to_row
+from turnlab.formats.tables.cells import audit_columns, text_length, to_cells, to_row
 from turnlab.formats.tables.coder_rows import coder_column, merge_coders
 from turnlab.formats.tables.header import CODER_PREFIX, Record, field_name, is_standard, key
 from turnlab.formats.tables.order import by_dialogue
 
 _ORDER = ("dialogue", "split", "turn", "position", "speaker", "role", "text", "act", "act_name",
-          "confidence", "checked", "next_acts", "start_time", "end_time")  # fmt: skip
-_LAST = ("text_length", "spacing")
+          "confidence", "checked", "audit", "audit_order", "next_acts", "start_time",
+          "end_time")  # fmt: skip
+_LAST = ("text_length", "spacing", "audit_record")
 _ALWAYS = ("dialogue", "turn", "position", "speaker", "role", "text", "act", "confidence")
 _LIKE_AN_ID = re.compile(
     r"id\b|call|conv|dialog|session|file|chat|ticket|meeting|inter(view|action)|recording|audio"
@@ -237,6 +238,7 @@ def _constant_columns(records: list[Record]) -> dict[str, str]:
         for name, value in records[0].others.items()
         if value.strip()
         and not name.startswith(CODER_PREFIX)
+        and name not in audit_columns(records[0])
         and not (is_standard(name) or field_name(name) in Dialogue.model_fields)
         and all(record.others.get(name) in (value, "") for record in records)
     }

@@ -25,7 +25,7 @@ from turnlab.formats.tables.sheet import sheet_rows
 from turnlab.formats.xml_text import escape
 
 _LONGEST_CELL = 32_767
-_FIGURES = ("turn", "position", "confidence", "text_length")
+_FIGURES = ("turn", "position", "confidence", "text_length", "audit_order")
 _WIDTHS = {"text": 70, "act": 18, "act_name": 26, "next_acts": 36}
 _TEXT_FORMAT = "@"
 """Excel then leaves what is typed into the cell alone, be it 007 or =."""
@@ -112,7 +112,7 @@ def _fill(sheet: Any, header: list[str], rows: Iterable[list[str]], acts: int) -
 
 
 def _cell(sheet: Any, name: str, text: str) -> Any:
-    if name in _FIGURES:
+    if name in _FIGURES and (not text or text.replace(".", "", 1).lstrip("-").isdecimal()):
         return float(text) if text else None
     cell = _text_cell(sheet, text)
     if name == "text":

@@ -1,0 +1,222 @@
+"""Simulated audits: how often `count`'s intervals hold the truth, and how wide they are.
+
+python benchmarks/audits.py --annomi FOLDER [--audits 1000] [--rows 300]
+
+AnnoMI's folder is that of few_labels.py. The good model is `auto`, trained on 10 dialogues that
+aren't counted. The bad one has its drafts, with the acts of each role shuffled among the segments
+and the role's rarest act given to a third of them.
+"""
+
+import argparse
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.stats import binomtest
+
+import turnlab
+from few_labels import STORE, annomi_sessions, train
+from measuring import report
+from turnlab.analysis.audit import allocate, with_audit
+from turnlab.analysis.counting import count
+from turnlab.analysis.estimation import Turns, difference, estimate
+from turnlab.analysis.tally import Tally
+from turnlab.data.views import without_answers
+from turnlab.dialogue import Dialogue, Turn
+from turnlab.formats import read_dialogues
+from turnlab.progress import reporting_to
+
+Dialogues = Sequence[Dialogue]
+
+
+def spoilt(drafts: Dialogues) -> list[Dialogue]:
+    shuffler, acts = random.Random(0), defaultdict[str | None, list[str | None]](list)
+    for turn in (turn for dialogue in drafts for turn in dialogue.turns):
+        acts[turn.evident_role] += [segment.act for segment in turn.segments or []]
+    for of_role in acts.values():
+        of_role[::3] = [Counter(of_role).most_common()[-1][0]] * len(of_role[::3])
+        shuffler.shuffle(of_role)
+
+    def spoil(turn: Turn) -> Turn:
+        return turn.replace(
+            segments=[s.replace(act=acts[turn.evident_role].pop()) for s in turn.segments or []]
+        )
+
+    return [dialogue.replace(turns=list(map(spoil, dialogue.turns))) for dialogue in drafts]
+
+
+def checked(drafts: Dialogues, truth: Dialogues, which: Callable[[Turn], bool]) -> list[Dialogue]:
+    """As a coder who knows the truth leaves them."""
+
+    def check(draft: Turn, true: Turn) -> Turn:
+        segments = [s.replace(confidence=0.5) for s in true.segments or []]
+        return draft.replace(segments=segments, draft=False) if which(draft) else draft
+
+    return [
+        draft.replace(turns=list(map(check, draft.turns, true.turns)))
+        for draft, true in zip(drafts, truth, strict=False)
+    ]
+
+
+def census(drafts: Dialogues, truth: Dialogues) -> list[Turns]:
+    """Each role's turns, with both the frozen drafts and the truth of all."""
+    tally = Tally(checked(list(with_audit(drafts, 1)), truth, lambda turn: True), None, False)
+    roles = []
+    for number in tally.cells.values():
+        rows = np.flatnonzero((tally.entries["cell"] == number) & (tally.entries["stratum"] >= 0))
+        true, said = tally.checked[rows], tally.drafted[rows]
+        acts, nothing = np.flatnonzero(true.sum(0) + said.sum(0)), np.zeros(len(rows))
+        dialogues = tally.entries["dialogue"][rows]
+        roles.append(Turns(dialogues, true[:, acts], said[:, acts], nothing > 0, nothing))
+    return roles
+
+
+def sampled(strata: Sequence[Turns], rows: int, generator: np.random.Generator) -> Iterator[Turns]:
+    totals = [len(turns.dialogues) for turns in strata]
+    sizes = allocate(totals, [int(turns.drafted.sum()) for turns in strata], rows)
+    for turns, total, size in zip(strata, totals, sizes, strict=True):
+        chances = np.zeros(total)
+        chances[generator.choice(total, size, replace=False)] = size / total
+        yield replace(turns, chances=chances)
+
+
+def half(turns: Turns, dialogues: np.ndarray) -> Turns:
+    rows = np.flatnonzero(np.isin(turns.dialogues, dialogues))
+    return Turns(*(field[rows] for field in vars(turns).values()))
+
+
+def simulate(title: str, roles: list[Turns], audits: int, rows: int, is_good: bool) -> None:
+    """Redraws on the tallied turns, with the product's allocation and estimator."""
+    generator = np.random.default_rng(0)
+    truth = np.concatenate([turns.checked.sum(0) / turns.checked.sum() for turns in roles])
+    held, widths, alone, as_independent, called = [], [], [], [], []
+    for audit in range(audits):
+        drawn = list(sampled(roles, rows, generator))
+        low, high = np.concatenate([estimate(turns).these for turns in drawn], axis=1)
+        held.append((low <= truth + 1e-12) & (truth <= high + 1e-12))
+        widths.append(np.mean(high - low))
+        blind = [estimate(replace(turns, drafted=turns.drafted * 0)).these for turns in drawn]
+        alone.append(np.mean(np.diff(np.concatenate(blind, axis=1), axis=0)))
+        for counts in (t.checked[t.chances > 0].sum(0).astype(int) for t in drawn if audit < 50):
+            limits = (binomtest(n, counts.sum()).proportion_ci(method="wilson") for n in counts)
+            as_independent += [high - low for low, high in limits]
+
+        everyone = generator.permutation(np.unique(roles[0].dialogues))
+        halves = [half(turns, side) for turns in roles for side in np.array_split(everyone, 2)]
+        found = list(map(estimate, sampled(halves, rows, generator)))
+        for gap in filter(None, map(difference, found[::2], found[1::2], cycle([True]))):
+            called += list((gap.low > 0) | (gap.high < 0))
+
+    by_act = 100 * np.mean(held, axis=0)
+    figure = f"{by_act.mean():.1f}% on average, {by_act.min():.1f}% for the worst act"
+    report(f"{title}: held", figure, "94 and 91", by_act.mean() >= 94 and by_act.min() >= 91)
+    ratio = float(np.mean(widths) / np.mean(alone))
+    figure = (
+        f"{100 * np.mean(widths):.2f} points against {100 * np.mean(alone):.2f} from the audit "
+        f"alone, which would need about {rows / ratio**2 - rows:.0f} more rows; Wilson's, with the "
+        f"rows as independent, {100 * np.mean(as_independent):.2f}"
+    )
+    report(f"{title}: width", figure, "narrower" if is_good else "no wider", ratio <= 1)
+    rate = 100 * np.mean(called)
+    report(f"{title}: random halves called different", f"{rate:.1f}%", "7 at most", bool(rate <= 7))
+
+
+def follow_users(
+    title: str, good: Dialogues, bad: Dialogues, truth: Dialogues, audits: int, rows: int
+) -> None:
+    """The whole path from the draw to `count`, with what users do between."""
+
+    def is_doubtful(turn: Turn) -> bool:
+        return any((segment.confidence or 0) < 0.5 for segment in turn.segments or [])
+
+    def audited(drafts: Dialogues, seed: int, size: int = rows) -> list[Dialogue]:
+        return list(with_audit(drafts, size, seed=seed))
+
+    def redrafted(seed: int) -> list[Dialogue]:
+        return [
+            old.replace(
+                turns=[
+                    new.replace(audit_record=turn.audit_record)
+                    for turn, new in zip(old.turns, better.turns, strict=True)
+                ]
+            )
+            for old, better in zip(audited(bad, seed), good, strict=True)
+        ]
+
+    corrected, first = checked(good, truth, is_doubtful), len(good) // 2
+    cases: dict[str, Callable[[int], list[Dialogue]]] = {
+        "doubtful rows corrected before the draw": lambda seed: audited(corrected, seed),
+        "doubtful rows corrected after it": lambda s: checked(audited(good, s), truth, is_doubtful),
+        "redrafted by a better model": redrafted,
+        "files added, and the audit enlarged": lambda seed: audited(
+            [*audited(good[:first], seed, rows // 3), *corrected[first:]], seed
+        ),
+    }
+    true = {(share.role, share.act): share.share for share in count(truth).shares}
+    for name, case in cases.items():
+        errors, held = defaultdict(list), []
+        for seed in range(audits):
+            for share in count(checked(case(seed), truth, lambda turn: turn.is_audited)).shares:
+                target = true.get((share.role, share.act), 0)
+                errors[share.role, share.act].append(share.share - target)
+                held.append(share.low - 1e-9 <= target <= share.high + 1e-9)
+        worst = max(errors.values(), key=lambda of_act: abs(np.mean(of_act)))
+        print(
+            f"{title}, {name}: held {np.mean(held):.1%} in {audits} audits; the largest mean error "
+            f"is {np.mean(worst):+.2f} points, with a standard error of "
+            f"{np.std(worst) / audits**0.5:.2f}",
+            flush=True,
+        )
+
+
+def growth(drafts: Dialogues, truth: Dialogues) -> None:
+    """Reading a CSV file and counting it, as the command does."""
+    seconds, rows = [], sum(len(list(dialogue.acts())) for dialogue in drafts) / len(drafts)
+    for size in (100_000, 1_000_000):
+        copies = islice(cycle(zip(drafts, truth, strict=True)), round(size / rows))
+        pairs = [(draft.replace(id=str(n)), true) for n, (draft, true) in enumerate(copies)]
+        done = (
+            checked([draft], [true], lambda turn: turn.is_audited)[0]
+            for draft, (_, true) in zip(with_audit((d for d, _ in pairs), 300), pairs, strict=True)
+        )
+        turnlab.write(done, path := Path(STORE.name, "many.csv"), overwrite=True)
+        started = time.process_time()
+        count(read_dialogues([path]))
+        seconds.append(time.process_time() - started)
+    figure = f"{seconds[1] / seconds[0]:.1f} times, {seconds[1]:.0f} seconds"
+    report("A million rows against 100,000", figure, "12 times", seconds[1] <= 12 * seconds[0])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--annomi", type=Path, required=True)
+    parser.add_argument("--audits", type=int, default=1000)
+    parser.add_argument("--whole-audits", type=int, default=40, help="for each thing users do")
+    parser.add_argument("--rows", type=int, default=300)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    maptask = list({dialogue.id: dialogue for dialogue in turnlab.read("maptask")}.values())
+    random.Random(0).shuffle(maptask)
+    labelled, test, others = annomi_sessions(arguments.annomi)
+    corpora = {
+        "AnnoMI": (labelled, test + others, True),
+        "maptask": (maptask[:10], maptask[10:], False),
+    }
+    with STORE, reporting_to(lambda progress: None):
+        for name, (labelled, truth, given) in corpora.items():
+            model = train("auto", labelled, truth)
+            good = model.predict(without_answers(dialogue, given) for dialogue in truth)
+            bad, sizes = spoilt(good), (arguments.audits, arguments.rows)
+            simulate(f"{name}, good model", census(good, truth), *sizes, is_good=True)
+            simulate(f"{name}, bad model", census(bad, truth), *sizes, is_good=False)
+            # Thirty dialogues, as each of these audits reads and writes them all.
+            follow_users(
+                name, good[:30], bad[:30], truth[:30], arguments.whole_audits, arguments.rows
+            )
+        growth(good, truth)

@@ -1,0 +1,1 @@
+"""From labels and drafts to findings: audits, counts and agreement (docs/counting.md)."""

@@ -1,0 +1,147 @@
+"""Lays several coders' acts side by side, where their rows may be cut differently."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from rapidfuzz.distance import Prefix
+
+from turnlab.corpora import stream_dialogues
+from turnlab.dialogue import Dialogue
+from turnlab.errors import UserError
+from turnlab.fingerprints import words_fingerprint
+from turnlab.formats import ReadOptions
+from turnlab.formats.coders import coder_names
+from turnlab.formats.rows import Row
+from turnlab.formats.segment_rows import segment_rows
+
+
+class Piece(NamedTuple):
+    """Words that no coder has cut, which is a row where all cut alike."""
+
+    row: Row
+    """The first file's, with only these words, and with each coder's act in `coders`."""
+    role: str | None
+    cuts: dict[str, bool]
+    """Whether each coder has a cut after it. Empty at the end of a turn."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A dialogue as the first file has it, and its pieces."""
+
+    dialogue: Dialogue
+    pieces: list[Piece]
+
+
+def read_coders(sources: Sequence[str], reading: ReadOptions) -> dict[str, list[Dialogue]]:
+    """Each source's dialogues under a coder's name, with the acts spelt as in the first."""
+    paths = list(map(Path, sources))
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UserError("a file is named twice, and would agree with itself")
+    files: dict[str, list[Dialogue]] = {}
+    for name, source in zip(coder_names(paths), sources, strict=True):
+        known = {act for dialogues in files.values() for d in dialogues for act in d.acts()}
+        files[name] = list(stream_dialogues([source], replace(reading, known_acts=known)))
+    return files
+
+
+def align(files: Mapping[str, Sequence[Dialogue]], notes: list[str]) -> list[Coded]:
+    """The dialogues that several have coded. A file's name stands for a coder that it doesn't name.
+
+    Copies are found by their ids, or else by their words.
+    """
+    copies: list[dict[str, Dialogue]] = []
+    by_key: dict[object, dict[str, Dialogue]] = {}
+    for name, dialogues in files.items():
+        uses = Counter[str]()
+        for dialogue in dialogues:
+            uses[words := words_fingerprint(dialogue)] += 1
+            keys = (dialogue.split, dialogue.id, words), (words, uses[words]), (dialogue.id, "id")
+            # A file of single utterances numbers its rows, so there an id says nothing.
+            keys_to_try = keys if len(dialogue.turns) > 1 else keys[:2]
+            known = (by_key[key] for key in keys_to_try if key in by_key)
+            if (found := next((copy for copy in known if name not in copy), None)) is None:
+                copies.append(found := {})
+            found[name] = dialogue
+            by_key |= {key: by_key.get(key, found) for key in keys}
+    if len(files) > 1 and (lone := [copy for copy in copies if len(copy) == 1]):
+        if len(lone) == len(copies):
+            firsts = {name: dialogues[0] for name, dialogues in files.items() if dialogues}
+            _pieces(firsts)  # It names the first difference.
+        [(name, example)] = lone[0].items()
+        notes.append(
+            f"Dialogues that only one file has, by id or by text: {len(lone):,}, "
+            f"such as '{example.id}' of {name}."
+        )
+    coded = (Coded(next(iter(copy.values())), _pieces(copy)) for copy in copies)
+    return [c for c in coded if any(len(piece.row.coders) > 1 for piece in c.pieces)]
+
+
+def _letters(text: str) -> str:
+    """What copies must share. A row without any, such as `?`, is no piece."""
+    return "".join(character.lower()[0] for character in text if character.isalnum())
+
+
+class _Copy:
+    """One file's rows of a dialogue, placed by the letters before them."""
+
+    def __init__(self, name: str, dialogue: Dialogue) -> None:
+        self.name = name
+        turns = zip(dialogue.turns, segment_rows(dialogue), strict=True)
+        rows = [(r, turn.evident_role) for turn, rows in turns for r in rows if _letters(r.text)]
+        self.rows, self.roles = [row for row, _ in rows], [role for _, role in rows]
+        self.letters = "".join(letters := [_letters(row.text) for row in self.rows])
+        self.edges = list(accumulate(map(len, letters), initial=0))
+
+    def row_at(self, letter: int) -> int:
+        return min(bisect_right(self.edges, letter), len(self.rows)) - 1
+
+    def acts(self, number: int) -> dict[str, str]:
+        row = self.rows[number]
+        return row.coders or ({self.name: row.act} if row.act else {})
+
+    def texts(self, edges: list[int]) -> Iterator[str]:
+        """The rows' texts, cut at these further edges too."""
+        cuts = set(edges)
+        for row, first in zip(self.rows, self.edges, strict=False):
+            letters = [offset for offset, character in enumerate(row.text) if character.isalnum()]
+            starts = [offset for n, offset in enumerate(letters) if n and first + n in cuts]
+            for start, end in pairwise([0, *starts, len(row.text)]):
+                yield row.text[start:end].strip()
+
+
+def _pieces(dialogues: Mapping[str, Dialogue]) -> list[Piece]:
+    first, *others = copies = [_Copy(name, dialogue) for name, dialogue in dialogues.items()]
+    for other in (other for other in others if other.letters != first.letters):
+        at = Prefix.similarity(first.letters, other.letters)
+        texts = [
+            f"'{dialogues[copy.name].id}' of {copy.name} has "
+            + (
+                f"{copy.rows[copy.row_at(at)].text[:80]!r} in its row {copy.row_at(at) + 1}"
+                if at < len(copy.letters)
+                else "no more rows"
+            )
+            for copy in (first, other)
+        ]
+        raise UserError(
+            f"the coders' texts differ: {texts[0]}, where {texts[1]}. Acts can be compared only "
+            "on the same words, so make the texts alike. Case, punctuation and cuts may differ."
+        )
+    edges, pieces = sorted({edge for copy in copies for edge in copy.edges}), []
+    for (start, end), text in zip(pairwise(edges), first.texts(edges), strict=True):
+        acts, cuts = dict[str, str](), dict[str, bool]()
+        for copy in copies:
+            for coder, act in copy.acts(number := copy.row_at(start)).items():
+                name = f"{coder} ({copy.name})" if coder in acts else coder
+                acts[name], cuts[name] = act, copy.edges[number + 1] == end
+        row, following = (first.rows[first.row_at(letter)] for letter in (start, end))
+        ends_turn = end == edges[-1] or following.turn != row.turn
+        roles = (copy.roles[copy.row_at(start)] for copy in copies)
+        piece = replace(row, text=text, coders=acts, spacing=None)
+        pieces.append(Piece(piece, next(filter(None, roles), None), {} if ends_turn else cuts))
+    return pieces

@@ -1,0 +1,249 @@
+"""Draws a random sample of drafted turns for a person to check, and follows its progress."""
+
+import heapq
+import logging
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from turnlab.analysis.groups import Grouping
+from turnlab.dialogue import AuditRecord, Dialogue, Turn
+from turnlab.errors import UserError
+from turnlab.fingerprints import fingerprint
+from turnlab.tasks import Task
+
+log = logging.getLogger(__name__)
+
+LEAST_TURNS = 2
+"""Of each stratum. Fewer give no variance."""
+
+StratumId = tuple[str, int]
+"""A draw's name, and the stratum's number in it."""
+
+
+class Unit(NamedTuple):
+    """A turn as it was at the draw. The user may have given parts of it to other speakers since."""
+
+    record: AuditRecord | None
+    turns: list[Turn]
+
+    @property
+    def is_checked(self) -> bool:
+        return all(
+            not turn.text.strip() or (Task.ACTS.is_answered(turn) and not turn.is_draft("segments"))
+            for turn in self.turns
+        )
+
+    @property
+    def rows(self) -> int:
+        return sum(len(turn.segments or [turn]) for turn in self.turns)
+
+
+def units(dialogue: Dialogue) -> list[Unit]:
+    """The dialogue's turns in order, with the parts of a drawn turn together."""
+    found: list[Unit] = []
+    for turn in dialogue.turns:
+        record, last = turn.audit_record, found[-1].record if found else None
+        is_typed = record is None and all(s.confidence is None for s in turn.segments or [])
+        if last and last.rank is not None and (record == last or (last.order and is_typed)):
+            found[-1].turns.append(turn)
+        else:
+            found.append(Unit(record, [turn]))
+    return found
+
+
+@dataclass
+class Progress:
+    """How far the audit has been checked. Each draw counts up to its first unchecked turn.
+
+    What is checked beyond that was the user's choice, and no longer chance's.
+    """
+
+    _drawn: list[tuple[str, int, int, bool]] = field(default_factory=list)
+    _first_unchecked: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    def add(self, dialogue: Dialogue, unit: Unit) -> None:
+        if (record := unit.record) and record.order:
+            self._drawn.append((record.draw, record.order, unit.rows, unit.is_checked))
+            if not unit.is_checked and self.counts(record.draw, record.order):
+                self._first_unchecked[record.draw] = record.order, dialogue.id
+
+    def counts(self, draw: str, order: int) -> bool:
+        """Whether a drawn turn counts. Ask once all units have been added."""
+        return order < self._first_unchecked.get(draw, (math.inf,))[0]
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for _, _, rows, _ in self._drawn)
+
+    @property
+    def counted_rows(self) -> int:
+        return sum(rows for draw, order, rows, _ in self._drawn if self.counts(draw, order))
+
+    def what_is_left(self) -> str | None:
+        """A sentence or two, unless the audit is finished."""
+        if not self._first_unchecked:
+            return None
+        left = sum(rows for _, _, rows, is_checked in self._drawn if not is_checked)
+        order, dialogue = min(self._first_unchecked.values())
+        return (
+            f"The audit counts up to its first unchecked turn: {self.counted_rows:,} of its "
+            f"{self.rows:,} rows. {left:,} are left to check. Sort by audit_order, and go on at "
+            f"{order}, in dialogue '{dialogue}'."
+        )
+
+
+def allocate(turns: Sequence[int], rows: Sequence[int], wanted: int) -> list[int]:
+    """How many turns to draw of strata with these sizes, for about `wanted` rows in all.
+
+    A stratum's part grows with the root of its size, so that a small one has enough to compare.
+    The lengths of the turns that happen to be drawn have no say, as that would favour long ones.
+    """
+    sizes = [min(LEAST_TURNS, count) for count in turns]
+    lengths = [total / count for total, count in zip(rows, turns, strict=True)]
+    expected = sum(size * length for size, length in zip(sizes, lengths, strict=True))
+
+    def claim(stratum: int) -> tuple[float, int]:
+        return (sizes[stratum] + 0.5) * lengths[stratum] / math.sqrt(rows[stratum]), stratum
+
+    waiting = sorted(
+        claim(stratum) for stratum, count in enumerate(turns) if sizes[stratum] < count
+    )
+    while waiting and expected + lengths[waiting[0][1]] / 2 <= wanted:
+        _, stratum = heapq.heappop(waiting)
+        sizes[stratum] += 1
+        expected += lengths[stratum]
+        if sizes[stratum] < turns[stratum]:
+            heapq.heappush(waiting, claim(stratum))
+    return sizes
+
+
+def check_draw(dialogues: Iterable[Dialogue], rows: int, by: str | None) -> None:
+    """Refuse a draw that can't work, before anything is drafted."""
+    if rows < 1:
+        raise UserError("--audit takes the number of rows to check, such as 200")
+    grouping = Grouping(by)
+    strata = {(grouping.of(d, turn), turn.evident_role) for d in dialogues for turn in d.turns}
+    grouping.require_column()
+    if by and rows < (needed := LEAST_TURNS * len(strata)):
+        raise UserError(
+            f"{rows:,} rows are too few for {len(strata):,} combinations of role and '{by}'. "
+            f"Draw {needed:,} at the very least, or group by a column with fewer values."
+        )
+
+
+def with_audit(
+    dialogues: Iterable[Dialogue], rows: int, by: str | None = None, seed: int = 0
+) -> Iterator[Dialogue]:
+    """The dialogues with an audit of about `rows` rows in all, which includes any that they have.
+
+    Drafts that no audit covers yet are frozen as they are, and get a draw of their own.
+    """
+    sampler = _Sampler(Grouping(by), seed)
+    with TemporaryFile() as waiting:
+        for dialogue in dialogues:
+            sampler.add(dialogue)
+            waiting.write(f"{dialogue.to_line()}\n".encode())
+        sampler.draw(rows)
+        waiting.seek(0)
+        yield from (sampler.marked(Dialogue.model_validate_json(line)) for line in waiting)
+    sampler.log_outcome()
+
+
+@dataclass
+class _Stratum:
+    turns: int = 0
+    rows: int = 0
+    drawn: int = 0
+    undrawn_ranks: list[int] = field(default_factory=list)
+
+
+class _Sampler:
+    """Sees all dialogues in `add`, and again in the same order in `marked`."""
+
+    def __init__(self, grouping: Grouping, seed: int) -> None:
+        self._grouping, self._name, self._last_order = grouping, fingerprint(seed), 0
+        self._strata: dict[StratumId, _Stratum] = {}
+        self._new: dict[tuple[str | None, str | None], _Stratum] = {}
+        self._orders: dict[tuple[StratumId, int], int] = {}
+        self._drawn_rows = Counter[str]()
+
+    def add(self, dialogue: Dialogue) -> None:
+        self._name = fingerprint([self._name, dialogue.id, len(dialogue.turns)])
+        for unit in units(dialogue):
+            if (record := unit.record) and record.stratum is not None and record.rank is not None:
+                stratum = self._strata.setdefault((record.draw, record.stratum), _Stratum())
+                stratum.drawn += record.order is not None
+                stratum.undrawn_ranks += [] if record.order else [record.rank]
+                self._last_order = max(self._last_order, record.order or 0)
+            elif record is None and _is_drafted(turn := unit.turns[0]):
+                stratum = self._new.setdefault(self._kind(dialogue, turn), _Stratum())
+            else:
+                continue
+            stratum.turns += 1
+            stratum.rows += unit.rows
+
+    def draw(self, rows: int) -> None:
+        self._name = fingerprint([self._name, sorted(self._strata)])[:8]
+        shuffler = random.Random(self._name)
+        self._new_ranks: dict[tuple[str | None, str | None], tuple[int, Iterator[int]]] = {}
+        for number, (kind, stratum) in enumerate(self._new.items(), start=1):
+            stratum.undrawn_ranks = shuffler.sample(range(1, stratum.turns + 1), stratum.turns)
+            self._new_ranks[kind] = number, iter(list(stratum.undrawn_ranks))
+            self._strata[self._name, number] = stratum
+        strata = self._strata.values()
+        sizes = allocate([s.turns for s in strata], [s.rows for s in strata], rows)
+        queue = []
+        for (name, stratum), size in zip(self._strata.items(), sizes, strict=True):
+            for rank in heapq.nsmallest(max(size - stratum.drawn, 0), stratum.undrawn_ranks):
+                # The strata take turns, so that an audit is of use wherever its checking stops.
+                place = (stratum.drawn + 0.5) / size if stratum.drawn >= LEAST_TURNS else 0
+                queue.append((place, stratum.drawn, name, rank))
+                stratum.drawn += 1
+        for order, (_, _, name, rank) in enumerate(sorted(queue), start=self._last_order + 1):
+            self._orders[name, rank] = order
+
+    def marked(self, dialogue: Dialogue) -> Dialogue:
+        turns = []
+        for unit in units(dialogue):
+            record = unit.record or self._frozen(dialogue, unit.turns[0])
+            if record.stratum is not None and record.rank is not None:
+                name = record.draw, record.stratum
+                if order := record.order or self._orders.get((name, record.rank)):
+                    self._drawn_rows["before" if record.order else "new"] += unit.rows
+                    chance = self._strata[name].drawn / self._strata[name].turns
+                    record = record.replace(order=order, chance=float(f"{chance:.4g}"))
+            turns += [turn.replace(audit_record=record) for turn in unit.turns]
+        return dialogue.replace(turns=turns)
+
+    def log_outcome(self) -> None:
+        new, total = self._drawn_rows["new"], self._drawn_rows.total()
+        if not total:
+            log.warning("warning: no turn is a draft, so there is nothing to audit.")
+        elif not new:
+            log.info("The audit stays at %s rows. A larger --audit enlarges it.", f"{total:,}")
+        else:
+            log.info(
+                "The audit has %s rows%s. Sort by audit_order, and check them from the top: set "
+                "act where it is wrong, and checked to yes.",
+                f"{total:,}",
+                f", of which {new:,} are new" if new < total else "",
+            )
+
+    def _kind(self, dialogue: Dialogue, turn: Turn) -> tuple[str | None, str | None]:
+        return self._grouping.of(dialogue, turn), turn.evident_role
+
+    def _frozen(self, dialogue: Dialogue, turn: Turn) -> AuditRecord:
+        if not _is_drafted(turn):
+            return AuditRecord(draw=self._name)
+        number, ranks = self._new_ranks[self._kind(dialogue, turn)]
+        said = Counter(str(segment.act) for segment in turn.segments or [])
+        return AuditRecord(draw=self._name, stratum=number, rank=next(ranks), said=dict(said))
+
+
+def _is_drafted(turn: Turn) -> bool:
+    return bool(turn.segments) and turn.is_draft("segments")

@@ -1,0 +1,190 @@
+"""Shares of acts from drafts and an audit of them, with their intervals (docs/counting.md).
+
+The estimator is PPI++ (Angelopoulos, Duchi and Zrnic 2023) for a ratio, over whole turns.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import gammaincinv, stdtrit
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+_FEW = 3
+"""Up to this count, Wilson's outer limit is too near (Brown, Cai and DasGupta 2001)."""
+
+
+@dataclass(frozen=True)
+class Turns:
+    """The turns of one role in one group. The matrices have a row a turn and a column an act."""
+
+    dialogues: Indices
+    checked: csr_array
+    """The person's segments. They are read only where a turn is known or audited."""
+    drafted: csr_array
+    """The model's segments, as they were at the draw."""
+    is_known: NDArray[np.bool_]
+    """It was checked before the draw, and so counts as it is."""
+    chances: Floats
+    """Of an audited turn, to be in the audit. 0 for all others."""
+
+
+class Interval(NamedTuple):
+    """95% limits of each act's share."""
+
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The acts' shares, from 0 to 1, for one role in one group."""
+
+    shares: Floats
+    these: Interval
+    """For these dialogues, of which only the unchecked turns are in doubt."""
+    others: Interval | None
+    """For other dialogues like them. It takes two dialogues."""
+    dialogues: Indices
+    by_dialogue: Floats
+    """Each dialogue's segments of each act. A corrected count is right only on average."""
+    influence: Floats
+    """How far each dialogue moves each share."""
+    audit_variance: Floats
+    sampled: float
+    """The part of the drafted turns that the audit has."""
+
+
+def estimate(turns: Turns) -> Estimate:
+    """Correct the drafts by the audited turns, of which there must be two, or all."""
+    dialogues, dialogue_of = np.unique(turns.dialogues, return_inverse=True)
+
+    def per_dialogue(counts: csr_array | Floats, rows: Indices) -> Floats:
+        places = (dialogue_of[rows], np.arange(len(rows)))
+        sums = csr_array((np.ones(len(rows)), places), (len(dialogues), len(rows))) @ counts
+        return np.asarray(sums.toarray() if isinstance(sums, csr_array) else sums)
+
+    known, frame = np.flatnonzero(turns.is_known), np.flatnonzero(~turns.is_known)
+    by_dialogue = per_dialogue(turns.checked[known], known)
+    known_totals, zeros = by_dialogue.sum(0), np.zeros(by_dialogue.shape[1])
+    if not len(frame):
+        shares = known_totals / known_totals.sum()
+        return _for_others(shares, Interval(shares, shares), dialogues, by_dialogue, zeros, 1)
+
+    audited = np.flatnonzero(turns.chances)
+    true, said = turns.checked[audited].toarray(), turns.drafted[audited].toarray()
+    weights = (inverse := 1 / turns.chances[audited]) * len(frame) / inverse.sum()
+    spreads = weights**2 * (1 - turns.chances[audited])
+    trust = _trust(true, said, weights, spreads)
+    errors = true - trust * said
+    errors -= (mean_error := weights @ errors / len(frame))
+    by_dialogue += trust * per_dialogue(turns.drafted[frame], frame)
+    by_dialogue += np.outer(np.bincount(dialogue_of[frame], minlength=len(dialogues)), mean_error)
+    by_dialogue += per_dialogue(weights[:, None] * errors, audited)
+
+    frame_totals = np.maximum(by_dialogue.sum(0) - known_totals, 0).round(9)
+    total = frame_totals.sum() + known_totals.sum()
+    shares, frame_shares = (frame_totals + known_totals) / total, frame_totals / frame_totals.sum()
+    freedom = max(len(audited) - 1 - (trust > 0), 1)
+    residuals = errors - np.outer(errors.sum(1), shares)
+    variance = len(audited) / freedom * spreads @ residuals**2 / total**2
+    # An audit may meet no error by luck, so it counts one missed and one wrongly drafted segment.
+    expected_drafts = turns.drafted[frame].sum(0) * len(audited) / len(frame)
+    variance += spreads.mean() * (1 + trust**2 * np.minimum(expected_drafts, 1)) / total**2
+    limits = Interval(frame_shares, frame_shares)
+    if spreads.any():
+        part = frame_totals.sum() / total
+        limits = _wilson(frame_shares, variance / part**2, true.sum(), max(freedom, 30))
+    these = Interval(*((limit * frame_totals.sum() + known_totals) / total for limit in limits))
+    return _for_others(shares, these, dialogues, by_dialogue, variance, len(audited) / len(frame))
+
+
+def difference(first: Estimate, second: Estimate, for_others: bool) -> Interval | None:
+    """Newcombe's limits of the first's shares less the second's. Groups may share dialogues."""
+    one, other = (side.others if for_others else side.these for side in (first, second))
+    if one is None or other is None:
+        return None
+    _, left, right = np.intersect1d(first.dialogues, second.dialogues, return_indices=True)
+    scale = np.sqrt((first.influence**2).sum(0) * (second.influence**2).sum(0))
+    shared = (first.influence[left] * second.influence[right]).sum(0) * for_others
+    correlation = np.divide(shared, scale, out=np.zeros_like(scale), where=scale > 0)
+
+    def margin(a: Floats, b: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(a**2 + b**2 - 2 * correlation * a * b, 0)))
+
+    gap = first.shares - second.shares
+    return Interval(
+        gap - margin(first.shares - one.low, other.high - second.shares),
+        gap + margin(one.high - first.shares, second.shares - other.low),
+    )
+
+
+def growth_to_settle(first: Estimate, second: Estimate, limits: Interval) -> Floats:
+    """How many times as large an audit would take 0 out of the limits, if the gap stays.
+
+    It is infinite where the limits would hold 0 even with every row checked.
+    """
+    gap = first.shares - second.shares
+    margin = np.where(gap > 0, gap - limits.low, limits.high - gap)
+    sides = [side for side in (first, second) if side.sampled < 1]
+    # The margin's square has a part from each audit, which falls as 1/growth - sampled does.
+    parts = [1.96**2 * side.audit_variance / (1 - side.sampled) for side in sides]
+    of_audit = sum((1.96**2 * side.audit_variance for side in sides), np.zeros_like(gap))
+    room = gap**2 - np.maximum(margin**2 - of_audit, 0)
+    spared = sum(part * side.sampled for part, side in zip(parts, sides, strict=True))
+    growth = np.full_like(gap, np.inf)
+    np.divide(sum(parts), room + spared, out=growth, where=room > 0)
+    return growth
+
+
+def _trust(true: Floats, said: Floats, weights: Floats, spreads: Floats) -> float:
+    """The weight of the drafts, from 0 to 1, that gives the least variance over all acts."""
+    if not said.any():
+        return 0
+    checked, drafted = (
+        counts - np.outer(counts.sum(1), weights @ counts / (weights @ counts.sum(1)))
+        for counts in (true, said)
+    )
+    spread = spreads @ (drafted**2).sum(1)
+    return float(np.clip(spreads @ (checked * drafted).sum(1) / spread, 0, 1)) if spread else 0
+
+
+def _for_others(
+    shares: Floats,
+    these: Interval,
+    dialogues: Indices,
+    by_dialogue: Floats,
+    audit_variance: Floats,
+    sampled: float,
+) -> Estimate:
+    """Add the interval whose units are dialogues. Their corrected counts hold the audit's error."""
+    sizes = by_dialogue.sum(1)
+    leverage = np.abs(sizes) / np.abs(sizes).sum()
+    influence, others = (by_dialogue - np.outer(sizes, shares)) / sizes.sum(), None
+    if leverage.max() < 1:
+        # A long dialogue pulls the share towards itself, which hides some of its own deviation.
+        influence /= np.sqrt(1 - leverage)[:, None]
+        variance = np.maximum((influence**2).sum(0) + 1 / sizes.sum() ** 2, audit_variance)
+        freedom = max(1 / (leverage**2).sum() - 1, 1)
+        low, high = _wilson(shares, variance, sizes.sum(), freedom)
+        others = Interval(np.minimum(low, these.low), np.maximum(high, these.high))
+    return Estimate(
+        shares, these, others, dialogues, by_dialogue, influence, audit_variance, sampled
+    )
+
+
+def _wilson(shares: Floats, variance: Floats, segments: float, freedom: float) -> Interval:
+    """Wilson's limits at the sample size that has this variance (Korn and Graubard 1998)."""
+    size, t = (shares * (1 - shares) + 1 / segments) / variance, stdtrit(freedom, 0.975)
+
+    def lower(share: Floats) -> Floats:
+        root = t * np.sqrt(share * (1 - share) / size + (t / size / 2) ** 2)
+        limit = (share + t**2 / size / 2 - root) / (1 + t**2 / size)
+        poisson = gammaincinv(np.maximum(share * size, 1e-9), 0.05) / size
+        limit = np.where(share * size <= _FEW, np.minimum(limit, poisson), limit)
+        return np.asarray(np.clip(limit, 0, share))
+
+    return Interval(lower(shares), 1 - lower(1 - shares))

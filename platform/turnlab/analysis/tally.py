@@ -1,0 +1,143 @@
+"""Reads dialogues once, and keeps of each turn only what counting needs."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from turnlab.analysis.audit import Progress, StratumId, Unit, units
+from turnlab.analysis.groups import Grouping
+from turnlab.dialogue import Dialogue
+
+DROPPED = "(not counted)"
+"""Counting gives this name to the acts that `--recode` drops, so that their rows stay checked."""
+Cell = tuple[str | None, str | None]
+"""A group and a role."""
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Numbering(dict[_Key, int], Generic[_Key]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, key: _Key) -> int:
+        return self.setdefault(key, len(self))
+
+
+@dataclass
+class _Counts:
+    """A sparse matrix that grows by rows."""
+
+    acts: "array[int]" = field(default_factory=lambda: array("q"))
+    counts: "array[int]" = field(default_factory=lambda: array("q"))
+    ends: "array[int]" = field(default_factory=lambda: array("q", [0]))
+
+    def add(self, counts: Mapping[str, int], numbers: Numbering[str]) -> None:
+        for act, count in counts.items():
+            if act != DROPPED:
+                self.acts.append(numbers[act])
+                self.counts.append(count)
+        self.ends.append(len(self.acts))
+
+    def matrix(self, acts: int) -> csr_array:
+        parts = np.array(self.counts, float), np.array(self.acts), np.array(self.ends)
+        return csr_array(parts, (len(self.ends) - 1, acts))
+
+
+_ENTRY = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("dialogue", "cell", "draw", "stratum", "order", "is_checked", "is_draft")
+    ]
+)
+
+
+class Tally:
+    """An entry for each turn, or for each part of one that lies in another group or role.
+
+    An entry's draw and stratum are -1 and its order is 0 where it has none.
+    """
+
+    def __init__(self, dialogues: Iterable[Dialogue], by: str | None, with_drafts: bool) -> None:
+        """`with_drafts` counts the sequences of dialogues that have drafts too."""
+        self.grouping, self.progress = Grouping(by), Progress()
+        self.acts, self.cells = Numbering[str](), Numbering[Cell]()
+        self.draws, self.strata = Numbering[str](), Numbering[StratumId]()
+        self.dialogue_ids: list[str] = []
+        self.acts_in_use: dict[str | None, set[str]] = defaultdict(set)
+        """By role: those that a row has now, be it checked or not."""
+        self.sequences: dict[tuple[str | None, ...], Counter[tuple[str, str]]] = defaultdict(
+            Counter
+        )
+        """How often one act follows another, by the group and the two roles."""
+        self.dialogues_in_sequences = 0
+        self.rows = Counter[str]()
+        """How many are checked, drafts and unlabelled."""
+        self.has_sample = False
+        """Whether any turn was drawn from among others."""
+        self.has_checked_drafts = False
+        self._entries, self._checked, self._drafted = array("q"), _Counts(), _Counts()
+        for dialogue in dialogues:
+            labels = [label for unit in units(dialogue) for label in self._add(dialogue, unit)]
+            if with_drafts or not any(turn.is_draft("segments") for turn in dialogue.turns):
+                self._add_sequences(labels)
+            self.dialogue_ids.append(dialogue.id)
+        self.grouping.require_column()
+        for act in sorted(set().union(*self.acts_in_use.values())):
+            self.acts.setdefault(act, len(self.acts))
+        self.entries: Any = np.frombuffer(self._entries, _ENTRY)
+        self.checked = self._checked.matrix(len(self.acts))
+        self.drafted = self._drafted.matrix(len(self.acts))
+
+    def _add(self, dialogue: Dialogue, unit: Unit) -> list[tuple[Cell, str | None]]:
+        """Returns the cell and the act of each of its segments."""
+        record, labels = unit.record, list[tuple[Cell, str | None]]()
+        checked: dict[Cell, Counter[str]] = {}
+        for turn in unit.turns:
+            role, is_draft = turn.evident_role, turn.is_draft("segments")
+            cell = self.grouping.of(dialogue, turn), role
+            checked.setdefault(cell, Counter())
+            if turn.text.strip() and not (turn.segments and turn.segments[0].act):
+                self.rows["unlabelled"] += len(turn.segments or turn.source_rows or [turn])
+                labels.append((cell, None))
+            for segment in (segment for segment in turn.segments or [] if segment.act):
+                # A turn of the draw stays whole, as its frozen drafts can't be parted.
+                if segment.start and not (record and record.rank):
+                    cell = self.grouping.of(dialogue, turn, segment.start), role
+                labels.append((cell, act := str(segment.act)))
+                self.acts_in_use[role].add(act)
+                if is_draft and not segment.checked:
+                    self.rows["drafts"] += 1
+                else:
+                    self.rows["checked"] += 1
+                    checked.setdefault(cell, Counter())[act] += 1
+                    self.has_checked_drafts |= is_draft or segment.confidence is not None
+
+        self.progress.add(dialogue, unit)
+        draw, stratum, order, said = -1, -1, 0, {}
+        if record:
+            draw, order, said = self.draws[record.draw], record.order or 0, record.said
+        if record and record.stratum is not None:
+            stratum = self.strata[record.draw, record.stratum]
+            self.has_sample |= (record.chance or 1) < 1
+        state = unit.is_checked, any(turn.is_draft("segments") for turn in unit.turns)
+        for cell, counts in checked.items():
+            place = len(self.dialogue_ids), self.cells[cell]
+            self._entries.extend((*place, draw, stratum, order, *state))
+            self._checked.add(counts, self.acts)
+            self._drafted.add(said, self.acts)
+            said = {}
+        return labels
+
+    def _add_sequences(self, labels: list[tuple[Cell, str | None]]) -> None:
+        kept, is_counted = [label for label in labels if label[1] != DROPPED], False
+        for ((group, role), act), ((_, next_role), next_act) in pairwise(kept):
+            if act and next_act:
+                # The groups may be the speakers, so a pair goes by its first segment's.
+                self.sequences[group, role, next_role][act, next_act] += 1
+                is_counted = True
+        self.dialogues_in_sequences += is_counted

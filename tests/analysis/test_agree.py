@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+
+from coding import read_rows
+from samples import dialogue, load, save
+from turnlab import api
+
+
+def sheet(name, columns):
+    """A column for each coder. A dot is a row that the coder skipped."""
+    lines = ["speaker,text," + ",".join(f"Coder {n + 1}" for n in range(len(columns)))]
+    for row, acts in enumerate(zip(*columns, strict=True)):
+        lines.append(f"{'AB'[row % 2]},Line number {row} here.," + ",".join(acts).replace(".", ""))
+    Path(name).write_text("\n".join(lines))
+    return name
+
+
+def test_cohens_kappa_of_a_worked_example(turnlab):
+    """Cohen (1960), table 2: 200 units, with a kappa of .492."""
+    table = [[88, 14, 18], [10, 40, 10], [2, 6, 12]]
+    pairs = [(f"c{a}", f"c{b}") for a in range(3) for b in range(3) for _ in range(table[a][b])]
+    found = turnlab("agree", sheet("two.csv", list(zip(*pairs, strict=True))), "--json").json
+    assert (found["kappa_of"], round(found["kappa"], 3)) == ("Cohen", 0.492)
+    assert (found["rows"], found["agreement"], found["cuts"]) == (200, 70, None)
+
+
+def test_fleiss_kappa_of_a_worked_example(turnlab):
+    """Fleiss (1971), table 1: 30 patients with 6 diagnoses each."""
+    patients = (
+        "00060 03003 01401 00006 03030 20400 00402 20310 20040 00006 10050 11040 03300 10050 02031 "
+        "00501 30012 51000 02040 10203 00006 01050 02013 20040 10041 05010 40002 02040 10500 00006"
+    )
+    rows = [
+        [f"c{act}" for act, times in enumerate(votes) for _ in range(int(times))]
+        for votes in patients.split()
+    ]
+    found = turnlab("agree", sheet("six.csv", list(zip(*rows, strict=True))), "--json").json
+    assert (found["kappa_of"], round(found["kappa"], 3)) == ("Fleiss", 0.430)
+    by_act = [round(label["kappa"], 3) for label in found["by_act"].values()]
+    assert by_act == [0.245, 0.245, 0.520, 0.471, 0.566]
+
+
+def test_krippendorffs_alpha_of_a_worked_example(turnlab):
+    """Krippendorff (2011), Computing Krippendorff's alpha-reliability: 4 coders, with gaps."""
+    coders = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
+    found = turnlab("agree", sheet("four.csv", coders), "--json").json
+    assert (round(found["alpha"], 3), found["rows"]) == (0.743, 11)
+    assert "8 rows with 4 coders" in found["notes"][0]
+
+
+ANA = dialogue("No,=reject | I am in Lyon.=answer", "Thank you.=thank", "Goodbye now.=bye")
+
+
+def test_files_with_other_cuts_ids_and_spellings_are_compared(turnlab):
+    save("ana.csv", [ANA, dialogue("Hello.=greet", "Hi.=greet", id="only")])
+    save(
+        "bo.xlsx",
+        [dialogue("no I am in Lyon=Answer", "Thank you.=THANK", "Goodbye now.=bye", id="7")],
+    )
+    found = turnlab("agree", "ana.csv", "bo.xlsx", "-o", "settle.csv", "--json").json
+    assert (found["coders"], found["rows"], found["agreement"]) == (["ana", "bo"], 4, 75)
+    assert (found["cuts"]["uses"], found["cuts"]["agreement"]) == (1, 0)
+    assert "such as 'only' of ana" in found["notes"][0]
+    columns = ("text", "coder:ana", "coder:bo", "disagree", "checked")
+    assert [[row[name] for name in columns] for row in read_rows("settle.csv")[:2]] == [
+        ["No,", "reject", "answer", "yes", "no"],
+        ["I am in Lyon.", "answer", "answer", "no", "yes"],
+    ]
+    assert [turn.draft for turn in load("settle.csv")[0].turns] == [True, False, False]
+    assert "where one coder cuts, 0%" in turnlab("agree", "ana.csv", "bo.xlsx").out
+
+
+def test_a_model_is_a_coder_by_its_drafts():
+    drafts = ANA.replace(turns=[turn.replace(draft=True) for turn in ANA.turns])
+    found = api.agree([ANA], [drafts])
+    assert (found.kappa, found.alpha, found.notes) == (
+        1,
+        1,
+        ["Drafts count as the acts of 2: 3 turns."],
+    )
+
+
+@pytest.mark.parametrize("name", ["d", "another"])
+def test_texts_that_differ_are_named(turnlab, name):
+    other = dialogue("No,=reject | I am in Turin.=answer", "Thank you.=thank", id=name)
+    refusal = turnlab("agree", save("ana.csv", [ANA]), save("bo.csv", [other])).refusal
+    assert "'I am in Lyon.' in its row 2" in refusal
+    assert "of bo has 'I am in Turin.'" in refusal
+
+
+def test_one_coder_and_one_act(turnlab):
+    assert "no row has acts from two coders" in turnlab("agree", save("ana.csv", [ANA])).refusal
+    assert "named twice" in turnlab("agree", "ana.csv", "./ana.csv").refusal
+    same = [dialogue("Yes.=a", "Yes, yes.=a")]
+    found = api.agree(same, same, same)
+    assert (found.agreement, found.kappa, found.alpha) == (100, None, None)
