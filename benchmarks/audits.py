@@ -197,7 +197,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--annomi", type=Path, required=True)
     parser.add_argument("--audits", type=int, default=1000)
-    parser.add_argument("--whole-audits", type=int, default=40, help="for each thing users do")
+    parser.add_argument("--whole-audits", type=int, default=200, help="for each thing users do")
     parser.add_argument("--rows", type=int, default=300)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

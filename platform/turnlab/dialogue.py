@@ -11,6 +11,8 @@ NULL_CONCEPT = "null"
 """Some corpora give this name to the words outside all concepts."""
 LONGEST_TURN = 1_000_000
 """In characters: about twenty hours of speech."""
+MOST_LABELS = 1000
+"""Several models keep a table of each label after each other one."""
 _DEV_SPELLINGS = {"val", "valid", "validation", "development"}
 _ROLE_WORDS = (  # noqa: SIM905
     "adviser advisor agent assistant attorney buyer caller candidate caregiver chair child client "

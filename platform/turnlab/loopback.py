@@ -1,7 +1,7 @@
 """Keeps turnlab's servers on loopback, unless they are told otherwise, and runs them."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
@@ -37,6 +37,11 @@ def require_free(port: int, host: str = HOST) -> None:
         raise UserError(f"--host {host} is no address of this machine")
     if port == 0 or not _can_listen(host, port):
         raise UserError(f"port {port} is taken or not allowed. Name another with --port.")
+
+
+def first_free(ports: Sequence[int]) -> int:
+    """The first of these ports on which a server can listen, or else the first."""
+    return next((port for port in ports if _can_listen(HOST, port)), ports[0])
 
 
 def base_url(host: str, port: int) -> str:

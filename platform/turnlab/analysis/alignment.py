@@ -2,22 +2,27 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from rapidfuzz.distance import Prefix
 
 from turnlab.corpora import stream_dialogues
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.fingerprints import words_fingerprint
 from turnlab.formats import ReadOptions
+from turnlab.formats.acts import parted
 from turnlab.formats.coders import coder_names
+from turnlab.formats.inputs import WORK_ENDING
 from turnlab.formats.rows import Row
 from turnlab.formats.segment_rows import segment_rows
+from turnlab.formats.work.database import connect
+from turnlab.formats.work.reading import coders_of
 
 
 class Piece(NamedTuple):
@@ -44,10 +49,31 @@ def read_coders(sources: Sequence[str], reading: ReadOptions) -> dict[str, list[
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError("a file is named twice, and would agree with itself")
     files: dict[str, list[Dialogue]] = {}
-    for name, source in zip(coder_names(paths), sources, strict=True):
+    for name, source, path in zip(coder_names(paths), sources, paths, strict=True):
         known = {act for dialogues in files.values() for d in dialogues for act in d.acts()}
-        files[name] = list(stream_dialogues([source], replace(reading, known_acts=known)))
+        if path.suffix.lower() != WORK_ENDING:
+            files[name] = list(stream_dialogues([source], replace(reading, known_acts=known)))
+            continue
+        with closing(connect(path)) as database:
+            coders = coders_of(database)
+        for coder in coders:
+            options = replace(reading, known_acts=known, columns={"coder": coder})
+            dialogues = map(_checked_alone, stream_dialogues([source], options))
+            files[f"{coder} ({name})" if coder in files else coder] = list(dialogues)
     return files
+
+
+def _checked_alone(dialogue: Dialogue) -> Dialogue:
+    """In a work file, the drafts are no coder's."""
+
+    def parts(turn: Turn) -> Iterable[Turn]:
+        if not (turn.segments and turn.is_draft("segments")):
+            return [turn]
+        kept = (s if s.checked else s.replace(act=None) for s in turn.segments)
+        runs = [list(run) for _, run in groupby(kept, lambda segment: segment.checked)]
+        return parted(turn.replace(draft=False, drafted=None), runs)
+
+    return dialogue.replace(turns=[part for turn in dialogue.turns for part in parts(turn)])
 
 
 def align(files: Mapping[str, Sequence[Dialogue]], notes: list[str]) -> list[Coded]:

@@ -141,15 +141,21 @@ def growth_to_settle(first: Estimate, second: Estimate, limits: Interval) -> Flo
 
 
 def _trust(true: Floats, said: Floats, weights: Floats, spreads: Floats) -> float:
-    """The weight of the drafts, from 0 to 1, that gives the least variance over all acts."""
+    """The weight of the drafts, from 0 to 1, that gives the least variance over all acts.
+
+    It is 0 unless the audit clearly shows that they help, since estimating it costs a little.
+    """
     if not said.any():
         return 0
     checked, drafted = (
         counts - np.outer(counts.sum(1), weights @ counts / (weights @ counts.sum(1)))
         for counts in (true, said)
     )
-    spread = spreads @ (drafted**2).sum(1)
-    return float(np.clip(spreads @ (checked * drafted).sum(1) / spread, 0, 1)) if spread else 0
+    if not (spread := spreads @ (drafted**2).sum(1)):
+        return 0
+    best = spreads @ (checked * drafted).sum(1) / spread
+    error = np.linalg.norm(spreads * ((checked - best * drafted) * drafted).sum(1)) / spread
+    return float(min(best, 1)) if best > 2 * error else 0
 
 
 def _for_others(

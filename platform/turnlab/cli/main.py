@@ -20,6 +20,7 @@ from turnlab.cli import (
     embed,
     evaluate,
     export,
+    label,
     models,
     predict,
     promote,
@@ -40,7 +41,7 @@ from turnlab.errors import (
     is_full_disk,
 )
 
-_COMMANDS = [run, tune, predict, count, agree, embed, evaluate, score, corpus, report, ui]
+_COMMANDS = [run, tune, predict, label, count, agree, embed, evaluate, score, corpus, report, ui]
 _COMMANDS += [models, promote, export, serve, chat, copy_store]
 
 

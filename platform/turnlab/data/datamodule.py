@@ -24,15 +24,12 @@ from turnlab.data.splits import (
     limit_training,
 )
 from turnlab.data.views import accept_drafts, training_view
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import MOST_LABELS, Dialogue
 from turnlab.errors import UserError
 from turnlab.fingerprints import corpus_fingerprint
 from turnlab.formats.reading import DEFAULT_ENCODING, ReadOptions
 from turnlab.model import Annotator, DialogueModel, needs_trainer
 from turnlab.tasks import Task
-
-MOST_LABELS = 1000
-"""Several models keep a table of each label after each other one."""
 
 
 class DialogueDataModule(LightningDataModule):

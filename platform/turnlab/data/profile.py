@@ -93,8 +93,10 @@ class Profile(BaseModel):
 
 
 def are_coded_units(turns: Sequence[Turn]) -> bool:
-    """Whether hardly any labelled turn has two segments."""
-    labelled = [turn for turn in turns if turn.segments and not turn.is_draft("segments")]
+    """Whether hardly any turn with a checked segment has two segments."""
+    labelled = [
+        t for t in turns if t.is_partly_checked or (t.segments and not t.is_draft("segments"))
+    ]
     return sum(len(turn.segments or []) > 1 for turn in labelled) <= _RARELY * len(labelled)
 
 

@@ -81,14 +81,20 @@ class Recoding:
             yield turn
             return
         segments = [s.replace(act=self.new_name(s.act or "")) for s in turn.segments]
-        runs = [list(run) for _, run in groupby(segments, lambda segment: segment.act is None)]
-        for number, run in enumerate(runs):
-            part = turn.replace(segments=run) if len(runs) == 1 else _part(turn, run, number == 0)
-            yield part if run[0].act else _unlabelled(part)
+        yield from parted(
+            turn, [list(run) for _, run in groupby(segments, lambda s: s.act is None)]
+        )
 
     def _with_coders(self, row: SourceRow) -> SourceRow:
         acts = {coder: self.new_name(act) for coder, act in row.coders.items()}
         return row.replace(coders={coder: act for coder, act in acts.items() if act})
+
+
+def parted(turn: Turn, runs: list[list[Segment]]) -> Iterator[Turn]:
+    """A turn for each run of a turn's segments. A run without acts gives an unlabelled one."""
+    for number, run in enumerate(runs):
+        part = turn.replace(segments=run) if len(runs) == 1 else _part(turn, run, number == 0)
+        yield part if run[0].act else _unlabelled(part)
 
 
 def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:

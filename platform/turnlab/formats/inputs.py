@@ -10,6 +10,8 @@ from turnlab.errors import UserError, unknown
 from turnlab.formats.reading import Located, ReadOptions, Source
 from turnlab.formats.transcripts.misreadings import UNCHECKED, refuse_misreading
 
+WORK_ENDING = ".turnlab"
+"""Of the file in which `turnlab label` keeps its work."""
 # Readers are imported when needed, as their libraries take time.
 FORMATS = {
     "jsonl": ("json_files:read_lines", (".jsonl", ".ndjson")),
@@ -28,6 +30,7 @@ FORMATS = {
     "stm": ("transcripts.stm:read", (".stm",)),
     "conll": ("conll:read", (".conll", ".iob", ".iob2", ".bio")),
     "rasa": ("intents:read_rasa_yaml", (".yml", ".yaml")),
+    "work": ("work.reading:read", (WORK_ENDING,)),
     UNCHECKED: ("text_files:read", (".txt", ".docx", ".vtt", ".srt", ".sbv")),
 }
 _BY_ENDING = {
@@ -86,6 +89,8 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
     files = _visible_files(folder)
+    if endings != (WORK_ENDING,):  # It would repeat the dialogues that it was made from.
+        endings = [ending for ending in endings if ending != WORK_ENDING]
     readable = [path for path in files if path.suffix.lower() in endings]
     copies = {path.with_suffix("") for path in readable if path.suffix.lower() not in _ORIGINALS}
 

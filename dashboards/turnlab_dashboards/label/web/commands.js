@@ -1,0 +1,122 @@
+// Every command with its key. The buttons and the list of keys are made from this table.
+
+import { button, byId, closeDialog, dialog, make, say, showDialog } from "./dom.js";
+import * as editing from "./editing.js";
+import { goTo, next, openCall, setMode, step } from "./moving.js";
+import { explain } from "./picker.js";
+import { travel } from "./saving.js";
+import { changed, currentSegment, rankedActs, state } from "./state.js";
+
+const MODES = ["calls", "doubtful", "random", "audit"];
+const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
+
+const isRightToLeft = () => document.querySelector(".current")?.matches(":dir(rtl)") ?? false;
+const caret = (toRight, toPunctuation) => () =>
+  editing.moveCaret(toRight !== isRightToLeft(), toPunctuation);
+const show = (view) => () => {
+  state.view = view;
+};
+
+export const BUTTONS = [
+  [["Enter"], "Accept", editing.accept],
+  [["Shift+Enter"], "Accept rest of turn", editing.acceptTurn],
+  [["A"], "Accept up to next doubt", editing.acceptToDoubt],
+  [["Ctrl+Enter"], "Accept rest of call", editing.acceptCall],
+  [["Space"], "Another act…", editing.relabel],
+  [["C"], "Cut", () => editing.cut()],
+  [["M"], "Merge with next", () => editing.merge(true)],
+  [["Shift+M"], "Merge with previous", () => editing.merge(false)],
+  [["F"], "Flag", editing.flag],
+  [["D"], "Definition", () => explain()],
+  [["E"], "Mend the words", editing.mendWords],
+  [["S"], "Mend the speaker", editing.mendSpeaker],
+  [["U", "Ctrl+Z"], "Undo", () => travel("undo", goTo)],
+  [["Shift+U", "Ctrl+Shift+Z", "Ctrl+Y"], "Redo", () => travel("redo", goTo)],
+];
+
+const ON_SEGMENT = [
+  [["ArrowDown", "J"], "Next segment", () => step(1)],
+  [["ArrowUp", "K"], "Previous segment", () => step(-1)],
+  [["ArrowRight"], "Move the mark for cutting by a word", caret(true)],
+  [["ArrowLeft"], "Move it the other way", caret(false)],
+  [["Shift+ArrowRight"], "Move it to the next punctuation", caret(true, true)],
+  [["Shift+ArrowLeft"], "Move it to the punctuation before", caret(false, true)],
+  ...BUTTONS,
+];
+
+const ANYWHERE = [
+  [["N"], "Next call, or skip in a queue", next],
+  [["Shift+N"], "Previous call", () => openCall(state.call.id - 1)],
+  [
+    ["Q"],
+    "Change what comes next",
+    () => setMode(MODES[(MODES.indexOf(state.mode) + 1) % MODES.length]),
+  ],
+  [["/"], "Search", show("search")],
+  [["Shift+A"], "Acts", show("scheme")],
+  [["Shift+P"], "Progress", show("progress")],
+  [["Shift+F"], "Finish", show("finish")],
+  [["Escape"], "Back to the call", show("label")],
+  [["?"], "This list", showKeys],
+];
+
+export const keyLabel = (key) =>
+  make(
+    "kbd",
+    {},
+    key.replace(/Arrow\w+|Escape/, (name) => KEY_NAMES[name]),
+  );
+
+export function showKeys() {
+  const rows = [[["1 to 9"], "Give that act"], ...ON_SEGMENT, ...ANYWHERE];
+  const list = rows.map(([keys, what]) => make("p", {}, what, keyLabel(keys[0])));
+  showDialog(
+    "Keys",
+    make("div", { className: "keys" }, ...list),
+    button("Close", () => closeDialog()),
+  );
+}
+
+let last = Promise.resolve();
+
+// Commands run one after another, so that a quick key meets the segment that it was meant for.
+export function run(command) {
+  last = last
+    .then(command)
+    .catch((error) => say(error.message))
+    .then(changed);
+  return last;
+}
+
+// Such as `Shift+Enter`. Letters of other scripts go by their place on the keyboard.
+function keyName({ key, code, ctrlKey, metaKey, shiftKey }) {
+  if (key === "/" || key === "?") return key;
+  let name = /^[a-z]$/i.test(key) ? key.toUpperCase() : key;
+  if (key === " ") name = "Space";
+  else if (/^Digit/.test(code) || (/^Key/.test(code) && !/^[ -~]$/.test(key))) name = code.at(-1);
+  const isShifted = shiftKey && !/^\d$/.test(name);
+  return `${ctrlKey || metaKey ? "Ctrl+" : ""}${isShifted ? "Shift+" : ""}${name}`;
+}
+
+function commandFor(name) {
+  const isLabelling = state.view === "label" && currentSegment();
+  if (isLabelling && /^[1-9]$/.test(name)) {
+    return () => rankedActs()[name - 1] && editing.label(rankedActs()[name - 1].id);
+  }
+  return [...(isLabelling ? ON_SEGMENT : []), ...ANYWHERE].find(([keys]) =>
+    keys.includes(name),
+  )?.[2];
+}
+
+document.addEventListener("keydown", (event) => {
+  if (dialog.open || event.altKey || !state.call) return;
+  const [name, { target }] = [keyName(event), event];
+  if (name !== "Escape" && target.matches("input, select, textarea")) return;
+  if (["Enter", "Space"].includes(name) && target.matches("button")) return;
+  const command = commandFor(name);
+  if (!command) return;
+  event.preventDefault();
+  run(command).then(
+    () => state.view === "label" && !dialog.open && byId("reading").focus({ preventScroll: true }),
+  );
+});

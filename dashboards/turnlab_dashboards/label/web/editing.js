@@ -1,0 +1,133 @@
+// The edits of the segment at the cursor.
+
+import { ask, field, make, say } from "./dom.js";
+import { advance, moveTo, placesFromCursor, segmentAt } from "./moving.js";
+import { pickAct } from "./picker.js";
+import { edit } from "./saving.js";
+import { currentSegment, currentTurn, state } from "./state.js";
+import { followsPunctuation, gaps } from "./words.js";
+
+export const DOUBTFUL = 0.6;
+
+function replace(first, count, ...segments) {
+  edit([[currentTurn(), currentTurn().segments.toSpliced(first, count, ...segments)]]);
+}
+
+const change = (values) => replace(state.segment, 1, { ...currentSegment(), ...values });
+
+export async function label(act) {
+  change({ act, checked: true });
+  await advance();
+}
+
+export async function relabel() {
+  const act = await pickAct();
+  if (act) await label(act);
+}
+
+export const accept = () => (currentSegment().act ? label(currentSegment().act) : relabel());
+
+// A segment without a draft stays unchecked, as all of an audit's do.
+async function acceptAt(places) {
+  const drafts = places.filter((place) => segmentAt(place).act && !segmentAt(place).checked);
+  const chosen = new Set(drafts.map(segmentAt));
+  const check = (segment) => (chosen.has(segment) ? { ...segment, checked: true } : segment);
+  const turns = [...new Set(drafts.map(([turn]) => state.call.turns[turn]))];
+  edit(turns.map((turn) => [turn, turn.segments.map(check)]));
+  await advance();
+}
+
+export const acceptTurn = () =>
+  acceptAt(placesFromCursor().filter(([turn]) => turn === state.turn));
+export const acceptCall = () => acceptAt(placesFromCursor());
+
+export function acceptToDoubt() {
+  const places = placesFromCursor();
+  const isDoubtful = ({ checked, confidence }) => !checked && !(confidence >= DOUBTFUL);
+  const stop = places.findIndex((place, n) => n > 0 && isDoubtful(segmentAt(place)));
+  return acceptAt(stop < 0 ? places : places.slice(0, stop));
+}
+
+// Moves the mark for cutting by a word, or to the next punctuation. It goes round at either end.
+export function moveCaret(forwards, toPunctuation = false) {
+  const { text } = currentSegment();
+  const all = gaps(text).filter((gap) => !toPunctuation || followsPunctuation(text, gap));
+  const { caret } = state;
+  const found = forwards
+    ? all.find((gap) => gap > (caret ?? 0))
+    : all.findLast((gap) => gap < (caret ?? Infinity));
+  state.caret = found ?? all.at(forwards ? 0 : -1) ?? caret;
+}
+
+export function cut(at = state.caret) {
+  const { text, ...rest } = currentSegment();
+  const offset = at ?? gaps(text).find((gap) => followsPunctuation(text, gap));
+  if (!offset)
+    return say("Choose the word to cut before, with ← and →, or click between two words.");
+  const parts = [text.slice(0, offset), text.slice(offset)];
+  replace(state.segment, 1, ...parts.map((part) => ({ ...rest, text: part, checked: false })));
+}
+
+export function merge(withNext) {
+  const first = withNext ? state.segment : state.segment - 1;
+  const [one, other] = [first, first + 1].map((index) => currentTurn().segments[index]);
+  if (!one || !other) return say("Only segments of one turn can be merged.");
+  const kept = one.text.length >= other.text.length ? one : other;
+  const flagged = one.flagged || other.flagged;
+  replace(first, 2, { ...kept, text: one.text + other.text, checked: false, flagged });
+  moveTo([state.turn, first]);
+}
+
+export const flag = () => change({ flagged: !currentSegment().flagged });
+
+export async function mendWords() {
+  const [, before, words, after] = currentSegment().text.match(/^(\s*)(.*?)(\s*)$/s);
+  const input = make("input", {
+    name: "text",
+    value: words.replace(/\s/g, " "),
+    dir: "auto",
+    required: true,
+    pattern: ".*\\S.*",
+  });
+  const values = await ask("Mend the words", [field("For all coders", input)], "Save");
+  if (values) change({ text: before + values.get("text").trim() + after });
+}
+
+export async function mendSpeaker() {
+  const turn = currentTurn();
+  const speakers = state.call.turns.flatMap((t) => [
+    t.speaker,
+    ...t.segments.map((s) => s.speaker),
+  ]);
+  const others = [...new Set(speakers)].filter(
+    (name) => name && name !== (currentSegment().speaker ?? turn.speaker),
+  );
+  const input = make("input", {
+    name: "speaker",
+    value: others[0] ?? "",
+    dir: "auto",
+    required: true,
+    maxLength: 200,
+    pattern: ".*\\S.*",
+  });
+  input.setAttribute("list", "speakers");
+  input.onfocus = () => input.select();
+  const list = make(
+    "datalist",
+    { id: "speakers" },
+    ...others.map((value) => make("option", { value })),
+  );
+  const whole = make(
+    "label",
+    {},
+    make("input", { type: "checkbox", name: "whole" }),
+    " The whole turn",
+  );
+  const values = await ask("Who said this?", [field("Speaker", input), list, whole], "Save");
+  if (!values) return;
+  const name = values.get("speaker").trim();
+  const speaker = name === turn.speaker ? undefined : name;
+  if (values.get("whole"))
+    edit([[turn, turn.segments.map((segment) => ({ ...segment, speaker }))]]);
+  else change({ speaker });
+}

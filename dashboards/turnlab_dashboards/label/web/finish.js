@@ -1,0 +1,49 @@
+// The view that counts, trains the full model, and exports.
+
+import { run } from "./commands.js";
+import { byId } from "./dom.js";
+import { offerColumns } from "./progress.js";
+import { unsaved } from "./saving.js";
+import { address, download, post } from "./server.js";
+import { onChange, refreshStatus, state } from "./state.js";
+
+const [count, train, exporting] = ["count", "train", "export"].map((name) => byId(`${name}-form`));
+
+export function showFinish() {
+  offerColumns(count.by);
+  count.by.focus();
+}
+
+const onceSaved = (action) => (event) => {
+  event.preventDefault();
+  run(() => {
+    if (unsaved()) throw new Error("Some edits are not saved yet. Try again once they are.");
+    return action();
+  });
+};
+
+function outcome({ seconds, error, model, metrics }) {
+  if (error) return `Training failed: ${error}`;
+  if (!model) return `Training, for ${seconds} seconds so far…`;
+  const wrong = metrics["test/der"];
+  const score =
+    wrong === undefined
+      ? "It has no test score: for one, label an audit or some whole calls."
+      : `It cuts and labels ${(100 - wrong).toFixed(0)}% of the segments right, of those that it hasn't learned from.`;
+  return `Registered as ${model}. ${score}`;
+}
+
+count.onsubmit = onceSaved(() => window.open(address("counts", { by: count.by.value })));
+byId("count-csv").onclick = onceSaved(() =>
+  download("counts", { by: count.by.value, format: "csv" }),
+);
+exporting.onsubmit = onceSaved(() => download("export", { format: exporting.format.value }));
+train.onsubmit = onceSaved(async () => {
+  await post("train", { name: new FormData(train).get("name") });
+  await refreshStatus();
+});
+
+onChange(() => {
+  const training = state.status?.training;
+  byId("training").textContent = training ? outcome(training) : "";
+});

@@ -1,0 +1,109 @@
+// Starts the page, switches its views, and keeps it in step with the server.
+
+import { run, showKeys } from "./commands.js";
+import "./conversation.js";
+import { ask, byId, counted, field, make } from "./dom.js";
+import { showFinish } from "./finish.js";
+import { openCall, refreshCall, refreshCalls } from "./moving.js";
+import { showProgress } from "./progress.js";
+import { savingFailure, unsaved } from "./saving.js";
+import { showScheme } from "./scheme.js";
+import { showSearch } from "./search.js";
+import { get } from "./server.js";
+import { changed, onChange, refreshStatus, state } from "./state.js";
+
+const POLL_MILLISECONDS = 1500;
+const VIEWS = {
+  label: () => byId("reading").focus({ preventScroll: true }),
+  scheme: showScheme,
+  search: showSearch,
+  progress: showProgress,
+  finish: showFinish,
+};
+const tabs = [...document.querySelectorAll("[data-view]")];
+let shownView;
+
+function learnerText({ learner, first_model: firstModel }) {
+  if (learner.error) return `No new drafts: ${learner.error}. Labelling goes on.`;
+  const activity =
+    { learning: "Learning… ", drafting: "Drafting… ", measuring: "Measuring… " }[
+      learner.activity
+    ] ?? "";
+  if (learner.learned_from)
+    return `${activity}Drafts learned from ${counted(learner.learned_from, "label")}`;
+  if (!learner.activity) return "Starting the model…";
+  return (
+    activity + (firstModel ? `Drafts by ${firstModel}` : "Drafts come after your first labels")
+  );
+}
+
+function drawFrame() {
+  const problem = savingFailure() ?? state.trouble;
+  const waiting = unsaved()
+    ? ` ${counted(unsaved(), "edit")} not saved: keep this tab open, and it will try again.`
+    : "";
+  Object.assign(byId("trouble"), { hidden: !problem, textContent: problem + waiting });
+  byId("saved").textContent = !unsaved() ? "✓ Saved" : problem ? "⚠ Not saved" : "Saving…";
+  if (!state.call) return;
+  document.title = `${state.status.name} · turnlab`;
+  byId("learner").textContent = byId("learner").title = learnerText(state.status);
+  byId("coder").textContent = `Coder: ${state.status.coder}`;
+  if (shownView === state.view) return;
+  shownView = state.view;
+  for (const tab of tabs) {
+    tab.ariaCurrent = tab.dataset.view === shownView;
+    byId(tab.dataset.view).hidden = tab.dataset.view !== shownView;
+  }
+  run(VIEWS[shownView]);
+}
+
+async function poll() {
+  try {
+    await refreshStatus();
+    if (state.call) {
+      await Promise.all([refreshCall(), refreshCalls(state.calls[0]?.id)]);
+    } else {
+      state.about = await get("about");
+      await openCall(state.status.focus);
+    }
+    state.trouble = null;
+  } catch (error) {
+    state.trouble = error.message;
+  }
+  changed();
+  setTimeout(poll, POLL_MILLISECONDS);
+}
+
+async function changeCoder() {
+  const input = make("input", { name: "coder", required: true, maxLength: 60, pattern: ".*\\S.*" });
+  const { coders } = await get("about");
+  const note = make(
+    "p",
+    { className: "quiet" },
+    `Each coder sees only their own labels. So far: ${coders.join(", ")}.`,
+  );
+  const values = await ask("Who is labelling?", [field("Name", input), note], "Go on");
+  if (values) location.search = new URLSearchParams({ coder: values.get("coder").trim() });
+}
+
+function setTheme(theme) {
+  document.documentElement.style.colorScheme = theme;
+  localStorage.setItem("theme", theme);
+}
+
+for (const tab of tabs) {
+  tab.onclick = () =>
+    run(() => {
+      state.view = tab.dataset.view;
+    });
+}
+byId("help").onclick = showKeys;
+byId("coder").onclick = () => run(changeCoder);
+byId("theme").onclick = () => {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  setTheme((localStorage.getItem("theme") || system) === "dark" ? "light" : "dark");
+};
+setTheme(localStorage.getItem("theme") ?? "");
+addEventListener("refused", () => run(refreshCall));
+onChange(drawFrame);
+poll();

@@ -1,0 +1,101 @@
+// Opens calls, moves the cursor, and decides what comes next.
+
+import { say } from "./dom.js";
+import { fetchCall, isUnsaved } from "./saving.js";
+import { get, post } from "./server.js";
+import { changed, currentTurn, isDone, state } from "./state.js";
+
+const CALLS_ABOVE = 20;
+const offered = new Set(); // The turns that a queue has shown, so that one can be skipped.
+
+// Each [turn, segment] of the open call, by their indices.
+export const places = () =>
+  state.call.turns.flatMap((turn, t) => turn.segments.map((_, s) => [t, s]));
+export const segmentAt = ([turn, segment]) => state.call.turns[turn].segments[segment];
+export const placesFromCursor = () =>
+  places().filter(([t, s]) => t > state.turn || (t === state.turn && s >= state.segment));
+
+export function moveTo([turn, segment]) {
+  Object.assign(state, { turn, segment, caret: null });
+}
+
+export function step(by) {
+  const all = places();
+  const place = all[all.length - placesFromCursor().length + by];
+  if (place) moveTo(place);
+}
+
+export async function openCall(id) {
+  if (id < 1 || id > state.status.calls) return say("There is no further call.");
+  state.call = await fetchCall(id);
+  moveTo(places().find((place) => !segmentAt(place).checked) ?? places()[0] ?? [0, 0]);
+  post("focus", { call: id }).catch(() => {}); // Only a hint, for the drafts and the next start.
+  if (!state.calls.some((call) => call.id === id)) await refreshCalls();
+}
+
+export async function goTo({ call, turn, segment }) {
+  if (call !== state.call.id) await openCall(call);
+  const index = state.call.turns.findIndex(({ id }) => id === turn);
+  moveTo([index, Math.min(segment, state.call.turns[index].segments.length - 1)]);
+  state.view = "label";
+}
+
+// After a label: on to what is unchecked, in this call or in the queue.
+export async function advance() {
+  const unchecked = (place) => !segmentAt(place).checked;
+  if (state.mode === "calls") {
+    const place = placesFromCursor().find(unchecked) ?? places().find(unchecked);
+    if (place) return moveTo(place);
+    if (state.call.id === state.status.calls) return say("That was the last call.");
+  } else if (currentTurn().audit && !isDone(currentTurn())) {
+    return moveTo([state.turn, currentTurn().segments.findIndex((segment) => !segment.checked)]);
+  }
+  await next();
+}
+
+export async function next() {
+  if (state.mode === "calls") return openCall(state.call.id + 1);
+  const queue = await get("queue", { order: state.mode });
+  const waiting = queue.filter(({ turn }) => !isUnsaved({ id: turn }));
+  const isHandled = ({ turn }) => {
+    const shown = state.call.turns.find(({ id }) => id === turn);
+    return shown && (state.mode === "audit" ? isDone(shown) : shown.touched);
+  };
+  const open = waiting.filter((place) => !isHandled(place));
+  if (open.every(({ turn }) => offered.has(turn))) offered.clear();
+  const place = open.find(({ turn }) => !offered.has(turn));
+  if (!place) {
+    const audit = state.status.audit.turns ? "The audit is done." : "Draw an audit under Progress.";
+    return say(state.mode === "audit" ? audit : "No draft is waiting.");
+  }
+  offered.add(place.turn);
+  await goTo(place);
+}
+
+export async function setMode(mode) {
+  Object.assign(state, { mode, view: "label" });
+  offered.clear();
+  if (mode !== "calls") await next();
+}
+
+export async function refreshCalls(first = state.call.id - CALLS_ABOVE) {
+  state.calls = await get("calls", { call: Math.max(first, 1) });
+  changed();
+}
+
+// Takes in new drafts and other tabs' edits. A draft under the cursor stays as it is.
+export async function refreshCall() {
+  const fresh = await fetchCall(state.call.id);
+  if (fresh.id !== state.call.id) return;
+  fresh.turns.forEach((turn, index) => {
+    const shown = state.call.turns[index];
+    const isBlank = !shown.segments.some((segment) => segment.act) && state.caret === null;
+    const isHeld = index === state.turn && (!isBlank || document.querySelector("dialog[open]"));
+    const isSame = JSON.stringify(turn.segments) === JSON.stringify(shown.segments);
+    const mustShow = turn.isNew || turn.audit !== shown.audit;
+    if (isUnsaved(shown) || (!mustShow && (isHeld || isSame))) return;
+    state.call.turns[index] = turn;
+    if (index === state.turn) moveTo([index, Math.min(state.segment, turn.segments.length - 1)]);
+  });
+  changed();
+}

@@ -1,0 +1,1 @@
+"""The file in which `turnlab label` keeps its work (docs/label.md)."""

@@ -1,0 +1,167 @@
+"""The tables of a work file, which is an SQLite database, and the pieces that it stores."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from turnlab.errors import UserError
+
+FORMAT_VERSION = 1
+_APPLICATION = 0x74726E6C
+_TABLES = """
+create table settings (name text primary key, value text not null);
+create table acts (
+    id integer primary key, name text not null, definition text not null default '',
+    roles text not null default '[]',  -- Those that may have it. Empty for all.
+    origin text,  -- What the first model calls it.
+    merged_into integer, is_removed integer not null default 0);
+create table dialogues (
+    id integer primary key, name text not null, split text not null,
+    fields text not null,  -- The dialogue without its turns.
+    words text not null,  -- Their fingerprint, as they were read.
+    turns integer not null,  -- Those with any text.
+    unique (name, split));
+create table turns (
+    id integer primary key, dialogue integer not null,
+    content text not null,  -- The turn without acts. Any segments are given ones.
+    folded text not null,  -- Its text for searching.
+    role text, version integer not null default 0);
+create index turns_by_dialogue on turns (dialogue);
+create table coders (
+    name text primary key, edits integer not null default 0,
+    focus integer not null default 1,  -- The dialogue that is open.
+    generation integer not null default 1,  -- Of the model that drafts.
+    learner text not null default '{}');
+create table labels (  -- The turns that a coder has touched. After an undo, pieces may be null.
+    coder text, turn integer, dialogue integer not null, pieces text, version integer not null,
+    checked integer not null, flagged integer not null, is_done integer not null,
+    made integer not null,  -- The coder's edits before the first of this turn.
+    primary key (coder, turn));
+create index labels_by_dialogue on labels (coder, dialogue, is_done, checked, flagged);
+create table drafts (
+    coder text, turn integer, pieces text not null, confidence real not null,
+    primary key (coder, turn));
+create index drafts_by_confidence on drafts (coder, confidence);
+create table drafted (
+    coder text, dialogue integer, generation integer not null, primary key (coder, dialogue));
+create table audits (
+    coder text, turn integer, record text not null, place integer, primary key (coder, turn));
+create index audits_by_place on audits (coder, place);
+"""
+
+
+class Unavailable(UserError):
+    """The file can't be opened now, as on a full disk."""
+
+
+class Piece(BaseModel):
+    """A segment as it is stored. It starts where the one before it ends, spaces included."""
+
+    end: int
+    act: int | None = None
+    checked: bool = False
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    next_acts: list[tuple[int, float]] = []
+    flagged: bool = False
+    speaker: str | None = None
+    """Where the coder found that it isn't the turn's."""
+
+
+_PIECES = TypeAdapter(list[Piece])
+
+
+def dump_pieces(pieces: Sequence[Piece]) -> str:
+    """The text of a `pieces` column."""
+    return _PIECES.dump_json(list(pieces), exclude_defaults=True).decode()
+
+
+def load_pieces(text: str) -> list[Piece]:
+    """The pieces in a `pieces` column."""
+    return _PIECES.validate_json(text)
+
+
+@dataclass(frozen=True)
+class Act:
+    """An act of the scheme."""
+
+    id: int
+    name: str
+    definition: str
+    roles: list[str]
+
+
+class Scheme:
+    """The acts as they are now. Pieces hold their numbers, so no renaming rewrites a label."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        rows = database.execute("select * from acts").fetchall()
+        self.acts = {
+            row["id"]: Act(row["id"], row["name"], row["definition"], json.loads(row["roles"]))
+            for row in rows
+            if not (row["is_removed"] or row["merged_into"])
+        }
+        self.numbers: list[int] = [row["id"] for row in rows]
+        self._merged = {row["id"]: row["merged_into"] for row in rows if row["merged_into"]}
+
+    def find(self, number: int | None) -> Act | None:
+        """The act that a stored number stands for, after any merging."""
+        while number in self._merged:
+            number = self._merged[number]
+        return self.acts.get(number or 0)
+
+    def current(self, piece: Piece, role: str | None) -> Piece:
+        """With today's acts. A draft has the likeliest of them that its role may have."""
+        ranked: dict[int, float] = {}
+        for number, probability in [(piece.act, piece.confidence or 0), *piece.next_acts]:
+            act = self.find(number)
+            is_chosen = piece.checked and number == piece.act
+            if act and (is_chosen or not (role and act.roles) or role in act.roles):
+                ranked.setdefault(act.id, probability)
+        first = next(iter(ranked), None) if piece.act else None
+        others = [pair for pair in ranked.items() if pair[0] != first]
+        confidence = piece.confidence and ranked.get(first or 0)
+        checked = piece.checked and first is not None
+        changes = {"act": first, "next_acts": others, "confidence": confidence, "checked": checked}
+        return piece.model_copy(update=changes)
+
+
+def connect(path: Path, create: bool = False) -> sqlite3.Connection:
+    """Open a work file. Each transaction is on the disk by the time it ends."""
+    address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+    try:
+        database = sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)
+        database.row_factory = sqlite3.Row
+        database.executescript("pragma synchronous = full; pragma wal_autocheckpoint = 1")
+        if create and not database.execute("select * from sqlite_master").fetchone():
+            database.execute("pragma journal_mode = wal")  # So that reading delays no edit.
+            with transaction(database):
+                if not database.execute("select * from sqlite_master").fetchone():
+                    for statement in _TABLES.split(";\n"):
+                        database.execute(statement)
+                    database.execute(f"pragma application_id = {_APPLICATION}")
+                    database.execute(f"pragma user_version = {FORMAT_VERSION}")
+        [[application, version]] = database.execute(
+            "select * from pragma_application_id, pragma_user_version"
+        )
+    except sqlite3.Error as error:
+        raise Unavailable(f"{path}: can't be opened as a work file: {error}") from None
+    if application != _APPLICATION or version > FORMAT_VERSION:
+        database.close()
+        problem = f"has format version {version}, and this turnlab reads up to {FORMAT_VERSION}"
+        raise UserError(
+            f"{path}: {problem if application == _APPLICATION else 'is no work file of turnlab'}"
+        )
+    return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection, writes: bool = True) -> Iterator[None]:
+    """All of the block's changes or none, on one state of the file."""
+    database.execute("begin immediate" if writes else "begin")
+    with database:
+        yield

@@ -1,0 +1,93 @@
+"""Finds segments: those to label next, and those with some words or an act."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from turnlab.formats.rows import fold
+from turnlab.formats.work.database import Scheme
+from turnlab.formats.work.reading import TURNS
+from turnlab.labelling.work import Json, Work, shown
+
+Order = Literal["doubtful", "random", "audit"]
+_PAGE = 100
+_POOL = 10
+"""The queue chooses among so many times as many of the most doubtful turns as it offers."""
+_UNTOUCHED = """from drafts
+    left join labels using (coder, turn) left join audits using (coder, turn)
+    where coder = :coder and labels.pieces is null and place is null"""
+_SHUFFLED = "(turn * turn % 1000003 * 7919 + turn * 104729) % 1000003"
+"""A fixed order that looks random."""
+
+
+class Place(NamedTuple):
+    """Where a segment is, and what it says."""
+
+    call: int
+    turn: int
+    segment: int
+    text: str
+    act: int | None
+    checked: bool
+
+
+def queue(work: Work, order: Order, count: int = 10) -> list[Place]:
+    """The next segments to label. Neither of the queues offers a turn of the audit."""
+    if order == "audit":
+        query = """select turn from audits left join labels using (coder, turn)
+            where coder = :coder and place > 0 and not coalesce(is_done, 0) order by place"""
+    elif order == "random":
+        query = f"select turn {_UNTOUCHED} order by {_SHUFFLED}"
+    else:
+        query = f"select turn {_UNTOUCHED} order by confidence"
+    turns = work.query(
+        f"{query} limit :n", n=count * (_POOL if order == "doubtful" else 1)
+    ).fetchall()
+    scheme, places = Scheme(work.database), []
+    for [turn] in turns:
+        row = work.query(f"{TURNS} where turns.id = :turn", turn=turn).fetchone()
+        segments = shown(row, scheme)["segments"]
+        ranks = [(s.get("checked", False), s.get("confidence", 0)) for s in segments]
+        chosen = turn % len(segments) if order == "random" else ranks.index(min(ranks))
+        places.append(_place(row["dialogue"], turn, chosen, segments[chosen]))
+    return list(islice(_varied(places) if order == "doubtful" else places, count))
+
+
+def search(
+    work: Work, words: str, act: int | None, only: Literal["all", "checked", "flagged"], after: int
+) -> tuple[list[Place], int | None]:
+    """A page of the segments after a turn, and the turn to go on after, if there may be more."""
+    needles, scheme, found = fold(words).split(), Scheme(work.database), list[Place]()
+    condition = "turns.id > :after and instr(folded, :longest)"
+    condition += "" if only == "all" else f" and labels.{only}"
+    rows = work.query(
+        f"{TURNS} where {condition} order by turns.id",
+        after=after,
+        longest=max(needles, key=len, default=""),
+    )
+    for row in rows:
+        if len(found) >= _PAGE:
+            return found, found[-1].turn
+        found += [
+            _place(row["dialogue"], row["id"], number, segment)
+            for number, segment in enumerate(shown(row, scheme)["segments"])
+            if act in (None, segment.get("act"))
+            and (only == "all" or segment.get(only))
+            and all(needle in fold(segment["text"]) for needle in needles)
+        ]
+    return found, None
+
+
+def _place(call: int, turn: int, number: int, segment: Json) -> Place:
+    return Place(call, turn, number, segment["text"], segment.get("act"), "checked" in segment)
+
+
+def _varied(places: Iterable[Place]) -> Iterator[Place]:
+    """The drafted acts take turns, and words that came before go last."""
+    by_act, by_words, ranked = Counter[int | None](), Counter[str](), []
+    for place in places:
+        by_words[words := fold(place.text)] += 1
+        by_act[place.act] += by_words[words] == 1
+        ranked.append(((by_words[words], by_act[place.act]), place))
+    return (place for _, place in sorted(ranked, key=lambda pair: pair[0]))

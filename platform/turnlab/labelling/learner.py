@@ -1,0 +1,261 @@
+"""Retrains on a coder's labels and refreshes their drafts. `supervisor.py` runs it as a process."""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from turnlab.data.fair_tests import without_audit
+from turnlab.data.profile import Profile
+from turnlab.data.views import training_view, without_answers
+from turnlab.dialogue import Dialogue, Turn
+from turnlab.experiments.recipe import load_recipe
+from turnlab.fingerprints import fingerprint
+from turnlab.formats.work.database import Scheme, transaction
+from turnlab.formats.work.reading import Coded, act_names, as_dialogue, coded_turns
+from turnlab.labelling import progress
+from turnlab.labelling.work import Work, as_pieces
+from turnlab.model import ModelSpec
+from turnlab.shipping.loading import Model, open_model
+from turnlab.tasks import Task
+from turnlab.tracking.store import Store
+
+LEAST_LABELS = 5
+_LEAST_TO_COMPARE = 25
+_TURNS_AT_ONCE = 200
+_PATIENCE = 15
+"""In seconds. After so long, even one new label is learned from."""
+
+
+def fit_fast(dialogues: Sequence[Dialogue]) -> Model:
+    """`auto` with its fast setting, trained on the checked segments of these dialogues."""
+    recipe = load_recipe("auto", {"model.fast": True})
+    annotator = ModelSpec(recipe.model.class_path, recipe.model.init_args).with_settings({}).build()
+    views = [training_view(dialogue, partial_turns=True) for dialogue in dialogues]
+    annotator.prepare(views)
+    return Model(annotator, Profile.of(dialogues, [Task.ACTS], {}))
+
+
+class Learner:
+    """Does one piece of work in each `step`. It writes drafts and its own state, never a label."""
+
+    def __init__(self, work: Work, first_model: Model | None) -> None:
+        self._work, self._first_model = work, first_model
+        self.state: dict[str, Any] = json.loads(
+            work.value("select learner from coders where name = :coder")
+        )
+        self.model: Model | None = None
+        self._edits, self._labels, self._fitted_at = -1, 0, -_PATIENCE - 1.0
+        self._drafts_since_fit, self._measured_edits = 0, -1
+
+    def step(self) -> bool:
+        """Returns whether there was anything to do."""
+        work = self._work
+        edits = work.value("select edits from coders where name = :coder")
+        labels = int(work.value("select total(checked) from labels where coder = :coder"))
+        has_grown = abs(labels - self._labels) >= max(LEAST_LABELS, self._labels / 10)
+        is_due = edits != self._edits and (
+            has_grown or time.monotonic() - self._fitted_at > _PATIENCE
+        )
+        stale = self._stale()
+        # What is open gets its drafts before the next fit, however fast the labels come.
+        if is_due and (not stale or self._drafts_since_fit):
+            self._edits, self._labels = edits, labels
+            self.retrain()
+        elif stale:
+            self._report(activity="drafting")
+            self.draft(stale)
+        elif edits != self._measured_edits and edits == self._edits:
+            self._measure(edits)
+        else:
+            self._report(activity="waiting")
+            return False
+        return True
+
+    def retrain(self) -> None:
+        """Fit on all labels. The new model drafts, unless the first one still labels better."""
+        dialogues = self._learnable()
+        self._fitted_at, self._drafts_since_fit = time.monotonic(), 0
+        if (labels := progress.checked_segments(dialogues)) < LEAST_LABELS:
+            return
+        self._report(activity="learning")
+        if self._first_drafts and not self._beats_first_model(dialogues, labels):
+            return
+        self.model, self._fitted_at = fit_fast(dialogues), time.monotonic()
+        self._work.query("update coders set generation = generation + 1 where name = :coder")
+        self._report(learned_from=labels)
+
+    def draft(self, numbers: Sequence[int]) -> None:
+        """Draft these dialogues anew."""
+        work, model = self._work, self.model or self._first_model
+        assert model is not None
+        query = "select id, version, content from turns where dialogue = :n order by id"
+        rows = [work.query(query, n=number).fetchall() for number in numbers]
+        drafts = model.predict(
+            Dialogue(id=str(number), turns=[Turn.model_validate_json(r["content"]) for r in turns])
+            for number, turns in zip(numbers, rows, strict=True)
+        )
+        number_of = int if self.model else self._origins().get
+        with transaction(work.database):
+            for number, turns, draft in zip(numbers, rows, drafts, strict=True):
+                for row, turn in zip(turns, draft.turns, strict=True):
+                    version = work.value("select version from turns where id = :n", n=row["id"])
+                    if turn.segments and version == row["version"]:  # Or its text was just mended.
+                        work.put_drafts(row["id"], as_pieces(turn, number_of))
+                work.query(
+                    """replace into drafted
+                    select name, :n, generation from coders where name = :coder""",
+                    n=number,
+                )
+        self._drafts_since_fit += 1
+
+    def _measure(self, edits: int) -> None:
+        """Add a point to the curve on the audit, or note that it is complete."""
+        curve = progress.extended(self.state.get("curve"), self._audit(), self._learnable, fit_fast)
+        if curve is None:
+            self._measured_edits = edits
+        else:
+            self._report(activity="measuring", curve=curve, verdict=progress.verdict(curve))
+
+    @property
+    def _first_drafts(self) -> bool:
+        return self._first_model is not None and not self.state.get("learned_from")
+
+    def _stale(self) -> list[int]:
+        """Dialogues without the newest drafts: the open one and the next, and then the oldest."""
+        if not (self.model or self._first_drafts):
+            return []
+        rows = self._work.query(
+            """select id, turns from dialogues
+            join coders on coders.name = :coder
+            left join drafted on coder = :coder and dialogue = id
+            where coalesce(drafted.generation, 0) < coders.generation
+            order by id not between focus and focus + 1,
+                coalesce(drafted.generation, 0), id < focus, id
+            limit :n""",
+            n=_TURNS_AT_ONCE,
+        )
+        numbers, turns = [], 0
+        for row in rows:
+            numbers.append(row["id"])
+            if (turns := turns + row["turns"]) >= _TURNS_AT_ONCE:
+                break
+        return numbers
+
+    def _origins(self) -> dict[str, int]:
+        rows = self._work.query("select origin, id from acts where origin is not null order by id")
+        return {origin: number for origin, number in rows}  # noqa: C416
+
+    def _coded(self, table: str, keep: Callable[[Coded], bool] | None = None) -> Iterator[Dialogue]:
+        """The dialogues that a query names, with numbers for acts, and labels where `keep` says."""
+        work = self._work
+        with transaction(work.database, writes=False):
+            scheme = Scheme(work.database)
+            for [number] in work.query(f"select distinct dialogue from {table}").fetchall():
+                coded = [
+                    turn if keep is None or keep(turn) else turn._replace(pieces=[])
+                    for turn in coded_turns(work.database, scheme, work.coder, number)
+                ]
+                yield as_dialogue(work.database, number, coded, act_names(scheme, as_numbers=True))
+
+    def _learnable(self, most: int | None = None) -> list[Dialogue]:
+        """The labels outside the audit and a test split, or about the first `most` of them."""
+        rows = self._work.query(
+            """select turn, checked from labels left join audits using (coder, turn)
+            where coder = :coder and checked and place is null order by made, turn"""
+        )
+        turns, labels = set(), 0
+        for turn, checked in rows.fetchall():
+            if most is None or labels < most:
+                turns.add(turn)
+                labels += checked
+        found = self._coded("labels where coder = :coder and checked", lambda c: c.id in turns)
+        return [without_audit(d) for d in found if d.split != "test" and any(d.acts())]
+
+    def _audit(self) -> list[Dialogue]:
+        return list(
+            self._coded("audits join turns on id = turn where coder = :coder and place > 0")
+        )
+
+    def _beats_first_model(self, dialogues: list[Dialogue], labels: int) -> bool:
+        """On every fourth labelled turn, after learning from the others."""
+        assert self._first_model is not None
+        scheme, origins = Scheme(self._work.database), self._origins()
+        known = {name: str(act.id) for name, n in origins.items() if (act := scheme.find(n))}
+        if not known.keys() & (
+            self._first_model.profile.acts if self._first_model.profile else known
+        ):
+            return True
+        if labels < _LEAST_TO_COMPARE:
+            return False
+        turns = count()
+        is_test = [
+            [Task.ACTS.is_answered(t) and not t.draft and next(turns) % 4 == 3 for t in d.turns]
+            for d in dialogues
+        ]
+        train, test = (
+            [
+                d.replace(
+                    turns=[
+                        t if flag == side else t.replace(segments=None)
+                        for t, flag in zip(d.turns, flags, strict=True)
+                    ]
+                )
+                for d, flags in zip(dialogues, is_test, strict=True)
+            ]
+            for side in (False, True)
+        )
+
+        def hits(model: Model, name_of: Callable[[str], str | None]) -> int:
+            asked = [d for d in test if any(d.acts())]
+            found = model.predict(without_answers(d, keep_boundaries=True) for d in asked)
+            return sum(
+                name_of(str(guess.act)) == true.act
+                for reference, draft in zip(asked, found, strict=True)
+                for turn, answered in zip(reference.turns, draft.turns, strict=True)
+                for true, guess in zip(turn.segments or [], answered.segments or [], strict=False)
+            )
+
+        return hits(fit_fast(train), str) > hits(self._first_model, known.get)
+
+    def _report(self, **changes: object) -> None:
+        if (state := self.state | changes) != self.state:
+            self.state = state
+            self._work.query(
+                "update coders set learner = :s where name = :coder", s=json.dumps(state)
+            )
+
+
+def main(path: str, coder: str, model: str, store: str, trust_code: str) -> None:
+    """Work until standard input closes, as it does when the server ends in any way."""
+
+    def watch() -> None:
+        sys.stdin.read()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with suppress(AttributeError):
+        os.nice(10)  # The page comes first.
+    logging.disable(logging.WARNING)
+    # A second server's learner waits here, and takes over if the first one ends.
+    lock = user_cache_path("turnlab", ensure_exists=True) / f"{fingerprint([path, coder])}.lock"
+    with FileLock(lock), Work.open(Path(path), coder) as work:
+        first = open_model(model, Store.locate(store or None), bool(trust_code)) if model else None
+        learner = Learner(work, first)
+        while True:
+            if not learner.step():
+                time.sleep(0.5)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

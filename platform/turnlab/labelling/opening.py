@@ -1,0 +1,91 @@
+"""Prepares a work file for labelling: its new dialogues, and the model that drafts first."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from turnlab.dialogue import Dialogue
+from turnlab.errors import UserError
+from turnlab.formats.inputs import WORK_ENDING
+from turnlab.formats.work.database import transaction
+from turnlab.labelling.importing import add_dialogues
+from turnlab.labelling.scheme import number_of
+from turnlab.labelling.work import Work
+from turnlab.tasks import Task
+
+log = logging.getLogger(__name__)
+
+NO_MODEL = "none"
+_READY_MADE = "acts-en"
+
+
+def work_path(inputs: Sequence[Path], named: Path | None) -> Path:
+    """The one that is named, or among the inputs, or else one here with the first input's name."""
+    works = [path for path in [named, *inputs] if path and (path is named or is_work(path))]
+    if len({path.resolve() for path in works}) > 1:
+        raise UserError(
+            "name only one work file. `turnlab corpus convert` makes a sheet of another."
+        )
+    if named and not is_work(named):
+        raise UserError(f"{named}: a work file's name must end in {WORK_ENDING}")
+    first = inputs[0].resolve()
+    return (
+        works[0] if works else Path(f"{first.name if first.is_dir() else first.stem}{WORK_ENDING}")
+    )
+
+
+def is_work(path: Path) -> bool:
+    """Whether the name is a work file's."""
+    return path.suffix.lower() == WORK_ENDING
+
+
+def prepare(
+    work: Work,
+    dialogues: Iterable[Dialogue],
+    model: str | None = None,
+    store: str | None = None,
+    trust_code: bool = False,
+    given_segments: bool = False,
+) -> str | None:
+    """Add what is new. Returns the model that drafts until the learner is better, if any.
+
+    By default that is acts-en, for a new work in English that has no acts.
+    """
+    is_new = not work.value("select count(*) from dialogues")
+    work.set_setting("given_segments", given_segments)
+    if (added := add_dialogues(work, dialogues)) and not is_new:
+        log.info("New dialogues: %s.", f"{added:,}")
+    is_default = (
+        model is None and work.value("select count(*) from settings where name = 'model'") == 0
+    )
+    if is_default:
+        model = NO_MODEL if work.value("select count(*) from acts") else _READY_MADE
+    if model == NO_MODEL:
+        work.set_setting("model", None)
+    elif model and model != work.setting("model"):
+        _start_with(work, model, store, trust_code, is_default)
+    # Opening a model may run code, so a file from someone else can't name one by itself.
+    if (stored := work.setting("model")) not in (None, _READY_MADE, model):
+        log.info("For %s to draft more calls, name it again with --model.", stored)
+    return str(stored) if stored and stored in (_READY_MADE, model) else None
+
+
+def _start_with(
+    work: Work, address: str, store: str | None, trust_code: bool, is_default: bool
+) -> None:
+    from turnlab.shipping.loading import open_model  # Slow to import.
+    from turnlab.tracking.store import Store
+
+    model = open_model(address, Store.locate(store), trust_code)
+    if Task.ACTS not in model.tasks or not (model.profile and model.profile.acts):
+        raise UserError(f"{address} lists no acts, so it can't draft for the page")
+    is_english = getattr(model.annotator, "is_english", None)
+    if is_default and is_english and not is_english(list(work.dialogues(work.numbers()[:50]))):
+        log.info("The text doesn't look like English, so the scheme starts empty.")
+        work.set_setting("model", None)
+        return
+    with transaction(work.database):
+        for act, definition in model.profile.acts.items():
+            number_of(work, act, definition)
+        work.set_setting("model", address)
+        work.query("update coders set generation = generation + 1, learner = '{}'")

@@ -1,0 +1,231 @@
+"""The page in Chromium, against the real command."""
+
+import json
+import os
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+from zipfile import ZipFile
+
+import pytest
+from playwright.sync_api import expect
+
+from coding import study
+from processes import answers, free_port, started, wait_for
+from samples import HOSTILE_ACT, PLANTED, dialogue, helpdesk, load, marked, save, turn
+from turnlab import api
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=120_000)
+
+
+@contextmanager
+def served(*words, port=None):
+    port = port or free_port()
+    with started("turnlab", "label", *words, "--coder", "Ana", "--port", port) as server:
+        wait_for(lambda: answers(port, "api/about"), server)
+        yield f"http://127.0.0.1:{port}/", server
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def pick(page, name):
+    press(page, "Space")
+    page.get_by_placeholder("Type to search").fill(name)
+    press(page, "Enter")
+
+
+def saved(page):
+    expect(page.locator("#saved")).to_have_text("✓ Saved")
+    return load("calls.turnlab")
+
+
+def drafts(*lines):
+    return dialogue(*(turn(line, "AB"[n % 2], draft=True) for n, line in enumerate(lines)))
+
+
+def test_a_call_is_corrected_by_keyboard_and_mouse(browser):
+    call = drafts(
+        "No, I am in Lion.=answer", "Thank=thank | you.=other", "One=a | two=a", "Bye.=bye"
+    )
+    before = Path(save("calls.csv", [call])).read_bytes()
+    with served("calls.csv") as (url, _), browser(url) as (page, errors, asked):
+        expect(page.locator(".chip.draft")).to_have_count(6)
+        press(page, "ArrowRight c")
+        pick(page, "reject")
+        expect(page.locator(".current")).to_contain_text("I am in Lion.")
+        press(page, "e")
+        page.get_by_label("For all coders").fill("I am in Lyon.")
+        press(page, "Enter")
+        press(page, "Enter m f Enter Shift+Enter")
+        expect(page.locator(".current")).to_contain_text("Bye.")
+        press(page, "u u Shift+U")
+        expect(page.locator(".chip.draft")).to_have_count(3)
+        first, second, third, _ = saved(page)[0].turns
+        assert marked(first) == "No,=reject | I am in Lyon.=answer"
+        assert (marked(second), second.flagged, second.draft, third.draft) == (
+            "Thank you.=thank",
+            "yes",
+            False,
+            True,
+        )
+
+        page.get_by_text("I am in").click(position={"x": 2, "y": 8})
+        page.locator(".current .gap").nth(1).dispatch_event("click")
+        page.locator("#choices").get_by_text("reject").click()
+        page.get_by_role("button", name="Mend the speaker").click()
+        page.get_by_role("button", name="Save").click()
+        page.get_by_role("button", name="Accept rest of call").click()
+        expect(page.locator(".chip.draft")).to_have_count(0)
+        turns = saved(page)[0].turns
+        assert [(t.speaker, marked(t)) for t in turns[:2]] == [
+            ("A", "No,=reject | I am=reject"),
+            ("B", "in Lyon.=answer"),
+        ]
+        press(page, "/")
+        page.get_by_label("Words").fill("thank")
+        press(page, "Enter")
+        page.locator("#found button").click()
+        press(page, "d")
+        expect(page.locator("dialog")).to_contain_text("Thank you.")
+        assert errors == []
+        assert all(address.startswith(url) for address in asked)
+    assert Path("calls.csv").read_bytes() == before
+
+
+def test_transcripts_stay_text_in_any_script(browser):
+    call = drafts(f"{PLANTED.replace('=', ' ')}=x", "שלום לך חבר=x", "今日は雨です=x")
+    save("calls.jsonl", [call.replace(id=HOSTILE_ACT)])
+    with served("calls.jsonl") as (url, _), browser(url) as (page, errors, _):
+        expect(page.locator("#call-name")).to_have_text(HOSTILE_ACT)
+        pick(page, HOSTILE_ACT)
+        expect(page.locator(".current")).to_contain_text("שלום")
+        press(page, "ArrowLeft c Shift+Enter ArrowRight c Shift+Enter")
+        expect(page.locator(".chip.draft")).to_have_count(0)
+        assert list(map(marked, saved(page)[0].turns[1:])) == [
+            "שלום=x | לך חבר=x",
+            "今日=x | は雨です=x",
+        ]
+        assert (errors, page.locator("img, #turns script").count()) == ([], 0)
+
+
+def test_no_saved_edit_is_lost_to_a_kill_a_second_tab_or_a_second_server(browser):
+    save("calls.csv", [drafts("One.=a", "Two.=b", "Three.=a", "Four.=b")])
+    port = free_port()
+    with browser("about:blank") as (page, _, _):
+        with served("calls.csv", port=port) as (url, server):
+            page.goto(url)
+            expect(page.locator(".current")).to_contain_text("One.")
+            press(page, "Enter")
+            expect(page.locator(".current")).to_contain_text("Two.")
+            saved(page)
+            os.kill(server.pid, signal.SIGKILL)
+            server.wait()
+            press(page, "Enter")
+            expect(page.locator("#saved")).to_have_text("⚠ Not saved")
+            assert [turn.draft for turn in load("calls.turnlab")[0].turns] == [
+                False,
+                True,
+                True,
+                True,
+            ]
+        with served("calls.csv", port=port), served("calls.csv") as (second_url, _):
+            assert [turn.draft for turn in saved(page)[0].turns] == [False, False, True, True]
+            other = page.context.browser.new_page()
+            other.goto(second_url)
+            expect(other.locator(".current")).to_contain_text("Three.")
+            # The first tab hears nothing of the other's edit before it makes its own.
+            page.route("**/api/call?*", lambda route: route.abort())
+            press(other, "2")
+            expect(other.locator(".chip.checked")).to_have_count(3)
+            saved(other)
+            page.route(
+                "**/api/save?*", lambda route: (page.unroute("**/api/call?*"), route.continue_())
+            )
+            press(page, "Enter")
+            expect(page.locator("#message")).to_contain_text("changed in another tab")
+            expect(page.locator(".chip.checked").nth(2)).to_have_text("✓ b")
+            page.reload()
+            expect(page.locator(".chip.checked")).to_have_text(["✓ a", "✓ b", "✓ b"])
+
+
+def test_other_hosts_and_sites_are_refused():
+    def status(url, path, body=None, **headers):
+        request = Request(url + path, body, {n.replace("_", "-"): v for n, v in headers.items()})
+        try:
+            with urlopen(request) as response:
+                return response.status
+        except HTTPError as error:
+            error.close()
+            return error.code
+
+    with served(save("calls.csv", [drafts("One.=a")])) as (url, _):
+        body, as_json = json.dumps({"call": 1}).encode(), {"content_type": "application/json"}
+        assert status(url, "api/focus", body, origin=url[:-1], **as_json) == 200
+        assert status(url, "api/focus", body, origin="http://other.test", **as_json) == 403
+        assert status(url, "api/focus", body, content_type="text/plain") == 415
+        assert status(url, "api/call", host="other.test") == 403
+        assert status(url, "api/export", sec_fetch_site="cross-site") == 403
+        assert status(url, "api/call?call=x") == status(url, "api/export?format=pdf") == 400
+
+
+def test_new_drafts_arrive_but_not_under_the_cursor_and_a_dead_learner_stops_nothing(browser):
+    truth = [call.replace(split=None) for call in helpdesk()[:4]]
+    wrong = [
+        t.replace(draft=True, segments=[s.replace(act="stale") for s in t.segments])
+        for t in truth[3].turns
+    ]
+    save("calls.jsonl", [truth[3].replace(turns=wrong), *truth[:3]])
+    with served("calls.jsonl") as (url, server), browser(url) as (page, _, _):
+        expect(page.locator(".current")).to_contain_text("stale")
+        expect(page.locator(".turn").last).not_to_contain_text("stale")
+        expect(page.locator(".current")).to_contain_text("stale")
+        [learner] = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+        os.kill(int(learner), signal.SIGKILL)
+        press(page, "Shift+Enter")
+        expect(page.locator(".turn").first).to_contain_text("✓")
+        assert not saved(page)[0].turns[0].draft
+
+
+def test_the_page_alone_leads_to_a_model_counts_and_exports(browser, store):
+    truth, drafted = study(4, 10)
+    save("calls.jsonl", [*truth[:3], drafted[3]])
+    with served("calls.jsonl") as (url, _), browser(url) as (page, errors, _):
+        page.get_by_role("button", name="Progress").click()
+        page.get_by_label("Segments in all").fill("6")
+        page.get_by_role("button", name="Draw").click()
+        page.get_by_role("button", name="Label the audit").click()
+        turns = sum(turn.is_audited for turn in load("calls.turnlab")[3].turns)
+        for done in range(turns):
+            expect(page.locator("#standing")).to_contain_text(f"{done} of {turns}")
+            expect(page.locator(".current .chip")).to_have_text("no act")
+            press(page, "1")
+        expect(page.locator("#message")).to_have_text("The audit is done.")
+        saved(page)
+
+        press(page, "Shift+F")
+        with page.expect_popup() as popup:
+            page.get_by_role("button", name="Show the counts").click()
+        expect(popup.value.locator("main")).to_contain_text(
+            f"corrected by an audit of {turns} rows"
+        )
+        page.get_by_label("Format").select_option("eaf")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download").click()
+        with ZipFile(download.value.path()) as archive:
+            archive.extractall("out")
+        assert len(load("out")) == 4
+        page.get_by_role("button", name="Train and register").click()
+        expect(page.locator("#training")).to_contain_text(
+            "Registered as models:/my-acts/1", timeout=400_000
+        )
+        assert errors == []
+    assert api.load("models:/my-acts/1")("Call 9 turn 1 part 0.", role="patient").label in (
+        "change",
+        "neutral",
+    )
