@@ -63,7 +63,7 @@ def verdict(curve: Curve) -> str:
     if not halves:
         return "It is too early to say how much more labels help."
     gain = last["right"] - halves[-1]["right"]
-    said = f"From {halves[-1]['labels']:,} to {last['labels']:,}, the gain is {gain:+.1f} points."
+    said = f"From {halves[-1]['labels']:,} to {last['labels']:,} labels: {gain:+.1f} points."
     if gain >= _LEAST_GAIN:
         return f"More labels still help. {said}"
     if curve["rows"] < _LEAST_ROWS or last["labels"] < _LEAST_LABELS:

@@ -59,12 +59,9 @@ function cuttableWords(text) {
 }
 
 function drawSegment(segment, place) {
+  const text = segment.text.trimEnd(); // So that its act stays beside its last word.
   const isCurrent = place[0] === state.turn && place[1] === state.segment;
-  const words = make(
-    "span",
-    { className: "words" },
-    ...(isCurrent ? cuttableWords(segment.text) : [segment.text]),
-  );
+  const words = make("span", { className: "words" }, ...(isCurrent ? cuttableWords(text) : [text]));
   const act = chip(segment);
   act.onclick = onClick(() => {
     moveTo(place);
@@ -90,7 +87,7 @@ function drawTurn(turn, index, isSecond) {
     turn.audit && make("small", { className: "tag" }, "audit"),
     isUnsaved(turn) && make("small", { className: "unsaved" }, "not saved yet"),
   );
-  const segments = turn.segments.map((segment, n) => drawSegment(segment, [index, n]));
+  const segments = turn.segments.flatMap((segment, n) => [drawSegment(segment, [index, n]), " "]);
   const className = isSecond ? "turn second" : "turn";
   return make("div", { className }, speaker, make("p", { dir: "auto" }, ...segments));
 }
@@ -205,7 +202,7 @@ byId("commands").append(
 );
 
 onChange(() => {
-  if (state.view !== "label" || !state.call) return;
+  if (state.view !== "label" || byId("label").hidden || !state.call) return;
   drawCall();
   drawChoices();
   drawCalls();
