@@ -65,5 +65,5 @@ install: .venv/.develops
 
 .venv/.develops: .venv/.runs
 	@echo "Installing the tools for tests and the extras."
-	$(PIP_INSTALL) '.[dev,ray]'
+	$(PIP_INSTALL) '.[audio,dev,ray]'
 	touch $@

@@ -5,7 +5,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from turnlab.api import agree, audit, count, evaluate, load, read, score, train, tune, write
+    from turnlab.api import (
+        agree,
+        audit,
+        count,
+        evaluate,
+        load,
+        read,
+        score,
+        train,
+        transcribe,
+        tune,
+        write,
+    )
     from turnlab.dialogue import Dialogue, Turn
     from turnlab.errors import UserError, WorkFailed
     from turnlab.shipping.loading import Model
@@ -24,6 +36,7 @@ __all__ = [
     "read",
     "score",
     "train",
+    "transcribe",
     "tune",
     "write",
 ]

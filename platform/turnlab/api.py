@@ -67,6 +67,27 @@ def write(
     output.write(as_dialogues(dialogues))
 
 
+def transcribe(
+    *paths: PathLike,
+    model: str | None = None,
+    language: str | None = None,
+    speakers: int | None = None,
+    full_lists: bool = False,
+    workers: int | None = None,
+    progress: ProgressCallback | None = None,
+) -> list[Dialogue]:
+    """Return the dialogues of recordings. A transcript with times gets each turn's `asr`."""
+    from turnlab.speech.settings import Settings, default_model
+    from turnlab.transcription import Transcription
+
+    settings = Settings(model or default_model(), language, speakers, full_lists)
+    with reporting_to(progress):
+        dialogues = list(work := Transcription(list(map(Path, paths)), settings, workers=workers))
+    if work.skipped:
+        raise UserError(work.skipped[0])
+    return dialogues
+
+
 def load(
     model: PathLike,
     store: PathLike | None = None,

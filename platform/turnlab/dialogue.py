@@ -1,6 +1,8 @@
 """The data types, which are also the schema of the dialogue file (docs/formats.md)."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -9,6 +11,7 @@ Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 NULL_CONCEPT = "null"
 """Some corpora give this name to the words outside all concepts."""
+NO_SPEAKER = "unknown"
 LONGEST_TURN = 1_000_000
 """In characters: about twenty hours of speech."""
 MOST_LABELS = 1000
@@ -117,6 +120,8 @@ class Turn(_Record):
     asr: list[Hypothesis] | None = None
     start_time: float | None = None
     end_time: float | None = None
+    word_times: list[tuple[int, float, float]] | None = None
+    """For a turn from a recording: each word's first character, and its start and end times."""
     source_rows: list[SourceRow] | None = None
     draft: bool = False
     drafted: list[str] | None = None
@@ -156,6 +161,14 @@ class Turn(_Record):
     def wording(self) -> str:
         """What a response model learns of a system turn, and is scored on."""
         return self.text if self.template is None else self.template
+
+    def times_of(self, start: int, end: int) -> tuple[float, float] | None:
+        """When these characters were spoken, if its words have times."""
+        if not (words := self.word_times):
+            return None
+        first = max(bisect_right(words, start, key=itemgetter(0)) - 1, 0)
+        last = max(bisect_left(words, end, key=itemgetter(0)) - 1, first)
+        return words[first][1], words[last][2]
 
     def is_draft(self, field: str) -> bool:
         """Whether a model filled that field, and no person has checked it yet."""

@@ -33,11 +33,6 @@ class Task(StrEnum):
             "(crf, or --model.offsets '[]')",
         }[self]
 
-    @property
-    def is_scored_on_asr(self) -> bool:
-        """Segments are offsets in the transcript, so they can't be compared on other words."""
-        return self is not Task.ACTS
-
     def is_asked(self, turn: Turn) -> bool:
         """Whether a model of this task answers the turn."""
         return self is Task.ACTS or turn.is_users

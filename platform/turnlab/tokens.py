@@ -172,3 +172,8 @@ def _category(number: int, name: str, pattern: str) -> str:
     except regex.error as error:
         raise UserError(f"the pattern of category '{name}' is broken: {error}") from None
     return f"(?P<category{number}>{whole_words})"
+
+
+def ends_sentence(text: str) -> bool:
+    """Whether the text ends in a full stop, question mark or the like, in any script."""
+    return bool(regex.search(r"""[.?!。？！؟।]["'”’)]*\Z""", text.rstrip()[-10:]))

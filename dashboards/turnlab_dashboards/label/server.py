@@ -24,14 +24,15 @@ from turnlab.formats import Output
 from turnlab.formats.work.database import Unavailable, transaction
 from turnlab.formats.work.reading import coders_of
 from turnlab.labelling import audits, finding, scheme
+from turnlab.labelling.playing import sound_of
 from turnlab.labelling.supervisor import Supervisor
 from turnlab.labelling.work import Conflict, Edit, Json, Work, coder_name
 from turnlab.shipping.guard import check_access, read_body
 from turnlab.temporary import temporary_folder
 
 _POLICY = (
-    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'"
+    "default-src 'self'; img-src 'self' data:; media-src blob:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'"
 )
 _FILE_NAMES = {
     "xlsx": "labels.xlsx",
@@ -54,6 +55,9 @@ class _Asked(BaseModel):
     into: int = 0
     only: Literal["all", "checked", "flagged"] = "all"
     after: int = Field(default=0, ge=0, lt=2**62)
+    turn: int = Field(default=0, ge=0, lt=2**62)
+    start: int = 0
+    end: int = 0
     edits: list[Edit] = []
     change: scheme.ActEdit | None = None
     rows: int = Field(default=200, ge=1)
@@ -99,6 +103,9 @@ def make_app(supervisor: Supervisor, usual_coder: str) -> Starlette:
         "queue": lambda work, a: [place._asdict() for place in finding.queue(work, a.order)],
         "search": _search,
         "uses": lambda work, _: {str(n): uses for n, uses in scheme.uses(work, work.coder).items()},
+        "sound": lambda work, a: Response(
+            sound_of(work, a.turn, a.start, a.end), media_type="audio/wav"
+        ),
         "counts": _counts,
         "export": _export,
     }
@@ -172,7 +179,9 @@ def _about(work: Work, asked: _Asked) -> Json:
     return {
         "turns": work.value("select total(turns) from dialogues"),
         "roles": [role for [role] in work.query("select distinct role from turns") if role],
-        "columns": sorted({name for of_call in fields for name in of_call} - {"id", "turns"}),
+        "columns": sorted(
+            {name for of_call in fields for name in of_call} - {"id", "turns", "recording"}
+        ),
         "coders": coders_of(work.database),
     }
 

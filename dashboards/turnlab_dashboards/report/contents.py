@@ -151,7 +151,8 @@ def _add_errors(section: Section, board: Board, with_text: bool) -> list[list[st
     charts = section.charts["Recognition errors"]
     if board.is_recognised and board.rows:
         charts.append(recognition_charts.both_views(board))
-    if (inspection := inspect(board)) is None:
+    # Segments of a recogniser's words can't be laid beside those of the transcript.
+    if (board.is_recognised and board.task is Task.ACTS) or (inspection := inspect(board)) is None:
         return []
     if board.is_recognised:
         charts.append(recognition_charts.by_word_error_rate(inspection))

@@ -77,7 +77,8 @@ class Board:
     @property
     def headline_scores(self) -> list[str]:
         """The scores that the table shows from the start."""
-        return [self.score] if self.score == "accuracy" else Scorer((self.task,)).headline_names
+        scorer = Scorer((self.task,), recognised=self.is_recognised)
+        return [self.score] if self.score == "accuracy" else scorer.headline_names
 
     @property
     def other_scores(self) -> list[str]:
@@ -168,10 +169,10 @@ def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]
             for task in system.tasks:
                 if (signature := system.signature(part, task)) is None:
                     continue
-                is_labelling = task is Task.ACTS and system.given_segments
-                new_board = Board(
-                    task, part, signature, "accuracy" if is_labelling else _SCORES[task]
-                )
+                score = _SCORES[task]
+                if task is Task.ACTS and (part == "test_asr" or system.given_segments):
+                    score = "daer" if part == "test_asr" else "accuracy"
+                new_board = Board(task, part, signature, score)
                 board = boards.setdefault((task, part, signature), new_board)
                 if not system.runs:
                     board.unscored.append(system)

@@ -102,6 +102,7 @@ class System:
     """Seeds that were cut off, or are yet to run."""
     detail: str = ""
     """What tells it from other systems of its name."""
+    dev_part: str = "dev"
 
     @cached_property
     def short_name(self) -> str:
@@ -144,7 +145,7 @@ class System:
     @cached_property
     def summary(self) -> Summary:
         results = {seed: list(map(self.parent.result, runs)) for seed, runs in self.runs.items()}
-        return Summary(self.name, self.select, self.given_segments, results)
+        return Summary(self.name, self.select, self.given_segments, results, dev_part=self.dev_part)
 
     @cached_property
     def best_runs(self) -> list[StoredRun]:
@@ -214,6 +215,7 @@ def _systems(parent: Parent, plan: dict[str, Any]) -> Iterator[System]:
     for variant in plan["variants"]:
         name, tasks = variant["name"], tuple(map(Task, variant["tasks"]))
         system = System(parent, name, variant["cell"], variant["select"], tasks, {}, [], [])
+        system.dev_part = variant.get("dev_part", "dev")
         for seed in plan["seeds"]:
             jobs = [(name, str(seed), fold) for fold in plan["folds"]]
             if lacking := {job for job in jobs if job not in finished}:

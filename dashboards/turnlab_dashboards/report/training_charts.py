@@ -64,7 +64,7 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
                     trace["mode"] = "lines" if len(values) > 1 else "markers"
                     is_first = all(drawn["name"] != trace["name"] for drawn in traces[name])
                     traces[name].append(trace | {"legendgroup": number, "showlegend": is_first})
-        metric = f"dev/{system.select}"
+        metric = system.summary.dev_metric
         # The last point is the stored model's score, and no epoch's.
         history = client.get_metric_history(run.info.run_id, metric)
         epochs = sorted(history, key=lambda p: p.step)[:-1]
@@ -73,7 +73,7 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
                 series(number, system.short_name, range(1, len(values) + 1), values)
             )
     for metric, curves in scores.items():
-        note = f"{parent.title}. The best seed's score. {explained(metric.removeprefix('dev/'))}"
+        note = f"{parent.title}. The best seed's score. {explained(metric.partition('/')[2])}"
         yield Chart(
             f"{metric_name(metric)} by epoch", note, curves, _by_epoch(curves, metric_name(metric))
         )

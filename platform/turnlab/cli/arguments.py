@@ -102,8 +102,8 @@ def add_reading(parser: ArgumentParser, section: str = "") -> None:
         dest=f"{section}format",
         metavar="NAME",
         help="csv, xlsx, txt, lines, docx, vtt, srt, sbv, json, jsonl, eaf, textgrid, cha, stm, "
-        "conll or rasa: read a file as this whatever its ending, and of a folder only such files. "
-        "unchecked accepts a transcript that looks misread",
+        "conll, rasa or sound: read a file as this whatever its ending, and of a folder only such "
+        "files. unchecked accepts a transcript that looks misread",
     )
 
 

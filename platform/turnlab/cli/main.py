@@ -28,6 +28,7 @@ from turnlab.cli import (
     run,
     score,
     serve,
+    transcribe,
     tune,
     ui,
 )
@@ -41,7 +42,21 @@ from turnlab.errors import (
     is_full_disk,
 )
 
-_COMMANDS = [run, tune, predict, label, count, agree, embed, evaluate, score, corpus, report, ui]
+_COMMANDS = [
+    run,
+    tune,
+    transcribe,
+    predict,
+    label,
+    count,
+    agree,
+    embed,
+    evaluate,
+    score,
+    corpus,
+    report,
+    ui,
+]
 _COMMANDS += [models, promote, export, serve, chat, copy_store]
 
 

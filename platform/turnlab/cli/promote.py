@@ -17,6 +17,7 @@ def add_command(commands: "Commands[Parser]") -> None:
     how.add_argument("--on", metavar="FILE", help="compare on these labelled dialogues, not on dev")
     how.add_argument("--force", action="store_true", help="move the alias without a contest")
     how.add_argument("--rollback", action="store_true", help="go back to the previous champion")
+    parser.add_argument("--asr", action="store_true", help="compare on the recogniser's output")
     arguments.add_reading(parser)
     model_options.add_trust_code(parser)
     arguments.add_store(parser)
@@ -42,6 +43,7 @@ def execute(options: Namespace) -> None:
         options.version,
         on=ContestCorpus(options.on, arguments.reading(options)) if options.on else None,
         force=options.force,
+        asr=options.asr,
         reason=options.reason,
         trust_code=options.trust_code,
         report=partial(print, flush=True),

@@ -30,7 +30,7 @@ def reading_all(
     """Whatever can be refused is refused before the block. Bad files fail the command after it."""
     sources = find_sources(paths, reading)
     if output:
-        output.check([source.path for source in sources])
+        output.check([path for source in sources for path in source.paths])
     with read_batch(tracked(sources, "Reading", len(sources), "files"), reading) as batch:
         if not batch.dialogues:
             raise UserError("\nerror: ".join(batch.skipped) or f"{paths[0]} holds no dialogues")
@@ -45,13 +45,19 @@ def write(
     dialogues: Iterable[Dialogue], batch: Batch, output: Output, acts: Mapping[str, str]
 ) -> None:
     """Write the output. If files were skipped, it goes beside an existing one."""
-    if batch.skipped and output.overwrite:
-        if (beside := output.beside()).path != output.path:
-            log.warning("%s stays, as only a complete output replaces it.", output.path)
-        output = beside
+    output = beside_if_incomplete(output, batch.skipped)
     dialogues = noting_losses(dialogues, output)
     output.write(tracked(dialogues, "Writing", batch.dialogues, "dialogues"), acts)
     log_summary(batch, " and ".join(map(str, output.paths)))
+
+
+def beside_if_incomplete(output: Output, skipped: Sequence[str]) -> Output:
+    """Only a complete output replaces a file."""
+    if not (skipped and output.overwrite):
+        return output
+    if (beside := output.beside()).path != output.path:
+        log.warning("%s stays, as only a complete output replaces it.", output.path)
+    return beside
 
 
 def noting_losses(dialogues: Iterable[Dialogue], output: Output) -> Iterator[Dialogue]:

@@ -186,14 +186,11 @@ class DialogueDataModule(LightningDataModule):
         module._eval_sets = self._tuning_sets.setdefault(fold, {}) if is_shared else {}
         return module
 
-    def eval_sets(self, tasks: Sequence[Task]) -> dict[str, EvalSet]:
+    def eval_sets(self) -> dict[str, EvalSet]:
         """`dev` and `test` and, where they have recogniser output, `dev_asr` and `test_asr`."""
         parts = {"dev": self.partition.dev, "test": self.partition.test}
-        if all(task.is_scored_on_asr for task in tasks):
-            for name, dialogues in list(parts.items()):
-                parts[f"{name}_asr"] = [
-                    d for d in dialogues if any(t.asr is not None for t in d.turns)
-                ]
+        for name, dialogues in list(parts.items()):
+            parts[f"{name}_asr"] = [d for d in dialogues if any(t.asr is not None for t in d.turns)]
         return {
             name: self._eval_sets.setdefault(
                 name, EvalSet(dialogues, self.given_segments, name.endswith("_asr"))
@@ -249,7 +246,7 @@ class DialogueDataModule(LightningDataModule):
         return self._loader(self._dev, training=False)
 
     def test_dataloader(self) -> Iterable[EvalSet]:
-        return _as_loader([self.eval_sets(self._model.tasks)["test"]])
+        return _as_loader([self.eval_sets()["test"]])
 
     def predict_dataloader(self) -> Iterable[EvalSet]:
         return self.test_dataloader()

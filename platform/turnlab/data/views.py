@@ -76,7 +76,9 @@ def as_recognised(dialogue: Dialogue) -> Dialogue:
     if all(turn.asr is None for turn in dialogue.turns):
         return dialogue
     turns = [
-        t.replace(**_UNANSWERED, text=t.asr[0].text if t.asr else "") if t.is_recognised else t
+        t.replace(**_UNANSWERED, text=t.asr[0].text if t.asr else "", word_times=None)
+        if t.is_recognised
+        else t
         for t in dialogue.turns
     ]
     return dialogue.replace(turns=turns)
@@ -121,6 +123,13 @@ def _fill(turn: Turn, answered: Turn, tasks: Sequence[Task]) -> Turn:
     if not new:
         return turn
     filled = turn.replace(**{task.field: getattr(answered, task.field) for task in new})
+    if Task.ACTS in new and turn.word_times:
+        names = ("start_time", "end_time")
+        timed = [
+            s.replace(**dict(zip(names, turn.times_of(s.start, s.end) or (), strict=True)))
+            for s in filled.segments or []
+        ]
+        filled = filled.replace(segments=timed)
     return with_draft_tasks(filled, draft_tasks(turn) | new)
 
 

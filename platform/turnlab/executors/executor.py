@@ -9,11 +9,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 
-from turnlab.data.datamodule import DialogueDataModule
 from turnlab.memory import no_collection
 from turnlab.tracking.user_code import Code
 from turnlab.tracking.work_files import WorkFiles
@@ -54,7 +54,8 @@ class Resources:
 class Worker:
     """What a process keeps between jobs, so that the corpus is sent to it only once."""
 
-    data: DialogueDataModule
+    data: Any
+    """What all jobs share: for training, the loaded `DialogueDataModule`."""
     files: WorkFiles
     resources: Resources
 

@@ -161,6 +161,14 @@ def open_context(
 
         data = build(DialogueDataModule, "data", plan.data)
         data.load(tasks, _dev_use(plans, others))
+        if any(v.dev_part != "dev" for stage in plans for v in stage.variants) and any(
+            part.dev and all(turn.asr is None for d in part.dev for turn in d.turns)
+            for part in data.division.by_fold.values()
+        ):
+            raise UserError(
+                "select names dev_asr, but the dev dialogues have no recogniser output. "
+                "`turnlab transcribe` adds it from their recordings."
+            )
         if any(fold is not None for _, fold in sourced.models):
             data.division.tune_on_dev_alone()  # Those models have learned from the other folds.
         stack.enter_context(frozen_heap())

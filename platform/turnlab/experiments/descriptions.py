@@ -24,10 +24,8 @@ def score_meanings(tasks: Iterable[Task], given_segments: bool) -> str:
     """A line on each score of these tasks."""
     scorer = Scorer(tuple(tasks), given_segments)
     parts = "Choices are made on `dev/`, and never on `test/`."
-    names = scorer.names
-    if any(task.is_scored_on_asr for task in scorer.tasks):
-        parts += " `_asr` is on the recogniser's output."
-        names = [*names, "wer"]
+    parts += " `_asr` is on the recogniser's output, where the corpus has any."
+    names = [*scorer.names, "wer"]
     return f"**Scores.** {parts}\n\n" + "\n".join(f"- `{n}`: {meaning(n)}" for n in names)
 
 
@@ -70,7 +68,7 @@ def _by_part(name: str, scores: Mapping[str, float]) -> list[str]:
 
 def _rivals(best: Summary, summaries: Sequence[Summary]) -> str:
     """How the winner stood against the nearest of its recipe's other variants and baselines."""
-    dev = f"dev/{best.select}"
+    dev = best.dev_metric
     metric = dev if dev in best.metrics else f"test/{best.select}"
     losses = {
         summary.name: as_loss(best.select, summary.metrics[metric])

@@ -141,16 +141,16 @@ def _trainer(
     """The job's Trainer, and the checkpoint to go on from."""
     assert isinstance(model, LightningModule)
     variant = job.variants[0]
-    metrics = {f"dev/{variant.select}", job.objective or f"dev/{variant.select}"}
+    metrics = {variant.dev_metric, job.objective or variant.dev_metric}
     # A trial's run shows the curves only of a single fit, and its scores only once it is complete.
     is_shown = not job.is_trial or job.should_prune is not None
     curves = CurveLogger(job.runs if is_shown else [], hidden=metrics if job.is_trial else ())
-    callbacks: list[Callback] = [FitProgress(job.name, f"dev/{variant.select}")]
+    callbacks: list[Callback] = [FitProgress(job.name, variant.dev_metric)]
     # Other models, such as the HMM, fit within seconds.
     if not (model.automatic_optimization and any(True for _ in model.parameters())):
         return make_trainer(variant.trainer, [curves], callbacks), None
 
-    eval_sets = data.eval_sets(model.tasks)
+    eval_sets = data.eval_sets()
     by_metric = {metric: eval_sets[metric.partition("/")[0]] for metric in sorted(metrics)}
     callbacks.append(DevScores(variant.spec_with(variant.choices[0]), by_metric))
     if job.objective and job.should_prune:
@@ -173,11 +173,11 @@ def _score(
     variant, run = job.variants[index], job.runs[index]
     accelerator = variant.trainer.get("accelerator")
     device = choose_device(accelerator if accelerator in ("cpu", "mps") else None)
-    dev_set = data.eval_sets(variant.tasks).get("dev")
+    dev_set = data.eval_sets().get(variant.dev_part)
     chosen, model, dev, tried = _choose(variant, learned, dev_set, device)
     evaluations = {
-        part: dev if dev and part == "dev" else eval_set.evaluate(model)
-        for part, eval_set in data.eval_sets(model.tasks).items()
+        part: dev if dev and part == variant.dev_part else eval_set.evaluate(model)
+        for part, eval_set in data.eval_sets().items()
     }
     if not job.is_trial:
         records.log_scores(run, tried if chosen else [], evaluations, job.keep_text)

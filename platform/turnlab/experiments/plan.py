@@ -35,6 +35,13 @@ class Variant:
     """For a second stage: the name of the variant to build on, or "" for the winner."""
     is_baseline: bool = False
     """It is shown for comparison, and never wins."""
+    dev_part: str = "dev"
+    """On which `select` is measured: `dev`, or `dev_asr` for the recogniser's output."""
+
+    @property
+    def dev_metric(self) -> str:
+        """Such as `dev/segdaer`."""
+        return f"{self.dev_part}/{self.select}"
 
     @property
     def name(self) -> str:
@@ -142,25 +149,35 @@ def _variant(recipe: Recipe, cell: dict[str, Any], given_segments: bool) -> Vari
     given = recipe.trainer | _section(cell, "trainer")
     given |= {"accelerator": "cpu"} if recipe.gpus == 0 else {}
     trainer = checked_trainer(given, model)
-    select = _select(recipe.select, Scorer(model.tasks, given_segments))
+    part, _, select = _select(recipe.select, model.tasks, given_segments).partition("/")
     first_stage = None
     if isinstance(model, SecondStage):
         if recipe.first_stage is None:
             raise UserError(f"{spec.class_path} needs a first_stage.recipe or a first_stage.source")
         first_stage = recipe.first_stage.variant
-    return Variant(cell, spec, trainer, model.tasks, select, _choices(recipe, spec), first_stage)
+    choices = _choices(recipe, spec)
+    return Variant(cell, spec, trainer, model.tasks, select, choices, first_stage, dev_part=part)
 
 
-def _select(wanted: list[str], scorer: Scorer) -> str:
-    """The first of the wanted scores that the model has, without `dev/`."""
-    every = [f"dev/{name}" for name in Scorer(tuple(Task), given_segments=True).names]
+def dev_metrics(tasks: tuple[Task, ...] = tuple(Task), given_segments: bool = True) -> list[str]:
+    """All the scores by which models of these tasks may be chosen."""
+    return [
+        f"{part}/{name}"
+        for part, recognised in {"dev": False, "dev_asr": True}.items()
+        for name in Scorer(tasks, given_segments, recognised).names
+    ]
+
+
+def _select(wanted: list[str], tasks: tuple[Task, ...], given_segments: bool) -> str:
+    """The first of the wanted scores that the model has."""
+    every = dev_metrics()
     for name in wanted:
         if name not in every:
             raise UserError(f"select names a dev score: {unknown('score', name, every)}")
-    offered = [f"dev/{name}" for name in scorer.names]
+    offered = dev_metrics(tasks, given_segments)
     if not (found := [name for name in wanted if name in offered]):
         raise UserError(f"select: the model has no {wanted[0]}, but {', '.join(offered)}")
-    return found[0].removeprefix("dev/")
+    return found[0]
 
 
 def _choices(recipe: Recipe, model: ModelSpec) -> list[dict[str, Any]]:

@@ -27,7 +27,7 @@ def parameters(plan: Plan, variant: Variant) -> dict[str, Any]:
         "trainer": variant.trainer,
     }
     flat = {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
-    flat |= {"select": f"dev/{variant.select}", "threads": plan.recipe.threads}
+    flat |= {"select": variant.dev_metric, "threads": plan.recipe.threads}
     unchosen = {f"model.{name}" for name in variant.choices[0]}
     return {key: value for key, value in flat.items() if key not in unchosen}
 
@@ -37,6 +37,7 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
     variants = [
         {"name": v.name or plan.recipe.name, "cell": v.cell, "select": v.select, "tasks": v.tasks}
         | ({"baseline": True} if v.is_baseline else {})
+        | ({"dev_part": v.dev_part} if v.dev_part != "dev" else {})
         for v in plan.variants
     ]
     folds = list(data.division.scored)
@@ -55,7 +56,7 @@ def score_columns(plan: Plan, data: DialogueDataModule) -> list[str]:
     names = ["accuracy"] if data.given_segments and Task.ACTS in tasks else []
     names += [_MAIN_SCORES[task] for task in tasks]
     columns = [f"test/{name}" for name in names]
-    columns += [f"test_asr/{_MAIN_SCORES[task]}" for task in tasks if task.is_scored_on_asr]
+    columns += [f"test_asr/{_MAIN_SCORES[task]}" for task in tasks if task is not Task.ACTS]
     return columns + [f"test/{variant.select}" for variant in plan.variants]
 
 
@@ -63,7 +64,7 @@ def pooled_signatures(
     plan: Plan, data: DialogueDataModule, folds: Sequence[str | None]
 ) -> dict[str, str]:
     """The signature tags of each part, with the references of these folds together."""
-    by_fold = [data.for_fold(fold).eval_sets(plan.tasks) for fold in folds]
+    by_fold = [data.for_fold(fold).eval_sets() for fold in folds]
     tags: dict[str, str] = {}
     for part in {part for eval_sets in by_fold for part in eval_sets}:
         pooled = [
@@ -107,7 +108,7 @@ def log_result(run: Run, plan: Plan, variant: Variant, result: JobResult, base: 
         "data": plan.data,
         "trainer": variant.trainer,
         "seeds": [result.seed],
-        "select": f"dev/{variant.select}",
+        "select": variant.dev_metric,
         "threads": plan.recipe.threads,
     }
     run.log_text("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

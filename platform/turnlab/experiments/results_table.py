@@ -58,7 +58,7 @@ def results_table(
         words[0] = "On the audit, whose rows had no part in training:"
     elif not tested:
         words = ["No test score: the dev rows were picked, so they are likely harder than most."]
-    wanted = [f"dev/{summary.select}" for summary in summaries]
+    wanted = [summary.dev_metric for summary in summaries]
     wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
     metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
 

@@ -117,7 +117,7 @@ class Stage:
             run.end("FINISHED")
             self.results[variant.name, job.seed, job.fold] = result
             scores = pool([result], self.context.data.given_segments)
-            metrics = (f"{part}/{variant.select}" for part in ("dev", "test"))
+            metrics = (f"{part}/{variant.select}" for part in (variant.dev_part, "test"))
             shown = next(
                 (f"{m} {format_score(m, scores[m])}" for m in metrics if m in scores), "done"
             )
@@ -141,6 +141,7 @@ class Stage:
                         data.given_segments,
                         by_seed,
                         variant.is_baseline,
+                        variant.dev_part,
                     )
                 )
         return summaries
@@ -149,9 +150,7 @@ class Stage:
         """The best variant on dev, by the first of the recipe's scores that any variant has."""
         summaries, order = self.summaries(), self.plan.recipe.select
         summaries = [summary for summary in summaries if not summary.is_baseline] or summaries
-        return winner(
-            summaries, min((s.select for s in summaries), key=lambda s: order.index(f"dev/{s}"))
-        )
+        return winner(summaries, min(summaries, key=lambda s: order.index(s.dev_metric)).select)
 
     def shipped_result(self, summary: Summary) -> JobResult | None:
         """The job whose model stands for a variant: its best seed, with folds in the final fit."""

@@ -114,8 +114,11 @@ def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:
         if (is_first if concept.start is None else start <= concept.start < end)
     ]
     times = {"start_time": rows[0].start_time, "end_time": rows[-1].end_time} if rows else {}
+    words = [(at - start, *spoken) for at, *spoken in turn.word_times or [] if start <= at < end]
+    times |= dict(zip(("start_time", "end_time"), turn.times_of(start, end) or (), strict=False))
     return turn.replace(
         text=turn.text[start:end],
+        word_times=words or None,
         segments=[segment.replace(**moved(segment)) for segment in segments],
         source_rows=[row.replace(**moved(row)) for row in rows] or None,
         concepts=concepts,

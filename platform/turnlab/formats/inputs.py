@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from turnlab.dialogue import SPLITS, fold_split
 from turnlab.errors import UserError, unknown
 from turnlab.formats.reading import Located, ReadOptions, Source
+from turnlab.formats.sound_links import Link, as_read, linked, links_of
 from turnlab.formats.transcripts.misreadings import UNCHECKED, refuse_misreading
+from turnlab.speech.settings import ENDINGS as SOUND_ENDINGS
+from turnlab.speech.settings import is_recording
+from turnlab.speech.sides import possible_calls
 
 WORK_ENDING = ".turnlab"
 """Of the file in which `turnlab label` keeps its work."""
@@ -30,6 +34,7 @@ FORMATS = {
     "stm": ("transcripts.stm:read", (".stm",)),
     "conll": ("conll:read", (".conll", ".iob", ".iob2", ".bio")),
     "rasa": ("intents:read_rasa_yaml", (".yml", ".yaml")),
+    "sound": ("recordings:read", SOUND_ENDINGS),
     "work": ("work.reading:read", (WORK_ENDING,)),
     UNCHECKED: ("text_files:read", (".txt", ".docx", ".vtt", ".srt", ".sbv")),
 }
@@ -53,6 +58,45 @@ _BESIDE_CONVOKIT = (
 
 def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
     """The files to read. A folder stands for those below it that have a known ending."""
+    return with_sound_paired(find_files(paths, options))
+
+
+def with_sound_paired(files: Sequence[Source]) -> list[Source]:
+    """A recording beside a transcript of its name is its sound. Others may be sides of a call."""
+    recordings = {file.path.with_suffix(""): file for file in files if is_recording(file.path)}
+    transcripts = [file for file in files if not is_recording(file.path)]
+    for file in transcripts:
+        if file.is_in_folder:
+            beside = recordings.get(file.path.with_suffix(""))
+            file.sound = beside.path if beside else None
+        else:
+            file.sound = next(filter(Path.is_file, map(file.path.with_suffix, SOUND_ENDINGS)), None)
+    described = {file.path.with_suffix("") for file in transcripts}
+    by_name = {
+        file.path.absolute().with_suffix("").as_posix(): file
+        for stem, file in recordings.items()
+        if stem not in described
+    }
+    stands_for = {id(file): file for file in [*transcripts, *by_name.values()]}
+    for call, names in possible_calls(by_name).items():
+        first, *others = (sides := {side: by_name[name] for side, name in names.items()}).values()
+        if all(other.split == first.split for other in others):
+            is_by_folder = PurePosixPath(call).name == first.path.stem
+            folders = PurePosixPath(first.name).parent.parts
+            name = "/".join(
+                [*(folders[:-1] if is_by_folder else folders), PurePosixPath(call).name]
+            )
+            stands_for[id(first)] = replace(first, name=name, sides=sides)
+            for other in others:
+                del stands_for[id(other)]
+    kept = [stands_for[id(file)] for file in files if id(file) in stands_for]
+    if kept and files[0].left_out:  # A folder's first file carries what the folder leaves out.
+        kept[0].left_out = files[0].left_out
+    return kept
+
+
+def find_files(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
+    """Each file by itself, recordings too."""
     if options.format is not None and options.format not in FORMATS:
         raise unknown("format", options.format, FORMATS)
     endings = FORMATS[options.format][1] if options.format else tuple(_BY_ENDING)
@@ -66,7 +110,7 @@ def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
             sources.append(Source(path, path.stem))
         else:
             raise UserError(
-                f"{path}: the file's name must end in {', '.join(endings)}. "
+                f"{path}: the file's name must end in {_listed(endings)}. "
                 "Save it as one of those, or name its format with --format."
             )
     return sources
@@ -82,7 +126,11 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
         for located in getattr(import_module(f"{__package__}.{module}"), function)(source, options):
             if is_checked and located.free_text:
                 refuse_misreading(located.dialogue.turns, located.free_text, source.path)
-            yield located
+            dialogue = as_read(located.dialogue, source.path.parent)
+            # A file of several dialogues names each one otherwise than itself.
+            if source.sound and not links_of(dialogue) and source.name.endswith(dialogue.id):
+                dialogue = linked(dialogue, [Link(source.sound.absolute())])
+            yield located._replace(dialogue=dialogue)
     except OSError as error:
         raise UserError(f"{source.path}: {error.strerror}") from None
 
@@ -92,7 +140,11 @@ def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
     if endings != (WORK_ENDING,):  # It would repeat the dialogues that it was made from.
         endings = [ending for ending in endings if ending != WORK_ENDING]
     readable = [path for path in files if path.suffix.lower() in endings]
-    copies = {path.with_suffix("") for path in readable if path.suffix.lower() not in _ORIGINALS}
+    copies = {
+        path.with_suffix("")
+        for path in readable
+        if path.suffix.lower() not in (*_ORIGINALS, *SOUND_ENDINGS)
+    }
 
     def reason_to_skip(path: Path) -> str | None:
         is_metadata = path.name in _BESIDE_CONVOKIT and path.with_name("utterances.jsonl").exists()
@@ -107,7 +159,7 @@ def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
     reasons = {path: reason_to_skip(path) for path in files}
     kept = [path.relative_to(folder) for path in files if not reasons[path]]
     if not kept:
-        raise UserError(f"{folder}: no file in this folder ends in {', '.join(endings)}")
+        raise UserError(f"{folder}: no file in this folder ends in {_listed(endings)}")
     splits = [_named_split(file) for file in kept]
     has_splits = "train" in splits
     sources = [
@@ -118,6 +170,11 @@ def _below(folder: Path, endings: Sequence[str]) -> list[Source]:
         if reason:
             sources[0].leave_out(reason, path)
     return sources
+
+
+def _listed(endings: Sequence[str]) -> str:
+    """With only the commonest of the recordings' endings."""
+    return ", ".join(ending for ending in endings if ending not in SOUND_ENDINGS[5:])
 
 
 def _visible_files(folder: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, unknown
 from turnlab.formats import dialogue_file
 from turnlab.formats.label_studio import writing as label_studio
+from turnlab.formats.sound_links import as_written
 from turnlab.formats.tables import delimited
 from turnlab.formats.tiers.writing import with_file_names
 
@@ -89,6 +90,8 @@ class Output:
     def write(self, dialogues: Iterable[Dialogue], acts: Mapping[str, str] | None = None) -> None:
         """`acts` are offered to whoever corrects it, each with a readable name or with ""."""
         acts = acts or {}
+        if self.format not in _A_FILE_A_DIALOGUE:
+            dialogues = (as_written(dialogue, self.path.parent) for dialogue in dialogues)
         if self.format in _A_FILE_A_DIALOGUE:
             self._write_tiers(dialogues, acts)
         elif self.format == "label-studio":
@@ -119,11 +122,11 @@ class Output:
         is_file = self.path.suffix.lower() == ending.lower() or self.path.is_file()
         if len(first) == 1 and is_file and not self.path.is_dir():
             with staged(self.path, self.overwrite) as draft:
-                write(first[0], draft, acts)
+                write(as_written(first[0], self.path.parent), draft, acts)
         else:
             with staged_files(self.path, self.overwrite) as folder:
                 for name, dialogue in with_file_names(chain(first, remaining)):
-                    write(dialogue, folder / f"{name}{ending}", acts)
+                    write(as_written(dialogue, self.path), folder / f"{name}{ending}", acts)
 
 
 def write_dialogues(dialogues: Iterable[Dialogue], path: Path) -> None:

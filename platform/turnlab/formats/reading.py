@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from turnlab.dialogue import Dialogue, describe_problem
 from turnlab.errors import UserError, unknown
+from turnlab.speech.settings import Settings
 
 DEFAULT_ENCODING = "utf-8-sig"
 COLUMNS = ("dialogue", "speaker", "text", "act", "role", "split", "start_time", "end_time", "coder")
@@ -43,6 +44,8 @@ class ReadOptions:
     """In place of what a file's ending says. Of a folder, only this format's files are read."""
     recode: Mapping[str, str] = field(default_factory=dict)
     """New names for acts, or `*` for all others. An empty name leaves those rows unlabelled."""
+    speech: Settings | None = None
+    """How to transcribe recordings. By default, as each was last time."""
     quiet: bool = False
     """Don't log what was read, as for turnlab's own files or for a second reading."""
 
@@ -63,11 +66,20 @@ class Source:
     """What its place says, as train.csv or train/1.json do."""
     is_in_folder: bool = False
     """The user named its folder, so it may be no transcript at all."""
+    sound: Path | None = None
+    """A recording of the same name beside a transcript."""
+    sides: "dict[str, Source]" = field(default_factory=dict)
+    """For recordings that may be one call, whose name this source then has: each speaker's."""
     layout: str = ""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """The places of what wasn't read, by what it is."""
     remarks: list[str] = field(default_factory=list)
     """Whole sentences on choices that the user should know of."""
+
+    @property
+    def paths(self) -> list[Path]:
+        """All the files that it stands for."""
+        return [side.path for side in self.sides.values()] or [self.path]
 
     def leave_out(self, what: str, place: object) -> None:
         """Note that a line, tier, sheet or file isn't read."""

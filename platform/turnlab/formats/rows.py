@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from turnlab.dialogue import AuditRecord, Hypothesis, Segment, SourceRow, Turn
+from turnlab.dialogue import NO_SPEAKER, AuditRecord, Hypothesis, Segment, SourceRow, Turn
+from turnlab.tokens import ends_sentence
 
-NO_SPEAKER = "unknown"
-_SENTENCE_END = re.compile(r"""[.?!。？！؟।]["'”’)]*\Z""")
 PAUSE_SECONDS = 1.0
 _NUMBERED = re.compile(r"(?!speaker|spk)(?=\S*\d)\S+", re.IGNORECASE)
 
@@ -75,11 +74,6 @@ def looks_like_ids(speakers: Sequence[str]) -> bool:
     are_numbered = all(_NUMBERED.fullmatch(speaker) for speaker in speakers)
     is_enough = len(speakers) >= (4 if are_numbered else 12)
     return is_enough and len(set(speakers)) >= 0.95 * len(speakers)
-
-
-def ends_sentence(text: str) -> bool:
-    """Whether the text ends in a full stop, question mark or the like, in any script."""
-    return bool(_SENTENCE_END.search(text.rstrip()[-10:]))
 
 
 def _spoken(run: list[Row]) -> list[Row]:

@@ -52,6 +52,7 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
         first = min(bisect_right(sources, start, key=lambda row: row.end), len(sources) - 1)
         stop = max(first + 1, bisect_left(sources, end, key=lambda row: row.start))
         spanned = sources[first:stop]
+        times = turn.times_of(start, end) or (spanned[0].start_time, spanned[-1].end_time)
         yield Row(
             speaker=turn.speaker,
             text=piece.strip(),
@@ -61,8 +62,8 @@ def _rows(turn: Turn, number: str, fields: dict[str, str]) -> Iterator[Row]:
             turn=number,
             confidence=segment.confidence,
             next_acts=segment.next_acts,
-            start_time=spanned[0].start_time,
-            end_time=spanned[-1].end_time,
+            start_time=times[0],
+            end_time=times[1],
             columns=fields | joined_columns([row.columns for row in spanned]),
             coders=spanned[0].coders if len(spanned) == 1 else {},
             audit_record=turn.audit_record,

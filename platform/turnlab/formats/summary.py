@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import NO_SPEAKER, Dialogue
 from turnlab.formats.reading import Source
-from turnlab.formats.rows import NO_SPEAKER
 
 log = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ _PAGE = 100
 _POOL = 10
 """The queue chooses among so many times as many of the most doubtful turns as it offers."""
 _UNTOUCHED = """from drafts
+    join turns on id = turn
     left join labels using (coder, turn) left join audits using (coder, turn)
     where coder = :coder and labels.pieces is null and place is null"""
 _SHUFFLED = "(turn * turn % 1000003 * 7919 + turn * 104729) % 1000003"
@@ -40,10 +41,15 @@ def queue(work: Work, order: Order, count: int = 10) -> list[Place]:
     elif order == "random":
         query = f"select turn {_UNTOUCHED} order by {_SHUFFLED}"
     else:
-        query = f"select turn {_UNTOUCHED} order by confidence"
-    turns = work.query(
-        f"{query} limit :n", n=count * (_POOL if order == "doubtful" else 1)
-    ).fetchall()
+        query = f"select turn {_UNTOUCHED} and role is :role order by confidence"
+    # One role's drafts may all be more doubtful than another's, which would then get no labels.
+    roles = work.query("select distinct role from turns").fetchall() if order == "doubtful" else []
+    size = count * _POOL // len(roles) + 1 if roles else count
+    turns = [
+        row
+        for [role] in roles or [[None]]
+        for row in work.query(f"{query} limit :n", n=size, role=role)
+    ]
     scheme, places = Scheme(work.database), []
     for [turn] in turns:
         row = work.query(f"{TURNS} where turns.id = :turn", turn=turn).fetchone()

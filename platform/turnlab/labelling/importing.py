@@ -8,6 +8,7 @@ from turnlab.data.views import draft_tasks, with_draft_tasks
 from turnlab.dialogue import Dialogue, Segment, Turn
 from turnlab.fingerprints import words_fingerprint
 from turnlab.formats.rows import fold
+from turnlab.formats.sound_links import links_of
 from turnlab.formats.work.database import Piece, transaction
 from turnlab.labelling.audits import put_record
 from turnlab.labelling.scheme import number_of
@@ -15,6 +16,8 @@ from turnlab.labelling.work import Work, as_pieces
 from turnlab.tasks import Task
 
 log = logging.getLogger(__name__)
+
+_SAME = "where name = :name and split = :split"
 
 
 def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
@@ -25,11 +28,12 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
         for dialogue in dialogues:
             key = {"name": dialogue.id, "split": dialogue.split or ""}
             words = words_fingerprint(dialogue)
-            known = work.value(
-                "select words from dialogues where name = :name and split = :split", **key
-            )
+            known = work.value(f"select words from dialogues {_SAME}", **key)
             if known:
                 changed += [dialogue.id] if known != words else []
+                if known == words and links_of(dialogue):  # The recordings may have moved.
+                    fields = dialogue.replace(turns=[]).to_line()
+                    work.query(f"update dialogues set fields = :f {_SAME}", f=fields, **key)
                 continue
             number = work.value(
                 """insert into dialogues values (null, :name, :split, :fields, :words, :turns)

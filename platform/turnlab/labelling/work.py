@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from turnlab.dialogue import LONGEST_TURN, Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats.rows import fold
+from turnlab.formats.sound_links import links_of
 from turnlab.formats.work.database import (
     Piece,
     Scheme,
@@ -113,7 +114,10 @@ class Work:
                 raise UserError(f"there is no call {number}")
             scheme = Scheme(self.database)
             rows = self.query(f"{TURNS} where turns.dialogue = :n order by turns.id", n=number)
-            return {"id": number, "name": name, "turns": [shown(row, scheme) for row in rows]}
+            turns = [shown(row, scheme) for row in rows]
+            fields = self.value("select fields from dialogues where id = :n", n=number)
+        has_sound = bool(links_of(Dialogue.model_validate_json(fields)))
+        return {"id": number, "name": name, "has_sound": has_sound, "turns": turns}
 
     def calls(self, first: int, count: int) -> list[Json]:
         """Some dialogues in order, each with how many of its turns are done and flagged."""
@@ -209,6 +213,7 @@ class Work:
         given = turn.segments and spans(text, moved_pieces(as_pieces(turn)))
         mended = turn.replace(
             text=text,
+            word_times=turn.word_times and [(move(at), *spoken) for at, *spoken in turn.word_times],
             segments=given,
             concepts=moved(turn.concepts),
             source_rows=moved(turn.source_rows) or None,

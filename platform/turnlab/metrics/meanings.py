@@ -61,6 +61,8 @@ def in_words(scores: Mapping[str, float], counts: Mapping[str, int]) -> Iterator
             )
         else:
             yield f"{right} got the right act."
+    elif "daer" in scores:
+        yield f"The order of the acts takes {scores['daer']:.0f} edits per 100 segments (DAER)."
     if "kappa" in scores:
         yield (
             f"Kappa is {scores['kappa']:z.2f}, where 0 is chance and 1 is full agreement. "

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from turnlab.dialogue import Dialogue
 from turnlab.fingerprints import fingerprint
-from turnlab.metrics import acts, by_act, concepts, recognition, response
+from turnlab.metrics import act_order, acts, by_act, concepts, recognition, response
 from turnlab.metrics.counts import Counts, add_up
 from turnlab.tasks import Task
 from turnlab.tokens import has_unspaced_script
@@ -27,7 +27,7 @@ class Scorer:
 
     @property
     def names(self) -> list[str]:
-        names = [name for task in self.tasks for name in _TASK_SCORERS[task].SCORES]
+        names = [name for task in self.tasks for name in self._scorer(task).SCORES]
         return ["accuracy", *names] if self.given_segments and "der" in names else names
 
     @property
@@ -69,7 +69,10 @@ class Scorer:
 
     @property
     def _parts(self) -> list[ModuleType]:
-        return [*(_TASK_SCORERS[task] for task in self.tasks), *[recognition] * self.recognised]
+        return [*map(self._scorer, self.tasks), *[recognition] * self.recognised]
+
+    def _scorer(self, task: Task) -> ModuleType:
+        return act_order if task is Task.ACTS and self.recognised else _TASK_SCORERS[task]
 
     def _version(self, task: Task, references: Sequence[Dialogue]) -> int:
         """Part of a signature. Raise it for all references on which a definition changes."""

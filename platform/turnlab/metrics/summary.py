@@ -53,6 +53,13 @@ class Summary:
     """By seed, a result for each fold. A seed that lacks a fold is left out."""
     is_baseline: bool = False
     """It is shown for comparison, and never wins."""
+    dev_part: str = "dev"
+    """Or `dev_asr`, if choices go by the recogniser's output."""
+
+    @property
+    def dev_metric(self) -> str:
+        """Such as `dev/segdaer`."""
+        return f"{self.dev_part}/{self.select}"
 
     @cached_property
     def by_seed(self) -> dict[int, dict[str, float]]:
@@ -115,7 +122,7 @@ class Summary:
 
         Without a dev part all are equal, and the first is taken.
         """
-        return as_loss(self.select, pool(folds, self.given_segments).get(f"dev/{self.select}", 0))
+        return as_loss(self.select, pool(folds, self.given_segments).get(self.dev_metric, 0))
 
     def mean_dev_loss(self, fold: int | None = None) -> float:
         """The mean `dev_loss` over the seeds, in the fold with this index or else in all folds."""

@@ -54,6 +54,7 @@ class Contest:
     dialogues: int
     left_out: int
     """How many more were offered, but are training or test dialogues of either model."""
+    is_on_asr: bool = False
 
     @property
     def objection(self) -> str | None:
@@ -75,6 +76,7 @@ class Contest:
         difference = self.difference
         text = (
             f"{self.score} {self.candidate:.2f} against the champion's {self.champion:.2f} on "
+            f"{'what was heard of ' * self.is_on_asr}"
             f"{self.dialogues} dialogues: {difference.value:+.2f}, 95% interval "
             f"{difference.low:+.2f} to {difference.high:+.2f}."
         )
@@ -99,8 +101,12 @@ def hold_contest(
     champion: ModelVersion,
     on: ContestCorpus | None,
     trust_code: bool,
+    asr: bool = False,
 ) -> Contest:
-    """Score both on the input that the champion is used on: an audit, `on`, or dev dialogues."""
+    """Score both on the input that the champion is used on: an audit, `on`, or dev dialogues.
+
+    With `asr`, or for a candidate that was chosen on `dev_asr`, that is the recogniser's output.
+    """
     with temporary_folder() as scratch:
         new, old = (_fetch(store, v, scratch, trust_code) for v in (candidate, champion))
         if not set(old.model.manifest.tasks) <= set(new.model.manifest.tasks):
@@ -119,11 +125,11 @@ def hold_contest(
                 "may have acts that the champion never had. Name a labelled file with --on."
             )
         given_segments = old.tags.get("data.given_segments") == "true"
-        scores = Scorer(tuple(old.model.manifest.tasks), given_segments).names
-        selected = (side.tags.get("select", "").removeprefix("dev/") for side in (new, old))
-        score = next(
-            (s for s in selected if s in scores), _USUAL_SCORES[old.model.manifest.tasks[0]]
-        )
+        selected = [side.tags.get("select", "").partition("/")[::2] for side in (new, old)]
+        asr, tasks = asr or selected[0][0] == "dev_asr", tuple(old.model.manifest.tasks)
+        scores = Scorer(tasks, given_segments, asr).names
+        wanted = [*(name for _, name in selected), _USUAL_SCORES[tasks[0]], *scores]
+        score = next(name for name in wanted if name in scores)
 
         task, notes = task_of(score), list[str]()
         offered = _read(on, new, old) if on else _stored_dialogues(store, new, old, task)
@@ -132,6 +138,8 @@ def hold_contest(
             offered, is_audit = fair_references(offered, notes)
         for note in notes:
             log.info("%s", note)
+        if asr and not (offered := [d for d in offered if any(t.asr is not None for t in d.turns)]):
+            raise UserError("the dialogues to compare on have no recogniser output")
         unseen = labelled = [dialogue for dialogue in offered if task.is_labelled(dialogue)]
         for manifest in (new.model.manifest, old.model.manifest):
             seen = set(manifest.training_dialogues)
@@ -145,7 +153,7 @@ def hold_contest(
                 f"no dialogue is left to compare on: {len(labelled)} have {task}, and each is a "
                 f"training or test dialogue. {_GET_MORE}"
             )
-        eval_set = EvalSet(unseen, given_segments)
+        eval_set = EvalSet(unseen, given_segments, asr)
         scored = [eval_set.evaluate(side.model.load(choose_device())) for side in (new, old)]
     if score not in scored[0].scores:
         raise UserError(f"the dialogues to compare on have no labels to compute {score} from")
@@ -153,7 +161,7 @@ def hold_contest(
     samples = (bootstrap.sample([dict(enumerate(side.counts))]) for side in scored)
     ours, theirs = (side.scores[score] for side in scored)
     left_out = len(labelled) - len(unseen)
-    return Contest(score, ours, theirs, bootstrap.difference(*samples), len(unseen), left_out)
+    return Contest(score, ours, theirs, bootstrap.difference(*samples), len(unseen), left_out, asr)
 
 
 def _fetch(store: Store, version: ModelVersion, scratch: Path, trust_code: bool) -> _Contestant:

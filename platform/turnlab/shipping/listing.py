@@ -65,7 +65,7 @@ def list_versions(store: Store, name: str | None) -> list[Listed]:
             with suppress(MlflowException):  # It may have been removed.
                 pooled = client.get_run(parent).data.metrics
                 metrics = metrics | {k: v for k, v in pooled.items() if k.startswith("test")}
-        select = (params | version.tags).get("select", "").removeprefix("dev/")
+        select = (params | version.tags).get("select", "").rpartition("/")[2]
         listed.append(
             Listed(
                 name=version.name,

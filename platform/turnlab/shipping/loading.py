@@ -103,8 +103,6 @@ class Model:
                 "the model has learned from all of these dialogues, as train or dev. Name others, "
                 "or go by the test scores of its run."
             )
-        if asr and not all(task.is_scored_on_asr for task in self.tasks):
-            raise UserError("acts are offsets in the transcript, so they have no score with --asr")
         references = [d for d in unseen if not asr or any(t.asr is not None for t in d.turns)]
         if not references:
             raise UserError("the dialogues have no recogniser output, which --asr scores on")

@@ -29,6 +29,7 @@ def promote(
     reason: str | None,
     trust_code: bool,
     report: Callable[[str], None],
+    asr: bool = False,
 ) -> tuple[str, bool]:
     """Make a version the champion if it wins the contest, by default the newest.
 
@@ -50,7 +51,7 @@ def promote(
         if champion is None:
             report(f"The champion was deleted. Version {rival}, which it replaced, stands in.")
         defender = find_version(store, name, rival, None)
-        contest = hold_contest(store, candidate, defender, on, trust_code)
+        contest = hold_contest(store, candidate, defender, on, trust_code, asr)
         report(grounds := f"Version {number} has {contest}")
         if objection := contest.objection:
             raise UserError(f"version {number} {objection} --force moves the alias all the same.")

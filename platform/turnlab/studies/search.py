@@ -173,7 +173,7 @@ class Search:
             checkpoint=f"{model}-{trial.drawn.number}.checkpoint",
             models=[model] if is_kept else [],
             base_model=base,
-            objective=f"dev/{plan.variants[0].select}" if is_first_stage else self.space.objective,
+            objective=plan.variants[0].dev_metric if is_first_stage else self.space.objective,
             should_prune=self._pruner(trial) if prunes_epochs else None,
         )
 

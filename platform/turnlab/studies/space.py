@@ -14,11 +14,9 @@ from optuna.distributions import (
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError, unknown
 from turnlab.experiments.first_stage import first_stage_plan
-from turnlab.experiments.plan import Plan, make_plan
+from turnlab.experiments.plan import Plan, dev_metrics, make_plan
 from turnlab.experiments.recipe import Recipe
-from turnlab.metrics.scorer import Scorer
 from turnlab.studies.study_file import EACH_ACT, Range, Study
-from turnlab.tasks import Task
 
 
 class Space:
@@ -27,9 +25,8 @@ class Space:
     def __init__(self, study: Study, recipe: Recipe, training: Sequence[Dialogue] = ()) -> None:
         """Without the training dialogues, it lacks the parameters of single acts."""
         self.study, self._recipe = study, recipe
-        self.objective = study.objective or f"dev/{make_plan(recipe).variants[0].select}"
-        scores = Scorer(tuple(Task), given_segments=True).names
-        known = [f"{part}/{score}" for part in ("dev", "dev_asr") for score in scores]
+        self.objective = study.objective or make_plan(recipe).variants[0].dev_metric
+        known = dev_metrics()
         if self.objective not in known:
             raise UserError(
                 f"the objective is a dev score: {unknown('score', self.objective, known)}"
@@ -64,7 +61,7 @@ class Space:
 
     def recipe_at(self, params: Mapping[str, Any]) -> Recipe:
         """The study's recipe with these parameters."""
-        settings: dict[str, Any] = {"select": f"dev/{self.objective.partition('/')[2]}"}
+        settings: dict[str, Any] = {"select": self.objective}
         for key, value in self.values(params).items():
             if key in self._of_act:
                 setting, act = self._of_act[key]

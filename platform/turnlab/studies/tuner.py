@@ -78,7 +78,7 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
         first_fold = data.for_fold(next(iter(data.division.tuning)))
         space = Space(study, recipe, first_fold.partition.train)
         space.corner_plans()
-        if space.objective.partition("/")[0] not in first_fold.eval_sets(context.plans[-1].tasks):
+        if space.objective.partition("/")[0] not in first_fold.eval_sets():
             raise UserError(
                 f"{space.objective} needs a concept or response model, and dev turns with asr"
             )

@@ -5,6 +5,7 @@ import * as editing from "./editing.js";
 import { goTo, next, openCall, setMode, step } from "./moving.js";
 import { explain } from "./picker.js";
 import { travel } from "./saving.js";
+import { play } from "./sound.js";
 import { changed, currentSegment, rankedActs, state } from "./state.js";
 
 const MODES = ["calls", "doubtful", "random", "audit"];
@@ -26,6 +27,7 @@ export const BUTTONS = [
   [["C"], "Cut", () => editing.cut()],
   [["M"], "Merge with next", () => editing.merge(true)],
   [["Shift+M"], "Merge with previous", () => editing.merge(false)],
+  [["P"], "Play", play],
   [["F"], "Flag", editing.flag],
   [["D"], "Definition", () => explain()],
   [["E"], "Mend the words", editing.mendWords],

@@ -99,6 +99,8 @@ function drawCall() {
     for (const part of drawn.keys()) if (typeof part === "number") drawn.delete(part);
     list.replaceChildren(...turns.map(() => make("div", {})));
     byId("call-name").textContent = name;
+    byId("commands").children[BUTTONS.findIndex(([[key]]) => key === "P")].hidden =
+      !state.call.has_sound;
   }
   turns.forEach((turn, index) => {
     const cursor = index === state.turn && [state.segment, state.caret];

@@ -26,6 +26,9 @@ export async function post(name, body, signal) {
   return (await request(address(name), options)).json();
 }
 
+export const getBlob = async (name, parameters) =>
+  (await request(address(name, parameters))).blob();
+
 export async function download(name, parameters) {
   const response = await request(address(name, parameters));
   const [, file] = response.headers.get("Content-Disposition").split('"');

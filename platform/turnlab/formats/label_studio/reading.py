@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from turnlab.dialogue import Dialogue, SourceRow, Turn
+from turnlab.dialogue import NO_SPEAKER, Dialogue, SourceRow, Turn
 from turnlab.errors import UserError
 from turnlab.formats.acts import Recoding
 from turnlab.formats.coders import majority
@@ -15,7 +15,7 @@ from turnlab.formats.intents import Slot, labelled
 from turnlab.formats.label_studio.spans import Span, labelled_turns
 from turnlab.formats.label_studio.writing import SOURCE, shown
 from turnlab.formats.reading import ReadOptions, Source
-from turnlab.formats.rows import NO_SPEAKER, fold
+from turnlab.formats.rows import fold
 from turnlab.formats.transcripts.speaker_lines import prefixes
 
 _TEXTS = ("text", "transcript", "utterance", "content")

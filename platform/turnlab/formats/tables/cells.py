@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from turnlab.dialogue import AuditRecord
+from turnlab.dialogue import NO_SPEAKER, AuditRecord
 from turnlab.errors import UserError
 from turnlab.formats.acts import is_missing
-from turnlab.formats.rows import NO_SPEAKER, Row, fold
+from turnlab.formats.rows import Row, fold
 from turnlab.formats.tables.header import (
     AUDIT_COLUMNS,
     CODER_PREFIX,

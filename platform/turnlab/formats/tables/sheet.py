@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count, groupby, pairwise
 from tempfile import TemporaryFile
 
-from turnlab.dialogue import SPLITS, Dialogue, fold_split
+from turnlab.dialogue import NO_SPEAKER, SPLITS, Dialogue, fold_split
 from turnlab.errors import UserError
 from turnlab.formats.acts import Recoding, is_missing, usual_spellings
 from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source, at
-from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold
+from turnlab.formats.rows import Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
 from turnlab.formats.tables.cells import audit_columns, text_length, to_cells, to_row
 from turnlab.formats.tables.coder_rows import coder_column, merge_coders

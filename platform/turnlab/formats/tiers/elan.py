@@ -1,7 +1,9 @@
 """Reads and writes ELAN's EAF files."""
 
 from collections.abc import Iterator, Mapping
+from mimetypes import guess_type
 from pathlib import Path
+from urllib.parse import quote
 
 from pympi.Elan import Eaf
 
@@ -9,6 +11,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.dialogue_file import parse_line
 from turnlab.formats.reading import Located, ReadOptions, Source, require_small
+from turnlab.formats.sound_links import links_of
 from turnlab.formats.tables.header import is_standard
 from turnlab.formats.tiers.reading import COLUMN, SPEECH, Interval, Tier, read_turns
 from turnlab.formats.tiers.writing import FIELDS, MADE_UP_TIMES, tier_cells, timed_rows
@@ -32,7 +35,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     turns = read_turns(tiers, has_times, source, options)
     line = properties.get(FIELDS)
     dialogue = parse_line(line, str(path)) if line else Dialogue(id=source.name, turns=[])
-    media = {"elan_media": document.media_descriptors} if document.media_descriptors else {}
+    is_own = not document.media_descriptors or links_of(dialogue)
+    media = {} if is_own else {"elan_media": document.media_descriptors}
     yield Located(str(path), dialogue.replace(turns=turns, **media))
 
 
@@ -82,6 +86,17 @@ def _document(dialogue: Dialogue, acts: Mapping[str, str]) -> Eaf:
     media = (dialogue.model_extra or {}).get("elan_media")
     for descriptor in media if isinstance(media, list) else []:
         document.media_descriptors.append(descriptor)
+    for path, offset in [] if document.media_descriptors else links_of(dialogue):
+        address = (
+            quote(path.as_posix())
+            if path.is_absolute() or path.parts[0] == ".."
+            else f"./{quote(path.as_posix())}"
+        )
+        kind = "audio/x-wav" if path.suffix.lower() == ".wav" else guess_type(path)[0] or "audio/*"
+        # ELAN looks for the relative address where the first leads nowhere.
+        document.add_linked_file(
+            f"file:///{quote(path.name)}", address, kind, -round(1000 * offset) or None
+        )
     document.add_language("und")
     document.add_linguistic_type(SPEECH)
     for kind, values in {

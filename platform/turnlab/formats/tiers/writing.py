@@ -14,7 +14,7 @@ FIELDS = "turnlab.dialogue"
 """The property or tier with the dialogue's id and its other fields."""
 MADE_UP_TIMES = "turnlab.times_are_made_up"
 _MILLISECONDS_A_CHARACTER = 70
-_NO_TIERS = ("speaker", "text", "start_time", "end_time", "act_name")
+_NO_TIERS = ("speaker", "text", "start_time", "end_time", "act_name", "recording")
 _FILE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)\w[\w .-]{0,60}", re.IGNORECASE)
 
 

@@ -11,9 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from turnlab.dialogue import Turn
+from turnlab.dialogue import NO_SPEAKER, Turn
 from turnlab.errors import UserError
-from turnlab.formats.rows import NO_SPEAKER, fold
+from turnlab.formats.rows import fold
 from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.speaker_lines import BEFORE_A_TIME, SOUND, is_written_as_name
 

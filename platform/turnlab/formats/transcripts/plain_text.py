@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, pairwise, takewhile
 
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import NO_SPEAKER, Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
-from turnlab.formats.rows import NO_SPEAKER, Row, build_turns, fold, looks_like_ids
+from turnlab.formats.rows import Row, build_turns, fold, looks_like_ids
 from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.notices import MEET, without_markdown, without_notices
 from turnlab.formats.transcripts.speaker_lines import (

@@ -10,10 +10,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from turnlab.dialogue import Dialogue, Hypothesis
+from turnlab.dialogue import NO_SPEAKER, Dialogue, Hypothesis
 from turnlab.formats.reading import Located, ReadOptions, Source, at, text_lines
-from turnlab.formats.rows import NO_SPEAKER, PAUSE_SECONDS, Row, build_turns, ends_sentence
+from turnlab.formats.rows import PAUSE_SECONDS, Row, build_turns
 from turnlab.formats.times import seconds
+from turnlab.tokens import ends_sentence
 
 _UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _UNSET = {"speaker_label": "", "speakerLabel": "", "speaker_tag": 0, "speakerTag": 0}

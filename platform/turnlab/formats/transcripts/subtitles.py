@@ -10,7 +10,7 @@ from typing import NamedTuple
 from webvtt import WebVTT
 from webvtt.errors import MalformedCaptionError, MalformedFileError
 
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import NO_SPEAKER, Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.reading import (
     Located,
@@ -21,7 +21,7 @@ from turnlab.formats.reading import (
     whole_text,
     without_colours,
 )
-from turnlab.formats.rows import NO_SPEAKER, Row, build_turns
+from turnlab.formats.rows import Row, build_turns
 from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.speaker_lines import is_written_as_name, prefixes
 

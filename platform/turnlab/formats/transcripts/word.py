@@ -10,10 +10,10 @@ from docx import Document
 from docx.exceptions import PythonDocxError
 from docx.opc.exceptions import OpcError
 
+from turnlab.dialogue import NO_SPEAKER
 from turnlab.errors import UserError
 from turnlab.formats import text_files
 from turnlab.formats.reading import Located, ReadOptions, Source, unpacked_size
-from turnlab.formats.rows import NO_SPEAKER
 from turnlab.formats.tables.records import read_records
 from turnlab.formats.tables.sheet import read_sheet
 

@@ -32,6 +32,7 @@ create table turns (
     folded text not null,  -- Its text for searching.
     role text, version integer not null default 0);
 create index turns_by_dialogue on turns (dialogue);
+create index turns_by_role on turns (role);
 create table coders (
     name text primary key, edits integer not null default 0,
     focus integer not null default 1,  -- The dialogue that is open.

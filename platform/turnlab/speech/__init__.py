@@ -1,0 +1,1 @@
+"""From a recording to timed words and turns (docs/recordings.md)."""

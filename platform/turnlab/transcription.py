@@ -1,0 +1,253 @@
+"""What `turnlab transcribe` does: recordings to dialogues, and n-best lists for given turns."""
+
+import logging
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnlab.dialogue import Dialogue, Hypothesis
+from turnlab.errors import UserError, missing_extra
+from turnlab.formats.batch import read_batch
+from turnlab.formats.inputs import find_files, with_sound_paired
+from turnlab.formats.reading import ReadOptions, Source
+from turnlab.formats.sound_links import Link, linked, links_of
+from turnlab.progress import reporting_progress
+from turnlab.speech.cache import Entry
+from turnlab.speech.models import model_folder
+from turnlab.speech.settings import Settings, Stretch, Transcript, is_recording, require_engine
+from turnlab.temporary import temporary_folder
+
+if TYPE_CHECKING:
+    from turnlab.executors.executor import Executor
+
+log = logging.getLogger(__name__)
+
+
+class _Job(NamedTuple):
+    path: Path
+    given: tuple[Stretch, ...] | None = None
+    """The turns to decode, if the recording has a transcript."""
+
+
+@dataclass
+class Transcription:
+    """The recordings and transcripts below some paths. Iterating it gives their dialogues."""
+
+    paths: Sequence[Path]
+    settings: Settings
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    workers: int | None = None
+    ray: str | None = None
+    output: Path | None = None
+    """It may lie among the inputs from an earlier time, and is then none of them."""
+    skipped: list[str] = field(default_factory=list)
+    """What is wrong with each file that has been left out so far."""
+
+    def __post_init__(self) -> None:
+        require_engine("transcribing")
+        if self.workers is not None and self.workers < 1:
+            raise UserError("workers must be 1 or more")
+        output = self.output and self.output.resolve()
+        self.files = [
+            file
+            for file in find_files(self.paths, self.reading)
+            if not (
+                file.is_in_folder
+                and output
+                and file.path.resolve().is_relative_to(output)
+                and not is_recording(file.path)
+            )
+        ]
+
+    def __iter__(self) -> Iterator[Dialogue]:
+        recordings = [file for file in self.files if is_recording(file.path)]
+        transcripts = [s for s in with_sound_paired(self.files) if not is_recording(s.path)]
+        labelled: list[Dialogue] = []
+        if transcripts:
+            with read_batch(transcripts, self.reading) as batch:
+                labelled, self.skipped = _with_recordings(list(batch), recordings), batch.skipped
+        used = {link.path.resolve() for dialogue in labelled for link in links_of(dialogue)}
+        recordings = [file for file in recordings if file.path.resolve() not in used]
+        jobs = [job for dialogue in labelled for _, job in _jobs(dialogue)]
+        if not (jobs or recordings):
+            raise UserError(
+                f"{self.paths[0]}: there is no recording, nor a timed transcript that has one. "
+                "A transcript's recording has the name of its file or of its dialogue."
+            )
+        failed = self._run([*jobs, *(_Job(file.path) for file in recordings)])
+        if untouched := [dialogue.id for dialogue in labelled if not _jobs(dialogue)]:
+            log.warning(
+                "warning: dialogues that stay as they are, for want of a recording or of times: "
+                "%s, such as '%s'.",
+                f"{len(untouched):,}",
+                untouched[0],
+            )
+        yield from (self._with_lists(dialogue) for dialogue in labelled)
+        if sources := with_sound_paired([file for file in recordings if file.path not in failed]):
+            with read_batch(sources, replace(self.reading, speech=self.settings)) as batch:
+                self.skipped += batch.skipped
+                yield from batch
+
+    def _with_lists(self, dialogue: Dialogue) -> Dialogue:
+        turns = list(dialogue.turns)
+        for positions, job in _jobs(dialogue):
+            heard = Entry(job.path).read(self.settings, job.given)
+            for position, stretch in zip(positions, job.given or (), strict=True) if heard else ():
+                assert heard is not None
+                asr = [
+                    Hypothesis(text=text, score=score) for text, score in heard.lists[stretch.key]
+                ]
+                turns[position] = turns[position].replace(asr=asr)
+        return dialogue.replace(turns=turns)
+
+    def _run(self, jobs: Sequence[_Job]) -> set[Path]:
+        """Fill the cache with what it lacks. Returns the files that failed."""
+        from turnlab.speech.sound import seconds_of
+
+        seconds, failed = dict[_Job, float](), set[Path]()
+
+        def fail(job: _Job, problem: object) -> None:
+            self.skipped.append(str(problem))
+            failed.add(job.path)
+
+        for job in jobs:
+            try:
+                if not Entry(job.path).read(self.settings, job.given):
+                    seconds[job] = seconds_of(job.path)
+            except UserError as error:
+                fail(job, error)
+            except OSError as error:
+                fail(job, f"{job.path}: {error.strerror}")
+        if done := len(jobs) - len(seconds) - len(failed):
+            log.info("Recordings that were transcribed before: %d of %d.", done, len(jobs))
+        if not seconds:
+            return failed
+        total, shown = round(sum(seconds.values())), dict.fromkeys(seconds, 0)
+        with reporting_progress("Transcribing", total, "seconds") as advance:
+
+            def report(job: _Job, share: float) -> None:
+                if steps := round(seconds[job] * share) - shown[job]:
+                    shown[job] += steps
+                    advance(units=steps)
+
+            spreads = self.ray or min(self.workers or 1, len(seconds)) > 1
+            for job, outcome in (self._in_workers if spreads else self._here)(
+                list(seconds), report
+            ):
+                report(job, 1)
+                if isinstance(outcome, Transcript):
+                    Entry(job.path).write(outcome, self.settings, job.given)
+                else:
+                    fail(job, outcome)
+        return failed
+
+    def _here(
+        self, jobs: list[_Job], report: Callable[[_Job, float], None]
+    ) -> Iterator[tuple[_Job, Transcript | str]]:
+        from turnlab.speech import engine
+        from turnlab.speech.hearing import hear
+
+        engine.load(self.settings.model, 0).check_language(self.settings.language)
+        for job in jobs:
+            try:
+                yield job, hear(job.path, self.settings, job.given, partial(report, job))
+            except UserError as error:
+                yield job, str(error)
+
+    def _in_workers(
+        self, jobs: list[_Job], report: Callable[[_Job, float], None]
+    ) -> Iterator[tuple[_Job, Transcript | str]]:
+        if not self.ray:
+            model_folder(self.settings.model)  # One download, with its progress bar.
+        waiting, running = deque(enumerate(jobs)), dict[Future[Transcript | str], _Job]()
+        with temporary_folder() as folder, self._executor(folder) as executor:
+            while waiting or running:
+                while waiting and len(running) < executor.slots:
+                    number, job = waiting.popleft()
+                    (folder / (name := f"{number}{job.path.suffix}")).symlink_to(job.path.resolve())
+                    running[executor.submit(_hear_in_worker, name, job, self.settings)] = job
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    job = running.pop(future)
+                    try:
+                        yield job, future.result()
+                    except executor.worker_deaths as error:
+                        if isinstance(cause := getattr(error, "cause", None), UserError):
+                            raise cause from None
+                        yield job, f"{job.path}: its worker died. The same command tries again."
+
+    def _executor(self, folder: Path) -> "Executor":
+        from turnlab.executors.executor import Resources, Worker  # These import PyTorch.
+        from turnlab.executors.local import WorkerPool
+        from turnlab.tracking.work_files import WorkFiles
+
+        worker = Worker(None, WorkFiles(folder), Resources(threads=1, gpus=0, code_by_class={}))
+        if self.ray is None:
+            return WorkerPool(worker, self.workers or 1)
+        if find_spec("ray") is None:
+            raise missing_extra("--ray", "ray")
+        from turnlab.executors.ray_cluster import RayExecutor
+
+        return RayExecutor(worker, self.workers, self.ray)
+
+
+def _hear_in_worker(name: str, job: _Job, settings: Settings) -> Transcript | str:
+    from turnlab.executors.executor import current_worker
+    from turnlab.speech import engine
+    from turnlab.speech.hearing import hear
+
+    engine.load(settings.model, 1).check_language(settings.language)
+    with current_worker.get().files.reading(name) as path:
+        try:
+            return hear(path, settings, job.given, threads=1)
+        except UserError as error:
+            return str(error).replace(str(path), str(job.path))
+
+
+def _with_recordings(dialogues: list[Dialogue], recordings: Sequence[Source]) -> list[Dialogue]:
+    """A dialogue that has none gets the one with its id for a name, or those of its speakers."""
+    by_name: dict[str, list[Path]] = defaultdict(list)
+    for path in (file.path.absolute() for file in recordings):
+        by_name[path.stem].append(path)
+
+    def find(dialogue: Dialogue) -> list[Path]:
+        name, speakers = PurePosixPath(dialogue.id).name, {turn.speaker for turn in dialogue.turns}
+        names = [
+            name,
+            *(f"{name}{mark}{speaker}" for speaker in sorted(speakers) for mark in "_- ."),
+        ]
+        found = [path for name in names for path in by_name.get(name, [])]
+        if len(found) > 1 and not all(any(_is_side(p, s) for s in speakers) for p in found):
+            raise UserError(f"both {found[0]} and {found[1]} could be the sound of '{dialogue.id}'")
+        return found
+
+    return [
+        dialogue
+        if links_of(dialogue) or not (paths := find(dialogue))
+        else linked(dialogue, list(map(Link, paths)))
+        for dialogue in dialogues
+    ]
+
+
+def _is_side(path: Path, speaker: str) -> bool:
+    return path.parent.name == speaker or path.stem.endswith(speaker)
+
+
+def _jobs(dialogue: Dialogue) -> list[tuple[list[int], _Job]]:
+    """For each of its recordings: the positions of the timed turns in it, and their job."""
+    links, jobs = links_of(dialogue), []
+    for path, offset in links:
+        given = {
+            position: Stretch(turn.speaker, turn.start_time - offset, turn.end_time - offset)
+            for position, turn in enumerate(dialogue.turns)
+            if turn.start_time is not None
+            and turn.end_time is not None
+            and (len(links) == 1 or _is_side(path, turn.speaker))
+        }
+        if given and path.is_file():
+            jobs.append((list(given), _Job(path, tuple(given.values()))))
+    return jobs
