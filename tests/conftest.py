@@ -27,10 +27,8 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("TURNLAB_DATA", str(tmp_path / "data"))
     for name in ("MLFLOW_TRACKING_URI", "TURNLAB_STUDIES"):
         monkeypatch.delenv(name, raising=False)
-    for module in ("cache", "fetching"):
-        monkeypatch.setattr(
-            f"turnlab.corpora.{module}.user_cache_path", lambda _: tmp_path / "cache"
-        )
+    for module in ("corpora.cache", "corpora.fetching", "speech.cache"):
+        monkeypatch.setattr(f"turnlab.{module}.user_cache_path", lambda _: tmp_path / "cache")
 
 
 @pytest.fixture

@@ -119,3 +119,15 @@ def test_a_wrong_password_is_not_repeated(turnlab, store, postgres):
     ended = turnlab("tune", "hmm", "--data.corpus", "helpdesk", "--storage", wrong)
     assert "password authentication failed" in ended.refusal
     assert "hush" not in ended.err
+
+
+def test_recordings_are_spread_over_the_nodes(on_cluster):
+    Path("calls").mkdir()
+    for number in range(2):
+        content = Path(TESTS, "speech", "call.ogg").read_bytes()
+        # Bytes that no run before has transcribed.
+        Path(f"calls/{number}.ogg").write_bytes(content + os.urandom(8))
+    with on_cluster("transcribe", "calls", "--model", "tiny", "-o", "heard.jsonl") as process:
+        printed, _ = process.communicate(timeout=400)
+        assert process.returncode == 0, printed
+    assert Path("heard.jsonl").read_text().count('"speaker":"right"') == 6

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from coding import study
-from processes import answers, free_port, started, wait_for
+from processes import TESTS, answers, free_port, started, wait_for
 from samples import HOSTILE_ACT, PLANTED, dialogue, helpdesk, load, marked, save, turn
 from turnlab import api
 
@@ -229,3 +230,14 @@ def test_the_page_alone_leads_to_a_model_counts_and_exports(browser, store):
         "change",
         "neutral",
     )
+
+
+def test_a_key_plays_the_segment(browser):
+    for ending in ("csv", "ogg"):
+        shutil.copy(Path(TESTS, "speech", f"call.{ending}"), f"calls.{ending}")
+    with served("calls.csv", "--model", "none") as (url, _), browser(url) as (page, errors, _):
+        expect(page.locator(".current")).to_contain_text("Good morning")
+        press(page, "ArrowDown p")
+        expect(page.locator("audio")).to_have_js_property("ended", True)
+        assert page.locator("audio").evaluate("a => a.duration") == pytest.approx(3.5, abs=0.05)
+        assert errors == []
