@@ -44,6 +44,8 @@ benchmark: install
 	$(BIN)/python benchmarks/confidence.py
 	$(BIN)/python benchmarks/acts_en.py
 	$(BIN)/python benchmarks/few_labels.py --corpora dihana swda
+	$(BIN)/python benchmarks/labelling.py keys
+	$(BIN)/python benchmarks/labelling.py speed
 	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/predict_memory.py
 	$(BIN)/python benchmarks/reading_growth.py

@@ -273,7 +273,7 @@ def _differences(tally: Tally, estimates: dict[Cell, Estimate]) -> Iterator[Diff
                 verdict = "Open: a group has only one dialogue."
             elif growths[n] < math.inf and min(first.sampled, second.sampled) < 1:
                 more_rows = _rounded_up(max(growths[n] - 1, 0.1) * tally.progress.counted_rows)
-                verdict = f"Open: about {more_rows:,} more audit rows would settle it."
+                verdict = f"Open: about {more_rows:,} more audit rows would settle a gap this size."
             else:
                 verdict = "Open: it takes more dialogues, not more audit rows."
             if not is_settled and _excludes_zero(these, n):

@@ -174,7 +174,9 @@ def _for_others(
         # A long dialogue pulls the share towards itself, which hides some of its own deviation.
         influence /= np.sqrt(1 - leverage)[:, None]
         variance = np.maximum((influence**2).sum(0) + 1 / sizes.sum() ** 2, audit_variance)
-        freedom = max(1 / (leverage**2).sum() - 1, 1)
+        # Satterthwaite's. Only the part between dialogues rests on so few of them.
+        between = np.maximum(1 - audit_variance / variance, 0.3)
+        freedom = max(1 / (leverage**2).sum() - 1, 1) / between**2
         low, high = _wilson(shares, variance, sizes.sum(), freedom)
         others = Interval(np.minimum(low, these.low), np.maximum(high, these.high))
     return Estimate(
@@ -182,7 +184,7 @@ def _for_others(
     )
 
 
-def _wilson(shares: Floats, variance: Floats, segments: float, freedom: float) -> Interval:
+def _wilson(shares: Floats, variance: Floats, segments: float, freedom: float | Floats) -> Interval:
     """Wilson's limits at the sample size that has this variance (Korn and Graubard 1998)."""
     size, t = (shares * (1 - shares) + 1 / segments) / variance, stdtrit(freedom, 0.975)
 
