@@ -33,14 +33,18 @@ from turnlab.tracking.store import Store
 LEAST_LABELS = 5
 _LEAST_TO_COMPARE = 25
 _TURNS_AT_ONCE = 200
+_CUT_THRESHOLD = 0.25
+"""Below the usual, since a cut too many takes one key to mend, and one too few about four."""
 _PATIENCE = 15
 """In seconds. After so long, even one new label is learned from."""
 
 
-def fit_fast(dialogues: Sequence[Dialogue]) -> Model:
+def fit_fast(dialogues: Sequence[Dialogue], **settings: float) -> Model:
     """`auto` with its fast setting, trained on the checked segments of these dialogues."""
     recipe = load_recipe("auto", {"model.fast": True})
-    annotator = ModelSpec(recipe.model.class_path, recipe.model.init_args).with_settings({}).build()
+    annotator = (
+        ModelSpec(recipe.model.class_path, recipe.model.init_args).with_settings(settings).build()
+    )
     views = [training_view(dialogue, partial_turns=True) for dialogue in dialogues]
     annotator.prepare(views)
     return Model(annotator, Profile.of(dialogues, [Task.ACTS], {}))
@@ -91,7 +95,8 @@ class Learner:
         self._report(activity="learning")
         if self._first_drafts and not self._beats_first_model(dialogues, labels):
             return
-        self.model, self._fitted_at = fit_fast(dialogues), time.monotonic()
+        self.model = fit_fast(dialogues, cut_threshold=_CUT_THRESHOLD)
+        self._fitted_at = time.monotonic()
         self._work.query("update coders set generation = generation + 1 where name = :coder")
         self._report(learned_from=labels)
 
