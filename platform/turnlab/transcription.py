@@ -65,8 +65,14 @@ class Transcription:
         ]
 
     def __iter__(self) -> Iterator[Dialogue]:
-        recordings = [file for file in self.files if is_recording(file.path)]
-        transcripts = [s for s in with_sound_paired(self.files) if not is_recording(s.path)]
+        sources = with_sound_paired(self.files)
+        transcripts = [source for source in sources if not is_recording(source.path)]
+        recordings = [
+            file
+            for source in sources
+            if is_recording(source.path)
+            for file in source.sides.values() or [source]
+        ]
         labelled: list[Dialogue] = []
         if transcripts:
             with read_batch(transcripts, self.reading) as batch:
@@ -74,10 +80,15 @@ class Transcription:
         used = {link.path.resolve() for dialogue in labelled for link in links_of(dialogue)}
         recordings = [file for file in recordings if file.path.resolve() not in used]
         jobs = [job for dialogue in labelled for _, job in _jobs(dialogue)]
+        if used and not (jobs or recordings):
+            raise UserError(
+                f"{min(used)} is the sound of a transcript that has no times. To transcribe it "
+                "anew, name the recording alone."
+            )
         if not (jobs or recordings):
             raise UserError(
-                f"{self.paths[0]}: there is no recording, nor a timed transcript that has one. "
-                "A transcript's recording has the name of its file or of its dialogue."
+                f"{self.paths[0]}: there is no recording. That of a transcript has the name of "
+                "its file or of its dialogue."
             )
         failed = self._run([*jobs, *(_Job(file.path) for file in recordings)])
         if untouched := [dialogue.id for dialogue in labelled if not _jobs(dialogue)]:
@@ -88,8 +99,9 @@ class Transcription:
                 untouched[0],
             )
         yield from (self._with_lists(dialogue) for dialogue in labelled)
-        if sources := with_sound_paired([file for file in recordings if file.path not in failed]):
-            with read_batch(sources, replace(self.reading, speech=self.settings)) as batch:
+        if heard := with_sound_paired([file for file in recordings if file.path not in failed]):
+            heard[0].left_out = {} if transcripts else sources[0].left_out
+            with read_batch(heard, replace(self.reading, speech=self.settings)) as batch:
                 self.skipped += batch.skipped
                 yield from batch
 

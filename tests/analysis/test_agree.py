@@ -95,3 +95,27 @@ def test_one_coder_and_one_act(turnlab):
     same = [dialogue("Yes.=a", "Yes, yes.=a")]
     found = api.agree(same, same, same)
     assert (found.agreement, found.kappa, found.alpha) == (100, None, None)
+
+
+def test_drafts_in_two_peoples_copies_are_neither_agreement_nor_labels():
+    def copy(act):
+        rest = [turn.replace(draft=True) for turn in ANA.turns[1:]]
+        return [dialogue(f"No,={act} | I am in Lyon.=answer", *rest)]
+
+    found = api.agree(copy("reject"), copy("answer"))
+    assert (found.rows, found.agreement) == (2, 50)
+    assert list(next(found.to_settle()).acts()) == ["reject", "answer"]
+
+
+def test_rows_without_letters_count():
+    found = api.agree([dialogue("Hello.=a", "👍=b", "?=c")], [dialogue("Hello.=a", "👍=c", "?=b")])
+    assert (found.rows, round(found.agreement)) == (3, 33)
+
+
+@pytest.mark.parametrize(("header", "rows"), [("id", 4), ("note", 2)])
+def test_repeated_utterances_in_another_order_go_by_their_ids(turnlab, header, rows):
+    lines = ["1,yes please,a", "2,not today,b", "3,yes please,b", "4,book a table,a"]
+    for name, order in {"ana.csv": lines, "bo.csv": lines[::-1]}.items():
+        Path(name).write_text("\n".join([f"{header},text,intent", *order]))
+    found = turnlab("agree", "ana.csv", "bo.csv", "--json").json
+    assert (found["rows"], found["kappa"]) == (rows, 1)

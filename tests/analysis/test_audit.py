@@ -57,14 +57,17 @@ def test_enlarging_keeps_the_turns_and_their_order_and_raises_their_chance():
     "format", ["jsonl", "csv", "tsv", "xlsx", "eaf", "textgrid", "label-studio"]
 )
 def test_every_format_keeps_the_audit(format):
-    drawn = api.audit(DRAFTS[:2], 20)
+    def with_hints(turn):
+        return turn.replace(segments=[s.replace(next_acts={"x": 0.25}) for s in turn.segments])
+
+    drawn = api.audit([d.replace(turns=list(map(with_hints, d.turns))) for d in DRAFTS[:2]], 20)
     path = Path(
         {"label-studio": "out.json", "eaf": "out", "textgrid": "out"}.get(format, f"out.{format}")
     )
     Output.at(path, format).write(drawn)
     back = load(path)
-    assert [[t.audit_record for t in d.turns] for d in back] == [
-        [t.audit_record for t in d.turns] for d in drawn
+    assert [[(t.audit_record, t.segments) for t in d.turns] for d in back] == [
+        [(t.audit_record, t.segments) for t in d.turns] for d in drawn
     ]
     assert not any("audit" in name for dialogue in back for name in dialogue.model_extra)
 
@@ -138,6 +141,37 @@ def test_picked_rows_are_learned_from_and_never_tested_on(dev_use):
         assert labelled(part.test + part.dev) <= labelled(TRUTH[:5])
         assert labelled(part.train) >= labelled(corpus[5:])
     assert not divided(corpus[5:], dev_use).partitions[0].test
+
+
+@pytest.mark.parametrize("edit", ["rows deleted", "acts emptied", "confidence", "position"])
+def test_picked_rows_stay_no_test_however_the_sheet_is_tidied(edit):
+    table = read_rows(save("sheet.csv", check(DRAFTS, TRUTH, is_doubtful)))
+    if edit == "rows deleted":
+        table = [row for row in table if row["checked"] == "yes"]
+    for row in table:
+        row.pop(edit, None)
+        if edit == "acts emptied" and row["checked"] == "no":
+            row["act"] = ""
+    tidied = load(write_rows("sheet.csv", table))
+    assert not divided(tidied).partitions[0].test
+    counts = api.count(tidied, "quality")
+    assert (counts.basis, counts.differences) == ("checked rows", [])
+    assert {(share.low, share.high) for share in counts.shares} == {(0, 100)}
+
+
+@pytest.mark.parametrize("lost", [["audit_record"], ["checked", "confidence"]])
+def test_an_audit_that_has_lost_a_column_is_refused(lost):
+    table = read_rows(save("sheet.csv", api.audit(DRAFTS, 20)))
+    write_rows("sheet.csv", [{n: c for n, c in row.items() if n not in lost} for row in table])
+    with pytest.raises(UserError, match=f"lost its column '{lost[0]}'"):
+        load("sheet.csv")
+
+
+def test_a_turn_that_is_a_draft_again_gets_a_draw_of_its_own():
+    first = api.audit(TRUTH[:10] + DRAFTS[10:], 40)
+    again = [d.replace(turns=[t.replace(draft=True) for t in d.turns]) for d in first]
+    assert "need a draw of their own" in api.count(check(again, TRUTH)).notes[1]
+    assert any(name == "call-0" for name, _ in audited(api.audit(again, 200)))
 
 
 def test_picked_utterances_are_no_test_either():

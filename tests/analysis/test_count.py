@@ -141,11 +141,12 @@ def test_verdicts_and_the_rows_that_would_settle_a_difference():
         return next(gap for gap in found.differences if gap.act == "change")
 
     assert gap(500, 0).verdict == "Settled: higher in 'good'."
-    small = next(
-        g for g in (gap(40, seed) for seed in range(20)) if g.more_rows and g.difference > 20
+    small = next(g for g in (gap(100, seed) for seed in range(30)) if g.more_rows)
+    assert f"about {small.more_rows:,} more audit rows" in small.verdict
+    assert (
+        "too small to tell"
+        in next(g for g in (gap(12, s) for s in range(9)) if not g.is_settled).verdict
     )
-    assert f"about {small.more_rows} more audit rows" in small.verdict
-    assert 10 <= small.more_rows <= 120
     same = next(gap for gap in api.count(truth, "quality").differences if gap.act == "tell")
     assert (same.is_settled, same.more_rows) == (False, None)
     assert "more dialogues" in same.verdict

@@ -241,3 +241,49 @@ def test_a_key_plays_the_segment(browser):
         expect(page.locator("audio")).to_have_js_property("ended", True)
         assert page.locator("audio").evaluate("a => a.duration") == pytest.approx(3.5, abs=0.05)
         assert errors == []
+
+
+def test_a_tab_changes_no_other_work_and_no_turn_that_moved_under_its_dialog(browser, turnlab):
+    save("calls.csv", [drafts("One.=a | Two.=b", "Three.=a")])
+    save("other.csv", [drafts("Something else.=a")])
+    port = free_port()
+    with browser("about:blank") as (page, _, _):
+        with served("calls.csv", port=port) as (url, _):
+            other = page.context.browser.new_page()
+            for tab in (page, other):
+                tab.goto(url)
+                expect(tab.locator(".current")).to_contain_text("One.")
+            press(page, "e")
+            page.get_by_label("For all coders").fill("Won.")
+            press(other, "m")
+            expect(other.locator(".chip")).to_have_count(2)
+            saved(other)
+            with page.expect_response("**/api/call?*"):
+                pass
+            press(page, "Enter")
+            expect(page.locator("#message")).to_contain_text("changed in another tab")
+            assert saved(page)[0].turns[0].text == "One. Two."
+        with served("other.csv", port=port):
+            press(page, "f")
+            expect(page.locator("#trouble")).to_contain_text("another work")
+            assert load("other.turnlab")[0].turns[0].text == "Something else."
+    Path("elsewhere").mkdir()
+    namesake = save("elsewhere/calls.csv", [drafts("Hm.=a")])
+    assert "is the work on calls.csv" in turnlab("label", namesake, "--port", port).refusal
+
+
+def test_a_queue_asks_for_both_parts_of_a_cut_and_keeps_quick_typing(browser):
+    save("calls.csv", [drafts("No, not me.=a"), drafts("Thanks.=b").replace(id="e")])
+    with served("calls.csv") as (url, _), browser(url) as (page, _, _):
+        expect(page.locator(".current")).to_contain_text("No,")
+        page.get_by_label("What next").select_option("doubtful")
+        press(page, "c 1")
+        expect(page.locator(".current")).to_contain_text("not me.")
+        held = []
+        page.route("**/api/queue?*", lambda route: held.append(route))
+        with page.expect_request("**/api/queue?*"):
+            press(page, "Enter Space")
+        page.keyboard.type("thanking")
+        held[0].continue_()
+        expect(page.get_by_placeholder("Type to search")).to_have_value("thanking")
+        assert [call.turns[0].draft for call in saved(page)] == [False, True]

@@ -287,3 +287,28 @@ def test_other_files_and_later_versions_are_refused(opened, turnlab):
     assert (
         "must end in .turnlab" in turnlab("label", save("a.csv", [RAW]), "--work", "a.csv").refusal
     )
+
+
+@pytest.mark.parametrize("coder", ["Ana", "Dee"])
+def test_the_coders_of_a_sheet_keep_their_own_labels(opened, turnlab, coder):
+    Path("sheet.csv").write_text(
+        "speaker,text,Coder Ana,Coder Bo,Coder Cy\n"
+        "A,Hello there.,a,b,b\nB,Good day.,a,a,a\nA,Bye now.,a,b,c\n"
+    )
+    columns = ReadOptions(columns={"act": "Coder Ana+Coder Bo+Coder Cy"})
+    opened(load("sheet.csv", columns), coder=f"Coder {coder}")
+    assert list(stored("Coder Ana")[0].acts()) == ["a", "a", "a"]
+    in_work, in_sheet = api.agree("calls.turnlab"), api.agree(load("sheet.csv", columns))
+    assert (in_work.coders, in_work.kappa) == (in_sheet.coders, in_sheet.kappa)
+
+
+def test_a_later_start_takes_roles_and_inserted_utterances(opened):
+    def utterances(*texts):
+        return [dialogue(text, id=f"list-{n}") for n, text in enumerate(texts, start=1)]
+
+    opened([RAW, *utterances("Rain?", "Sun?")])
+    with_roles = RAW.replace(turns=[t.replace(role=t.speaker.lower()) for t in RAW.turns])
+    work = opened([with_roles, *utterances("Snow?", "Rain?", "Sun?")])
+    assert [call.turns[0].text for call in stored()[1:]] == ["Rain?", "Sun?", "Snow?"]
+    assert [shown["role"] for shown in work.call(1)["turns"]] == ["a", "b", "a"]
+    assert stored()[0].turns[1].role == "b"

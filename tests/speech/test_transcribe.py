@@ -235,3 +235,19 @@ def test_workers_give_the_same_and_full_lists_are_longer():
         for call in spread
         for turn in call.turns
     )
+
+
+def test_recordings_are_no_dialogues_beside_their_transcripts(turnlab):
+    for side, samples in zip(("agent", "caller"), CALL, strict=True):
+        record(f"calls/7_{side}.wav", samples[None])
+    record("calls/7_agent.flac", CALL[:1], "flac")
+    said = turnlab("transcribe", "calls", "--speakers", 2, "-o", "calls/all.jsonl").err
+    assert "recordings with another of their name (calls/7_agent.wav)" in said
+    [call] = api.read("calls")
+    assert_is_the_call(call, ["agent", "caller"])
+
+    Path("calls/all.jsonl").unlink()
+    Path("calls/7.csv").write_text("dialogue,speaker,text\nC-1,agent,Good morning.\n")
+    [typed] = api.read("calls")
+    assert (typed.id, typed.recording) == ("C-1", call.recording)
+    assert "has no times" in turnlab("transcribe", "calls", "-o", "out.jsonl").refusal

@@ -34,6 +34,10 @@ _POLICY = (
     "default-src 'self'; img-src 'self' data:; media-src blob:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'"
 )
+_OTHER_WORK = (
+    "This address now serves another work than this tab's. Reload for that one, or give the "
+    "earlier command again."
+)
 _FILE_NAMES = {
     "xlsx": "labels.xlsx",
     "csv": "labels.csv",
@@ -78,6 +82,7 @@ def make_app(supervisor: Supervisor, usual_coder: str) -> Starlette:
             return status(work, asked)
         totals = "select total(checked) as checked, total(is_done) as done from labels"
         return {
+            "work": work.setting("id"),
             "name": supervisor.path.stem,
             "coder": work.coder,
             "focus": me["focus"],
@@ -120,8 +125,10 @@ def make_app(supervisor: Supervisor, usual_coder: str) -> Starlette:
     }
 
     def endpoint(answer: _Answer) -> Callable[[Request], Awaitable[Response]]:
-        def in_thread(coder: str, asked: _Asked) -> Response:
+        def in_thread(coder: str, work_id: str | None, asked: _Asked) -> Response:
             with Work.open(supervisor.path, coder_name(coder)) as work:
+                if work_id not in (None, work.setting("id")):
+                    raise HTTPException(503, _OTHER_WORK)
                 result = answer(work, asked)
             return result if isinstance(result, Response) else JSONResponse(result)
 
@@ -132,7 +139,9 @@ def make_app(supervisor: Supervisor, usual_coder: str) -> Starlette:
                 else:
                     asked = _Asked.model_validate(dict(request.query_params))
                 coder = request.query_params.get("coder") or usual_coder
-                return await run_in_threadpool(in_thread, coder, asked)
+                return await run_in_threadpool(
+                    in_thread, coder, request.query_params.get("work"), asked
+                )
             except ValidationError as error:
                 raise HTTPException(400, describe_problem(error)) from None
             except (sqlite3.Error, OSError, Unavailable) as error:

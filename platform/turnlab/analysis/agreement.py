@@ -9,7 +9,7 @@ from typing import TypeVar
 from nltk.metrics.agreement import AnnotationTask
 from sklearn.metrics import cohen_kappa_score
 
-from turnlab.analysis.alignment import Coded, Piece, align
+from turnlab.analysis.alignment import Coded, Piece, align, checked_alone
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats.rows import build_turns
@@ -58,7 +58,7 @@ class Agreement(Coefficients):
     coded: list[Coded] = field(repr=False)
 
     def to_settle(self) -> Iterator[Dialogue]:
-        """The dialogues with each coder's acts. Where they disagree, the commonest is a draft."""
+        """The shared dialogues. Where the coders disagree, the commonest act is a draft."""
         for coded in self.coded:
             rows = []
             for piece in coded.pieces:
@@ -68,7 +68,7 @@ class Agreement(Coefficients):
                     replace(
                         piece.row,
                         act=max(votes, key=votes.__getitem__, default=None),
-                        draft=disagree,
+                        draft=bool(votes) and (disagree or not piece.is_checked),
                         confidence=None,
                         next_acts=None,
                         columns={"disagree": "yes" if disagree else "no"}
@@ -80,12 +80,20 @@ class Agreement(Coefficients):
 
 def agree(files: Mapping[str, Sequence[Dialogue]]) -> Agreement:
     """Compare the coders of these files, by name. A file that names no coders is one coder."""
-    notes = [
-        f"Drafts count as the acts of {name}: {drafts:,} turns."
-        for name, dialogues in files.items()
-        if (drafts := sum(turn.is_draft("segments") for d in dialogues for turn in d.turns))
-    ]
-    coded = align(files, notes)
+    notes, compared = [], dict(files)
+    for name, dialogues in files.items():
+        turns = [turn for dialogue in dialogues for turn in dialogue.turns if turn.label]
+        if not (drafts := sum(turn.is_draft("segments") for turn in turns)):
+            continue
+        # Two people's copies of one sheet would agree on all the drafts that neither has seen.
+        if drafts < len(turns) or any(turn.is_partly_checked for turn in turns):
+            compared[name] = list(map(checked_alone, dialogues))
+            notes.append(
+                f"Only the checked rows of {name} count, not its {drafts:,} drafted turns."
+            )
+        else:
+            notes.append(f"Drafts count as the acts of {name}: {drafts:,} turns.")
+    coded = align(compared, notes)
     pieces = [p for dialogue in coded for p in dialogue.pieces if len(p.row.coders) > 1]
     if not pieces:
         raise UserError(

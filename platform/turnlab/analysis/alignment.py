@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
@@ -21,8 +21,9 @@ from turnlab.formats.coders import coder_names
 from turnlab.formats.inputs import WORK_ENDING
 from turnlab.formats.rows import Row
 from turnlab.formats.segment_rows import segment_rows
+from turnlab.formats.tables.coder_rows import is_unit_id
 from turnlab.formats.work.database import connect
-from turnlab.formats.work.reading import coders_of
+from turnlab.formats.work.reading import SETTLED, coders_of
 
 
 class Piece(NamedTuple):
@@ -33,6 +34,8 @@ class Piece(NamedTuple):
     role: str | None
     cuts: dict[str, bool]
     """Whether each coder has a cut after it. Empty at the end of a turn."""
+    is_checked: bool
+    """Whether any of its acts is a person's."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,16 @@ def read_coders(sources: Sequence[str], reading: ReadOptions) -> dict[str, list[
             files[name] = list(stream_dialogues([source], replace(reading, known_acts=known)))
             continue
         with closing(connect(path)) as database:
-            coders = coders_of(database)
+            coders = [coder for coder in coders_of(database) if coder != SETTLED]
         for coder in coders:
             options = replace(reading, known_acts=known, columns={"coder": coder})
-            dialogues = map(_checked_alone, stream_dialogues([source], options))
+            dialogues = map(checked_alone, stream_dialogues([source], options))
             files[f"{coder} ({name})" if coder in files else coder] = list(dialogues)
     return files
 
 
-def _checked_alone(dialogue: Dialogue) -> Dialogue:
-    """In a work file, the drafts are no coder's."""
+def checked_alone(dialogue: Dialogue) -> Dialogue:
+    """With its drafts as unlabelled turns, since they are no person's."""
 
     def parts(turn: Turn) -> Iterable[Turn]:
         if not (turn.segments and turn.is_draft("segments")):
@@ -83,13 +86,13 @@ def align(files: Mapping[str, Sequence[Dialogue]], notes: list[str]) -> list[Cod
     """
     copies: list[dict[str, Dialogue]] = []
     by_key: dict[object, dict[str, Dialogue]] = {}
-    for name, dialogues in files.items():
-        uses = Counter[str]()
+    for name, dialogues in _without_ambiguous(files, notes).items():
+        uses = Counter[object]()
         for dialogue in dialogues:
             uses[words := words_fingerprint(dialogue)] += 1
-            keys = (dialogue.split, dialogue.id, words), (words, uses[words]), (dialogue.id, "id")
+            keys = (_own_id(dialogue), words), (words, uses[words]), (dialogue.id, "id")
             # A file of single utterances numbers its rows, so there an id says nothing.
-            keys_to_try = keys if len(dialogue.turns) > 1 else keys[:2]
+            keys_to_try = keys if len(dialogue.turns) > 1 else keys[not _own_id(dialogue) : 2]
             known = (by_key[key] for key in keys_to_try if key in by_key)
             if (found := next((copy for copy in known if name not in copy), None)) is None:
                 copies.append(found := {})
@@ -108,20 +111,44 @@ def align(files: Mapping[str, Sequence[Dialogue]], notes: list[str]) -> list[Cod
     return [c for c in coded if any(len(piece.row.coders) > 1 for piece in c.pieces)]
 
 
-def _letters(text: str) -> str:
-    """What copies must share. A row without any, such as `?`, is no piece."""
-    return "".join(character.lower()[0] for character in text if character.isalnum())
+def _own_id(dialogue: Dialogue) -> str:
+    """For a single utterance, what a column of ids says, if its table has one."""
+    if len(dialogue.turns) != 1:
+        return f"{dialogue.split} {dialogue.id}"
+    columns = (row.columns for row in dialogue.turns[0].source_rows or [])
+    return next((cell for row in columns for name, cell in row.items() if is_unit_id(name)), "")
+
+
+def _without_ambiguous(
+    files: Mapping[str, Sequence[Dialogue]], notes: list[str]
+) -> Mapping[str, Sequence[Dialogue]]:
+    """Single utterances with the same words are told apart by their ids, or by a shared order."""
+    singles = [[d for d in dialogues if len(d.turns) == 1] for dialogues in files.values()]
+    orders = {tuple(map(words_fingerprint, utterances)) for utterances in singles}
+    if len(orders) == 1 or all(_own_id(d) for utterances in singles for d in utterances):
+        return files
+    repeated = {words for order in orders for words, n in Counter(order).items() if n > 1}
+    if repeated:
+        notes.append(
+            f"Texts left out, as they are repeated and the files' rows differ: {len(repeated):,}. "
+            "A column named id would tell them apart."
+        )
+    return {
+        name: [d for d in dialogues if len(d.turns) > 1 or words_fingerprint(d) not in repeated]
+        for name, dialogues in files.items()
+    }
 
 
 class _Copy:
-    """One file's rows of a dialogue, placed by the letters before them."""
+    """One file's rows of a dialogue, placed by the characters before them that `counts` takes."""
 
-    def __init__(self, name: str, dialogue: Dialogue) -> None:
-        self.name = name
+    def __init__(self, name: str, dialogue: Dialogue, counts: Callable[[str], bool]) -> None:
+        self.name, self._counts = name, counts
         turns = zip(dialogue.turns, segment_rows(dialogue), strict=True)
-        rows = [(r, turn.evident_role) for turn, rows in turns for r in rows if _letters(r.text)]
+        rows = [(r, t.evident_role) for t, rows in turns for r in rows if any(map(counts, r.text))]
         self.rows, self.roles = [row for row, _ in rows], [role for _, role in rows]
-        self.letters = "".join(letters := [_letters(row.text) for row in self.rows])
+        letters = ["".join(c.lower()[0] for c in row.text if counts(c)) for row in self.rows]
+        self.letters = "".join(letters)
         self.edges = list(accumulate(map(len, letters), initial=0))
 
     def row_at(self, letter: int) -> int:
@@ -135,14 +162,20 @@ class _Copy:
         """The rows' texts, cut at these further edges too."""
         cuts = set(edges)
         for row, first in zip(self.rows, self.edges, strict=False):
-            letters = [offset for offset, character in enumerate(row.text) if character.isalnum()]
+            letters = [
+                offset for offset, character in enumerate(row.text) if self._counts(character)
+            ]
             starts = [offset for n, offset in enumerate(letters) if n and first + n in cuts]
             for start, end in pairwise([0, *starts, len(row.text)]):
                 yield row.text[start:end].strip()
 
 
 def _pieces(dialogues: Mapping[str, Dialogue]) -> list[Piece]:
-    first, *others = copies = [_Copy(name, dialogue) for name, dialogue in dialogues.items()]
+    # Punctuation counts where the copies share it, so that a row such as `?` is compared too.
+    for counts in (lambda character: not character.isspace(), str.isalnum):
+        first, *others = copies = [_Copy(name, d, counts) for name, d in dialogues.items()]
+        if all(other.letters == first.letters for other in others):
+            break
     for other in (other for other in others if other.letters != first.letters):
         at = Prefix.similarity(first.letters, other.letters)
         texts = [
@@ -156,7 +189,8 @@ def _pieces(dialogues: Mapping[str, Dialogue]) -> list[Piece]:
         ]
         raise UserError(
             f"the coders' texts differ: {texts[0]}, where {texts[1]}. Acts can be compared only "
-            "on the same words, so make the texts alike. Case, punctuation and cuts may differ."
+            "on the same words, so make the texts alike, and leave uncoded rows in without an act. "
+            "Case, punctuation and cuts may differ."
         )
     edges, pieces = sorted({edge for copy in copies for edge in copy.edges}), []
     for (start, end), text in zip(pairwise(edges), first.texts(edges), strict=True):
@@ -169,5 +203,8 @@ def _pieces(dialogues: Mapping[str, Dialogue]) -> list[Piece]:
         ends_turn = end == edges[-1] or following.turn != row.turn
         roles = (copy.roles[copy.row_at(start)] for copy in copies)
         piece = replace(row, text=text, coders=acts, spacing=None)
-        pieces.append(Piece(piece, next(filter(None, roles), None), {} if ends_turn else cuts))
+        rows = (copy.rows[copy.row_at(start)] for copy in copies)
+        is_checked = any(row.coders or (row.act and not row.draft) for row in rows)
+        role = next(filter(None, roles), None)
+        pieces.append(Piece(piece, role, {} if ends_turn else cuts, is_checked))
     return pieces

@@ -48,7 +48,11 @@ def units(dialogue: Dialogue) -> list[Unit]:
     found: list[Unit] = []
     for turn in dialogue.turns:
         record, last = turn.audit_record, found[-1].record if found else None
-        is_typed = record is None and all(s.confidence is None for s in turn.segments or [])
+        if record and record.rank is None and _is_drafted(turn):
+            record = None  # It was checked at the draw, so as a draft it has come after it.
+        is_typed = turn.audit_record is None and all(
+            s.confidence is None for s in turn.segments or []
+        )
         if last and last.rank is not None and (record == last or (last.order and is_typed)):
             found[-1].turns.append(turn)
         else:
@@ -188,6 +192,8 @@ class _Sampler:
             stratum.rows += unit.rows
 
     def draw(self, rows: int) -> None:
+        if self._strata and self._grouping.column and not self._new:
+            log.info("An audit keeps the groups of its first draw, whatever --by says now.")
         self._name = fingerprint([self._name, sorted(self._strata)])[:8]
         shuffler = random.Random(self._name)
         self._new_ranks: dict[tuple[str | None, str | None], tuple[int, Iterator[int]]] = {}

@@ -27,6 +27,8 @@ from turnlab.errors import UserError
 from turnlab.formats import ReadOptions
 
 MOST_COMPARED_GROUPS = 8
+_LEAST_TO_PLAN = 100
+"""In audit rows. With fewer, a gap's size is too uncertain to plan an audit by."""
 _DRAW = "turnlab predict MODEL FILE --audit 200{by} -o audit.xlsx"
 
 
@@ -104,11 +106,13 @@ def count(dialogues: Iterable[Dialogue], by: str | None = None, drafts: bool = F
     tally = Tally(dialogues, by, drafts)
     draw = _DRAW.format(by=f" --by {shlex.quote(by)}" if by else "")
     chances, is_counted, notes = _design(tally, draw)
-    is_audited, has_drafts = chances.any(), bool(tally.rows["drafts"])
+    is_audited, has_drafts = chances.any(), bool(tally.rows["drafts"]) or tally.has_picked_rows
     estimates = dict(_estimates(tally, chances, is_counted, notes))
     if not estimates and not has_drafts:
         raise UserError("no row has an act to count. Label some, or draft them with `predict`.")
 
+    if has_drafts and not is_audited:
+        estimates = {cell: _of_a_part(found, tally) for cell, found in estimates.items()}
     shares = [
         Share(
             *cell,
@@ -124,7 +128,7 @@ def count(dialogues: Iterable[Dialogue], by: str | None = None, drafts: bool = F
     differences: list[Difference] = []
     if len(groups := {group for group, _ in estimates}) > MOST_COMPARED_GROUPS:
         notes.append(f"Only up to {MOST_COMPARED_GROUPS} groups are compared, not {len(groups):,}.")
-    elif is_audited or not (has_drafts and tally.has_checked_drafts):
+    elif is_audited or not tally.has_picked_rows:
         differences = list(_differences(tally, estimates))
     return Counts(
         basis="audit" if is_audited else "checked rows" if has_drafts else "labels",
@@ -169,7 +173,10 @@ def _design(tally: Tally, draw: str) -> tuple[Floats, NDArray[np.bool_], list[st
         )
     chances = np.zeros(len(entries))
     if not rows["drafts"] and entries["is_checked"][entries["stratum"] >= 0].all():
-        return chances, np.ones(len(entries), bool), [f"Counted: {rows['checked']:,} rows.", *notes]
+        said = f"Counted: {rows['checked']:,} rows."
+        if tally.has_picked_rows:
+            said += " They seem picked from drafts that are gone, so their shares are no finding."
+        return chances, np.ones(len(entries), bool), [said, *notes]
 
     draws, drawn = list(tally.draws), np.flatnonzero(entries["order"])
     audited = drawn[[progress.counts(draws[e["draw"]], e["order"]) for e in entries[drawn]] or []]
@@ -206,7 +213,7 @@ def _design(tally: Tally, draw: str) -> tuple[Floats, NDArray[np.bool_], list[st
         notes.append(f"Left out, until more of their own draw is checked: {left_out:,} turns.")
     chances[audited] = (sampled / sizes)[entries["stratum"][audited]]
     said = (
-        f"Counted: {rows['checked']:,} checked rows and {rows['drafts']:,} drafts, "
+        f"Checked rows: {rows['checked']:,}. Drafts: {rows['drafts']:,}, "
         f"corrected by an audit of {progress.counted_rows:,} rows."
     )
     return chances, is_counted, [said, *notes]
@@ -249,6 +256,13 @@ def _estimates(
         notes.append(f"No shares, as {reason}: {', '.join(names[:10])}{more}.")
 
 
+def _of_a_part(found: Estimate, tally: Tally) -> Estimate:
+    """Beside drafts, checked dialogues are at best a sample of all, and picked rows say nothing."""
+    others = None if tally.has_picked_rows else found.others
+    anything = Interval(np.zeros_like(found.shares), np.ones_like(found.shares))
+    return replace(found, these=others or anything, others=others)
+
+
 def _limits(interval: Interval | None, act: int) -> tuple[float | None, float | None]:
     if interval is None:
         return None, None
@@ -271,6 +285,10 @@ def _differences(tally: Tally, estimates: dict[Cell, Estimate]) -> Iterator[Diff
                 verdict = f"Settled: higher in '{higher}'."
             elif growths is None:
                 verdict = "Open: a group has only one dialogue."
+            elif tally.rows["drafts"] and min(first.sampled, second.sampled) == 1:
+                verdict = "Open in the checked rows. An audit would bring in the drafts."
+            elif tally.rows["drafts"] and tally.progress.counted_rows < _LEAST_TO_PLAN:
+                verdict = "Open, and the audit is too small to tell what would settle it."
             elif growths[n] < math.inf and min(first.sampled, second.sampled) < 1:
                 more_rows = _rounded_up(max(growths[n] - 1, 0.1) * tally.progress.counted_rows)
                 verdict = f"Open: about {more_rows:,} more audit rows would settle a gap this size."

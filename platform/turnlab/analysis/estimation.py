@@ -133,7 +133,9 @@ def growth_to_settle(first: Estimate, second: Estimate, limits: Interval) -> Flo
     # The margin's square has a part from each audit, which falls as 1/growth - sampled does.
     parts = [1.96**2 * side.audit_variance / (1 - side.sampled) for side in sides]
     of_audit = sum((1.96**2 * side.audit_variance for side in sides), np.zeros_like(gap))
-    room = gap**2 - np.maximum(margin**2 - of_audit, 0)
+    # However little the dialogues differ, their segments vary as in a random sample.
+    least = sum(1.96**2 * s.shares * (1 - s.shares) / s.by_dialogue.sum() for s in (first, second))
+    room = gap**2 - np.maximum(margin**2 - of_audit, least)
     spared = sum(part * side.sampled for part, side in zip(parts, sides, strict=True))
     growth = np.full_like(gap, np.inf)
     np.divide(sum(parts), room + spared, out=growth, where=room > 0)

@@ -37,13 +37,14 @@ class Grouping:
 
     def require_column(self) -> None:
         """Raise UserError if no row so far had a value in the column."""
-        if self.column is None or any(self._groups):
+        if self.column is None or any(self._groups) or not self._groups:
             return
         if any(self._is_column.values()):
             raise UserError(f"the column '{self.column}' is empty in every row")
         names = {key(name): name for name in reversed(self._is_column)}.values()
         raise UserError(
-            f"no column '{self.column}' to group by. There are: {', '.join(sorted(names))}."
+            f"no column '{self.column}' to group by. There are: {', '.join(sorted(names))}. "
+            "Your column of dialogue ids is called dialogue here."
         )
 
 

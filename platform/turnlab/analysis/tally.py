@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from turnlab.analysis.audit import Progress, StratumId, Unit, units
 from turnlab.analysis.groups import Grouping
+from turnlab.analysis.picking import Signs
 from turnlab.dialogue import Dialogue
 
 DROPPED = "(not counted)"
@@ -79,13 +80,20 @@ class Tally:
         """How many are checked, drafts and unlabelled."""
         self.has_sample = False
         """Whether any turn was drawn from among others."""
-        self.has_checked_drafts = False
+        signs = set[tuple[Signs, bool]]()
         self._entries, self._checked, self._drafted = array("q"), _Counts(), _Counts()
         for dialogue in dialogues:
+            checked_before = self.rows["checked"]
             labels = [label for unit in units(dialogue) for label in self._add(dialogue, unit)]
             if with_drafts or not any(turn.is_draft("segments") for turn in dialogue.turns):
                 self._add_sequences(labels)
             self.dialogue_ids.append(dialogue.id)
+            signs.add((Signs.of(dialogue), self.rows["checked"] > checked_before))
+        self.has_picked_rows = (
+            any(found.is_unfinished for found, _ in signs)
+            and any(found.has_checked_drafts for found, _ in signs)
+            and any(found.is_suspect and has_labels for found, has_labels in signs)
+        )
         self.grouping.require_column()
         for act in sorted(set().union(*self.acts_in_use.values())):
             self.acts.setdefault(act, len(self.acts))
@@ -115,7 +123,6 @@ class Tally:
                 else:
                     self.rows["checked"] += 1
                     checked.setdefault(cell, Counter())[act] += 1
-                    self.has_checked_drafts |= is_draft or segment.confidence is not None
 
         self.progress.add(dialogue, unit)
         draw, stratum, order, said = -1, -1, 0, {}

@@ -45,7 +45,9 @@ def execute(options: Namespace) -> None:
     if output:
         output.write(found.to_settle())
         log.info(
-            "Wrote %s. Filter it for yes in disagree, and set act and checked there.", output.path
+            "Wrote the dialogues that several have coded to %s. Filter it for yes in disagree, "
+            "and set act and checked there.",
+            output.path,
         )
     if options.json:
         fields = asdict(replace(found, coded=[]))

@@ -46,7 +46,7 @@ def execute(options: Namespace) -> None:
     from turnlab.errors import UserError
     from turnlab.formats.batch import read_batch
     from turnlab.formats.inputs import find_sources
-    from turnlab.labelling.opening import is_work, prepare, work_path
+    from turnlab.labelling.opening import is_work, prepare, require_same_input, work_path
     from turnlab.labelling.supervisor import Supervisor
     from turnlab.labelling.work import Work, coder_name
     from turnlab.loopback import HOST, base_url, first_free, require_free, run_server
@@ -67,6 +67,8 @@ def execute(options: Namespace) -> None:
                 raise UserError(f"{options.inputs[0]} holds no dialogues to label")
             # It stays open, so that no request has to set up the file's log anew.
             work = stack.enter_context(Work.open(path, coder, create=True))
+            if not (options.work or any(map(is_work, options.inputs))):
+                require_same_input(work, path, options.inputs[0])
             how = options.model, options.store, options.trust_code, options.given_segments
             model = prepare(work, batch, *how)
         supervisor = Supervisor(path, model, options.store, options.trust_code)

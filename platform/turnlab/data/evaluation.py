@@ -11,6 +11,7 @@ from turnlab.memory import no_collection
 from turnlab.metrics.counts import add_up
 from turnlab.metrics.scorer import Scorer
 from turnlab.model import Annotator
+from turnlab.tasks import Task
 
 
 class EvalSet:
@@ -36,7 +37,10 @@ class EvalSet:
     ) -> "Evaluation":
         """Let the model answer, and count its errors. The answers pass through `watch`."""
         scorer = Scorer(model.tasks, self.given_segments, self.recognised)
-        answered = list(watch(answers(model, self._views)))
+        if self.recognised and model.tasks == (Task.ACTS,):
+            answered = list(watch(_acts_of_what_was_heard(model, self._views)))
+        else:
+            answered = list(watch(answers(model, self._views)))
         zeros = dict.fromkeys(scorer.count_names, 0)
         with no_collection():
             counted = map(scorer.count, self.references, answered)
@@ -46,6 +50,19 @@ class EvalSet:
     @cached_property
     def _views(self) -> list[Dialogue]:
         return [input_view(dialogue, self.recognised) for dialogue in self.inputs()]
+
+
+def _acts_of_what_was_heard(model: Annotator, views: Sequence[Dialogue]) -> Iterator[Dialogue]:
+    """The model gets the 1-best as if it were a transcript. A turn heard as nothing has no acts."""
+    heard = [
+        view.replace(turns=[turn.replace(asr=None) for turn in view.turns if turn.text.strip()])
+        for view in views
+    ]
+    answered = answers(model, (dialogue for dialogue in heard if dialogue.turns))
+    for view, asked in zip(views, heard, strict=True):
+        found = iter(next(answered).turns if asked.turns else [])
+        turns = [next(found) if t.text.strip() else t.replace(segments=[]) for t in view.turns]
+        yield view.replace(turns=turns)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from turnlab.analysis.audit import Progress, units
+from turnlab.analysis.picking import Signs
 from turnlab.data.views import draft_tasks, with_draft_tasks
 from turnlab.dialogue import AuditRecord, Dialogue, Turn
 from turnlab.fingerprints import turn_spans, words_fingerprint
@@ -12,8 +13,6 @@ from turnlab.tasks import Task
 
 LEAST_ROWS = 30
 """An unfinished audit is no test before it has so many."""
-_FEW_TURNS = 3
-"""So short a dialogue may be checked throughout just because all of it was doubtful."""
 _OUTSIDE = AuditRecord(draw="")
 """A turn without any record would pass for a part of the drawn turn before it."""
 Spans = Mapping[str, Sequence[tuple[int, int]]]
@@ -66,24 +65,12 @@ def without_audit(dialogue: Dialogue) -> Dialogue:
 
 
 def picked_test(dialogues: Sequence[Dialogue]) -> Callable[[Dialogue], bool]:
-    """Return a test of whether a dialogue's checked rows may have been picked as doubtful.
-
-    That takes a corpus with drafts, some of which were checked. Only a model gives confidences.
-    """
-
-    def has_drafts(dialogue: Dialogue) -> bool:
-        return any(turn.is_draft("segments") for turn in dialogue.turns)
-
-    def has_checked_drafts(dialogue: Dialogue) -> bool:
-        return any(
-            segment.checked if turn.is_draft("segments") else segment.confidence is not None
-            for turn in dialogue.turns
-            for segment in turn.segments or []
-        )
-
-    if not (any(map(has_drafts, dialogues)) and any(map(has_checked_drafts, dialogues))):
-        return lambda dialogue: False
-    return lambda d: has_drafts(d) or (len(d.turns) <= _FEW_TURNS and has_checked_drafts(d))
+    """Return a test of whether one of these dialogues may have had its checked rows picked."""
+    signs = {id(dialogue): Signs.of(dialogue) for dialogue in dialogues}
+    shows_picking = any(s.is_unfinished for s in signs.values()) and any(
+        s.has_checked_drafts for s in signs.values()
+    )
+    return lambda dialogue: shows_picking and signs[id(dialogue)].is_suspect
 
 
 def fair_references(dialogues: Sequence[Dialogue], notes: list[str]) -> tuple[list[Dialogue], bool]:

@@ -18,6 +18,7 @@ from turnlab.formats.inputs import find_sources, read_source
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.roles import Roles
 from turnlab.formats.sides import join_sides
+from turnlab.formats.sound_links import Link, links_of
 from turnlab.formats.summary import Summary
 from turnlab.formats.tables.sheet import least_rows
 
@@ -118,6 +119,7 @@ class Batch:
         self._copies: dict[_Key, list[_Stored]] = {}
         self._by_words: dict[bytes, list[list[_Stored]]] = {}
         self._offsets: list[int] = []
+        self._linked: set[Path] = set()
         self.files = 0
         self.dialogues = 0
         self.rows = 0
@@ -130,9 +132,12 @@ class Batch:
 
     def add(self, source: Source) -> None:
         """Take all of a file, or raise UserError and take nothing of it."""
-        file, stored = _File(source), []
+        if self._linked and self._linked.issuperset(path.resolve() for path in source.paths):
+            return  # It is the sound of a transcript that came before.
+        file, stored, links = _File(source), [], list[Link]()
         for place, dialogue, part_of, _ in self._reader.read(source):
             file.add(dialogue)
+            links += links_of(dialogue)
             key = (dialogue.split, dialogue.id)
             stored.append(_Stored(self._store(dialogue), key, place, part_of, file))
         for entry in stored:
@@ -142,6 +147,7 @@ class Batch:
             self._by_words.setdefault(file.words.digest(), []).append(stored)
         for entry in stored:
             self._copies.setdefault(entry.key, []).append(entry)
+        self._linked.update(link.path.resolve() for link in links if link.path.is_absolute())
         self.files += bool(source.layout)
         self._reader.summary.add_source(source)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
 from turnlab.dialogue import SPLITS, fold_split
@@ -62,37 +63,40 @@ def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
 
 
 def with_sound_paired(files: Sequence[Source]) -> list[Source]:
-    """A recording beside a transcript of its name is its sound. Others may be sides of a call."""
-    recordings = {file.path.with_suffix(""): file for file in files if is_recording(file.path)}
-    transcripts = [file for file in files if not is_recording(file.path)]
+    """The transcripts, each with the recordings of its name, and then the other recordings.
+
+    Those that may be the sides of one call are one source.
+    """
+    transcripts, recordings = [], dict[str, Source]()
+    left_out = files[0].left_out if files else {}  # It carries what a folder leaves out.
+    for file in files:
+        if not is_recording(file.path):
+            transcripts.append(file)
+        elif recordings.setdefault(_stem(file), file) is not file:
+            named = left_out.setdefault("recordings with another of their name", [])
+            named += {str(file.path)} - {*named}
+    described = set(map(_stem, transcripts))
+    for call, names in possible_calls(sorted(recordings.keys() - described)).items():
+        first, *others = (sides := {s: recordings[names[s]] for s in sorted(names)}).values()
+        if call not in recordings and all(other.split == first.split for other in others):
+            stem, folders = PurePosixPath(call).name, PurePosixPath(first.name).parent.parts
+            name = "/".join([*(folders[:-1] if stem == first.path.stem else folders), stem])
+            for side in names.values():
+                del recordings[side]
+            recordings[call] = replace(first, name=name, sides=sides)
     for file in transcripts:
-        if file.is_in_folder:
-            beside = recordings.get(file.path.with_suffix(""))
-            file.sound = beside.path if beside else None
-        else:
-            file.sound = next(filter(Path.is_file, map(file.path.with_suffix, SOUND_ENDINGS)), None)
-    described = {file.path.with_suffix("") for file in transcripts}
-    by_name = {
-        file.path.absolute().with_suffix("").as_posix(): file
-        for stem, file in recordings.items()
-        if stem not in described
-    }
-    stands_for = {id(file): file for file in [*transcripts, *by_name.values()]}
-    for call, names in possible_calls(by_name).items():
-        first, *others = (sides := {side: by_name[name] for side, name in names.items()}).values()
-        if all(other.split == first.split for other in others):
-            is_by_folder = PurePosixPath(call).name == first.path.stem
-            folders = PurePosixPath(first.name).parent.parts
-            name = "/".join(
-                [*(folders[:-1] if is_by_folder else folders), PurePosixPath(call).name]
-            )
-            stands_for[id(first)] = replace(first, name=name, sides=sides)
-            for other in others:
-                del stands_for[id(other)]
-    kept = [stands_for[id(file)] for file in files if id(file) in stands_for]
-    if kept and files[0].left_out:  # A folder's first file carries what the folder leaves out.
-        kept[0].left_out = files[0].left_out
+        if beside := recordings.get(_stem(file)):
+            file.sound = beside.paths
+        elif not file.is_in_folder:
+            file.sound = [*filter(Path.is_file, map(file.path.with_suffix, SOUND_ENDINGS))][:1]
+    kept = [*transcripts, *(recordings[stem] for stem in sorted(recordings.keys() - described))]
+    if kept and kept[0].left_out is not left_out:
+        kept[0].left_out = left_out | kept[0].left_out
     return kept
+
+
+def _stem(file: Source) -> str:
+    return file.path.absolute().with_suffix("").as_posix()
 
 
 def find_files(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
@@ -123,13 +127,14 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
     name = options.format or _BY_ENDING.get(source.path.suffix.lower(), "txt")
     module, _, function = FORMATS[name][0].partition(":")
     try:
-        for located in getattr(import_module(f"{__package__}.{module}"), function)(source, options):
+        found = iter(getattr(import_module(f"{__package__}.{module}"), function)(source, options))
+        first = list(islice(found, 2 if source.sound else 0))
+        for located in chain(first, found):
             if is_checked and located.free_text:
                 refuse_misreading(located.dialogue.turns, located.free_text, source.path)
             dialogue = as_read(located.dialogue, source.path.parent)
-            # A file of several dialogues names each one otherwise than itself.
-            if source.sound and not links_of(dialogue) and source.name.endswith(dialogue.id):
-                dialogue = linked(dialogue, [Link(source.sound.absolute())])
+            if len(first) == 1 and not links_of(dialogue):
+                dialogue = linked(dialogue, [Link(path.absolute()) for path in source.sound])
             yield located._replace(dialogue=dialogue)
     except OSError as error:
         raise UserError(f"{source.path}: {error.strerror}") from None

@@ -66,8 +66,8 @@ class Source:
     """What its place says, as train.csv or train/1.json do."""
     is_in_folder: bool = False
     """The user named its folder, so it may be no transcript at all."""
-    sound: Path | None = None
-    """A recording of the same name beside a transcript."""
+    sound: list[Path] = field(default_factory=list)
+    """The recording of the same name beside a transcript, or one for each speaker."""
     sides: "dict[str, Source]" = field(default_factory=dict)
     """For recordings that may be one call, whose name this source then has: each speaker's."""
     layout: str = ""

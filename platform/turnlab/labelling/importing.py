@@ -1,15 +1,18 @@
 """Copies into a work file the dialogues that it lacks, with their labels, drafts and audit."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from turnlab.data.views import draft_tasks, with_draft_tasks
 from turnlab.dialogue import Dialogue, Segment, Turn
 from turnlab.fingerprints import words_fingerprint
+from turnlab.formats.coders import majority
 from turnlab.formats.rows import fold
-from turnlab.formats.sound_links import links_of
 from turnlab.formats.work.database import Piece, transaction
+from turnlab.formats.work.reading import SETTLED
 from turnlab.labelling.audits import put_record
 from turnlab.labelling.scheme import number_of
 from turnlab.labelling.work import Work, as_pieces
@@ -17,6 +20,7 @@ from turnlab.tasks import Task
 
 log = logging.getLogger(__name__)
 
+_NUMBERED = re.compile(r".+-\d+")
 _SAME = "where name = :name and split = :split"
 
 
@@ -25,21 +29,29 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
     added, changed, act_number = 0, [], cache(partial(number_of, work))
     with transaction(work.database):
         work.join()
+        utterances = Counter(w for [w] in work.query("select words from dialogues where turns = 1"))
         for dialogue in dialogues:
             key = {"name": dialogue.id, "split": dialogue.split or ""}
             words = words_fingerprint(dialogue)
-            known = work.value(f"select words from dialogues {_SAME}", **key)
-            if known:
-                changed += [dialogue.id] if known != words else []
-                if known == words and links_of(dialogue):  # The recordings may have moved.
-                    fields = dialogue.replace(turns=[]).to_line()
-                    work.query(f"update dialogues set fields = :f {_SAME}", f=fields, **key)
+            known = work.query(f"select id, words from dialogues {_SAME}", **key).fetchone()
+            if len(dialogue.turns) == 1 and _NUMBERED.fullmatch(dialogue.id):
+                # A table's utterances are named by their rows, which an inserted one moves.
+                utterances[words] -= 1
+                if utterances[words] >= 0:
+                    continue
+                if known:
+                    key["name"] += f"-{work.value('select max(id) from dialogues') + 1}"
+            elif known:
+                if known["words"] == words:
+                    _update(work, known["id"], dialogue)
+                else:
+                    changed.append(dialogue.id)
                 continue
             number = work.value(
                 """insert into dialogues values (null, :name, :split, :fields, :words, :turns)
                 returning id""",
                 **key,
-                fields=dialogue.replace(turns=[]).to_line(),
+                fields=dialogue.replace(id=key["name"], turns=[]).to_line(),
                 words=words,
                 turns=sum(bool(turn.text.strip()) for turn in dialogue.turns),
             )
@@ -56,12 +68,31 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
     return added
 
 
+def _update(work: Work, number: int, dialogue: Dialogue) -> None:
+    """Take over what a later command may change: the dialogue's fields and the speakers' roles."""
+    fields = dialogue.replace(turns=[]).to_line()
+    work.query(
+        "update dialogues set fields = :f where id = :n and fields != :f", f=fields, n=number
+    )
+    for speaker, role in {turn.speaker: turn.role for turn in dialogue.turns if turn.role}.items():
+        if all(turn.role == role for turn in dialogue.turns if turn.speaker == speaker):
+            work.query(
+                """update turns set role = :role, content = json_set(content, '$.role', :role)
+                where dialogue = :n and +role is not :role
+                    and json_extract(content, '$.speaker') = :speaker""",
+                n=number,
+                role=role,
+                speaker=speaker,
+            )
+
+
 def _add_turn(work: Work, dialogue: int, turn: Turn, act_number: Callable[[str], int]) -> None:
     has_acts = Task.ACTS.is_answered(turn) and bool(turn.segments)
     given = None if has_acts else turn.segments
     if has_acts and work.setting("given_segments"):
         given = [Segment(start=s.start, end=s.end) for s in turn.segments or []]
-    bare = turn.replace(segments=given, audit_record=None)
+    rows = turn.source_rows and [row.replace(coders={}) for row in turn.source_rows]
+    bare = turn.replace(segments=given, audit_record=None, source_rows=rows)
     number = work.value(
         "insert into turns values (null, :d, :content, :folded, :role, 0) returning id",
         d=dialogue,
@@ -71,14 +102,20 @@ def _add_turn(work: Work, dialogue: int, turn: Turn, act_number: Callable[[str],
     )
     if turn.audit_record:
         put_record(work, number, turn.audit_record, act_number)
-    if has_acts:
-        pieces = as_pieces(turn, act_number)
-        (work.put_labels if any(piece.checked for piece in pieces) else work.put_drafts)(
-            number, pieces
-        )
-    for coder in {coder for row in turn.source_rows or [] for coder in row.coders} - {work.coder}:
-        (other := Work(work.database, coder)).join()
-        other.put_labels(number, _coders_pieces(turn, coder, act_number))
+    coders = sorted({coder for row in turn.source_rows or [] for coder in row.coders})
+    layers = {coder: _coders_pieces(turn, coder, act_number) for coder in coders}
+    pieces = as_pieces(turn, act_number) if has_acts else []
+    votes = [majority(row.coders.values()) for row in turn.source_rows or []]
+    if not any(piece.checked for piece in pieces):
+        if pieces and not coders:
+            work.put_drafts(number, pieces)
+    elif not coders:
+        layers[work.coder] = pieces
+    elif votes != [segment.act for segment in turn.segments or []]:
+        layers[SETTLED] = pieces
+    for coder, labels in layers.items():
+        (theirs := Work(work.database, coder)).join()
+        theirs.put_labels(number, labels)
 
 
 def _with_listed_drafts(turn: Turn) -> Turn:

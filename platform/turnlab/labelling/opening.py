@@ -1,6 +1,9 @@
 """Prepares a work file for labelling: its new dialogues, and the model that drafts first."""
 
 import logging
+import os
+import secrets
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -39,6 +42,17 @@ def is_work(path: Path) -> bool:
     return path.suffix.lower() == WORK_ENDING
 
 
+def require_same_input(work: Work, path: Path, first_input: Path) -> None:
+    """A work file that is only named after its input may be that of a namesake."""
+    place = Path(os.path.relpath(first_input.resolve(), path.resolve().parent)).as_posix()
+    if (earlier := work.setting("input")) not in (None, place):
+        raise UserError(
+            f"{path} is the work on {earlier}. Name a new file with --work or, to add to that "
+            f"work, give --work {shlex.quote(str(path))}."
+        )
+    work.set_setting("input", place)
+
+
 def prepare(
     work: Work,
     dialogues: Iterable[Dialogue],
@@ -52,6 +66,7 @@ def prepare(
     By default that is acts-en, for a new work in English that has no acts.
     """
     is_new = not work.value("select count(*) from dialogues")
+    work.query("insert or ignore into settings values ('id', :id)", id=f'"{secrets.token_hex(8)}"')
     work.set_setting("given_segments", given_segments)
     if (added := add_dialogues(work, dialogues)) and not is_new:
         log.info("New dialogues: %s.", f"{added:,}")

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 LEAST_DIALOGUES = 5
 _USUAL_SCORES = {Task.ACTS: "segdaer", Task.CONCEPTS: "cver", Task.RESPONSE: "bleu"}
+_ENLARGE = "Enlarge the audit with `predict --audit`, check it, and name its file with --on."
 _GET_MORE = "Label more dialogues that neither was trained on, and name their file with --on."
 
 
@@ -55,6 +56,8 @@ class Contest:
     left_out: int
     """How many more were offered, but are training or test dialogues of either model."""
     is_on_asr: bool = False
+    advice: str = _GET_MORE
+    """How to get a clearer contest."""
 
     @property
     def objection(self) -> str | None:
@@ -62,12 +65,12 @@ class Contest:
         if self.dialogues < LEAST_DIALOGUES:
             return (
                 f"can't be judged on {self.dialogues} dialogues, as a contest needs "
-                f"{LEAST_DIALOGUES} or more. {_GET_MORE}"
+                f"{LEAST_DIALOGUES} or more. {self.advice}"
             )
         if self.difference.value == 0:
             return "is no better than the champion, which stays."
         if self.difference.includes_zero:
-            return f"isn't clearly better than the champion, which stays. {_GET_MORE}"
+            return f"isn't clearly better than the champion, which stays. {self.advice}"
         if as_loss(self.score, self.difference.value) > 0:
             return "is worse than the champion, which stays."
         return None
@@ -161,7 +164,16 @@ def hold_contest(
     samples = (bootstrap.sample([dict(enumerate(side.counts))]) for side in scored)
     ours, theirs = (side.scores[score] for side in scored)
     left_out = len(labelled) - len(unseen)
-    return Contest(score, ours, theirs, bootstrap.difference(*samples), len(unseen), left_out, asr)
+    return Contest(
+        score,
+        ours,
+        theirs,
+        bootstrap.difference(*samples),
+        len(unseen),
+        left_out,
+        asr,
+        _ENLARGE if is_audit else _GET_MORE,
+    )
 
 
 def _fetch(store: Store, version: ModelVersion, scratch: Path, trust_code: bool) -> _Contestant:

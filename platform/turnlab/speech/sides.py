@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations, groupby, pairwise
+from itertools import chain, combinations, groupby, pairwise
 from pathlib import PurePosixPath
 
 from turnlab.speech.settings import Transcript, Word
@@ -40,8 +40,8 @@ def joined(
     They start or end together, whichever has their speakers talk over each other less.
     """
     lengths = [side.seconds for side in sides.values()]
-    has_voices = any(len(side.words) > 1 for side in sides.values())
-    if has_voices or max(lengths) - min(lengths) > 5 + 0.1 * max(lengths):
+    has_channels = any(side.speakers_from == "channels" for side in sides.values())
+    if has_channels or max(lengths) - min(lengths) > 5 + 0.1 * max(lengths):
         return None
     attempts = []
     for at_end in (False, True):
@@ -53,8 +53,8 @@ def joined(
                         start=round(word.start + offsets[name], 2),
                         end=round(word.end + offsets[name], 2),
                     )
-                    for spoken in side.words.values()
-                    for word in spoken
+                    # Asked for two speakers, a file of one has had its voice cut in two.
+                    for word in sorted(chain(*side.words.values()), key=lambda word: word.start)
                 ]
                 for name, side in sides.items()
             }

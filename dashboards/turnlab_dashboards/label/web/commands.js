@@ -1,6 +1,6 @@
 // Every command with its key. The buttons and the list of keys are made from this table.
 
-import { button, byId, closeDialog, dialog, make, say, showDialog } from "./dom.js";
+import { ask, button, byId, closeDialog, dialog, field, make, say, showDialog } from "./dom.js";
 import * as editing from "./editing.js";
 import { goTo, next, openCall, setMode, step } from "./moving.js";
 import { explain } from "./picker.js";
@@ -32,6 +32,7 @@ export const BUTTONS = [
   [["D"], "Definition", () => explain()],
   [["E"], "Mend the words", editing.mendWords],
   [["S"], "Mend the speaker", editing.mendSpeaker],
+  [["N"], "Next call, or skip", next],
   [["U", "Ctrl+Z"], "Undo", () => travel("undo", goTo)],
   [["Shift+U", "Ctrl+Shift+Z", "Ctrl+Y"], "Redo", () => travel("redo", goTo)],
 ];
@@ -47,7 +48,8 @@ const ON_SEGMENT = [
 ];
 
 const ANYWHERE = [
-  [["N"], "Next call, or skip in a queue", next],
+  [["N"], "Next call, from any view", next],
+  [["G"], "Go to a call by its number", goToCall],
   [["Shift+N"], "Previous call", () => openCall(state.call.id - 1)],
   [
     ["Q"],
@@ -68,6 +70,22 @@ export const keyLabel = (key) =>
     {},
     key.replace(/Arrow\w+|Escape/, (name) => KEY_NAMES[name]),
   );
+
+async function goToCall() {
+  const input = make("input", {
+    type: "number",
+    name: "call",
+    min: 1,
+    max: state.status.calls,
+    required: true,
+  });
+  const values = await ask(
+    "Go to a call",
+    [field(`From 1 to ${state.status.calls}. This is ${state.call.id}.`, input)],
+    "Go",
+  );
+  if (values) await openCall(Number(values.get("call")));
+}
 
 export function showKeys() {
   const rows = [[["1 to 9"], "Give that act"], ...ON_SEGMENT, ...ANYWHERE];
@@ -110,15 +128,32 @@ function commandFor(name) {
   )?.[2];
 }
 
+export function focusCall() {
+  if (state.view === "label" && !dialog.open) byId("reading").focus({ preventScroll: true });
+}
+
+let dialogs = 0;
+dialog.addEventListener("opened", () => {
+  dialogs += 1;
+});
+dialog.addEventListener("close", focusCall);
+
 document.addEventListener("keydown", (event) => {
   if (dialog.open || event.altKey || !state.call) return;
   const [name, { target }] = [keyName(event), event];
   if (name !== "Escape" && target.matches("input, select, textarea")) return;
   if (["Enter", "Space"].includes(name) && target.matches("button")) return;
-  const command = commandFor(name);
+  if (state.typedAhead !== null) {
+    if (event.key.length === 1) state.typedAhead += event.key;
+    return event.preventDefault();
+  }
+  const [command, dialogsBefore] = [commandFor(name), dialogs];
   if (!command) return;
   event.preventDefault();
-  run(command).then(
-    () => state.view === "label" && !dialog.open && byId("reading").focus({ preventScroll: true }),
-  );
+  if (command === editing.relabel) state.typedAhead = "";
+  // A key that waited while a dialog opened was meant for the dialog.
+  run(() => (dialogs === dialogsBefore ? command() : undefined)).then(() => {
+    if (command === editing.relabel) state.typedAhead = null;
+    focusCall();
+  });
 });

@@ -54,6 +54,7 @@ export function showDialog(title, ...content) {
   const heading = make("h2", { id: "dialog-title", dir: "auto" }, title);
   dialog.replaceChildren(make("div", {}, heading, ...content));
   if (!dialog.open) dialog.showModal();
+  dialog.dispatchEvent(new Event("opened"));
   return new Promise((resolve) => {
     settle = resolve;
   });

@@ -65,7 +65,11 @@ export function cut(at = state.caret) {
   if (!offset)
     return say("Choose the word to cut before, with ← and →, or click between two words.");
   const parts = [text.slice(0, offset), text.slice(offset)];
-  replace(state.segment, 1, ...parts.map((part) => ({ ...rest, text: part, checked: false })));
+  replace(
+    state.segment,
+    1,
+    ...parts.map((part) => ({ ...rest, text: part, checked: false, isPart: true })),
+  );
 }
 
 export function merge(withNext) {

@@ -1,6 +1,6 @@
 // Starts the page, switches its views, and keeps it in step with the server.
 
-import { run, showKeys } from "./commands.js";
+import { focusCall, run, showKeys } from "./commands.js";
 import "./conversation.js";
 import { ask, byId, counted, field, make } from "./dom.js";
 import { showFinish } from "./finish.js";
@@ -102,6 +102,7 @@ byId("coder").onclick = () => run(changeCoder);
 byId("theme").onclick = () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   setTheme((localStorage.getItem("theme") || system) === "dark" ? "light" : "dark");
+  focusCall();
 };
 setTheme(localStorage.getItem("theme") ?? "");
 addEventListener("refused", () => run(refreshCall));

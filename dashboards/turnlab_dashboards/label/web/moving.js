@@ -1,6 +1,6 @@
 // Opens calls, moves the cursor, and decides what comes next.
 
-import { say } from "./dom.js";
+import { dialog, say } from "./dom.js";
 import { fetchCall, isUnsaved } from "./saving.js";
 import { get, post } from "./server.js";
 import { changed, currentTurn, isDone, state } from "./state.js";
@@ -47,8 +47,11 @@ export async function advance() {
     const place = placesFromCursor().find(unchecked) ?? places().find(unchecked);
     if (place) return moveTo(place);
     if (state.call.id === state.status.calls) return say("That was the last call.");
-  } else if (currentTurn().audit && !isDone(currentTurn())) {
-    return moveTo([state.turn, currentTurn().segments.findIndex((segment) => !segment.checked)]);
+  } else {
+    // All of an audited turn is asked for, and both parts of a cut.
+    const { audit, segments } = currentTurn();
+    const index = segments.findIndex((segment) => !segment.checked && (audit || segment.isPart));
+    if (index >= 0) return moveTo([state.turn, index]);
   }
   await next();
 }
@@ -85,12 +88,13 @@ export async function refreshCalls(first = state.call.id - CALLS_ABOVE) {
 
 // Takes in new drafts and other tabs' edits. A draft under the cursor stays as it is.
 export async function refreshCall() {
-  const fresh = await fetchCall(state.call.id);
-  if (fresh.id !== state.call.id) return;
+  const { id } = state.call;
+  const fresh = await fetchCall(id, () => id === state.call.id && !dialog.open);
+  if (!fresh) return;
   fresh.turns.forEach((turn, index) => {
     const shown = state.call.turns[index];
     const isBlank = !shown.segments.some((segment) => segment.act) && state.caret === null;
-    const isHeld = index === state.turn && (!isBlank || document.querySelector("dialog[open]"));
+    const isHeld = index === state.turn && !isBlank;
     const isSame = JSON.stringify(turn.segments) === JSON.stringify(shown.segments);
     const mustShow = turn.isNew || turn.audit !== shown.audit;
     if (isUnsaved(shown) || (!mustShow && (isHeld || isSame))) return;

@@ -2,7 +2,7 @@
 
 import { button, closeDialog, make, say, showDialog } from "./dom.js";
 import { get, post } from "./server.js";
-import { actOf, currentSegment, rankedActs, refreshStatus } from "./state.js";
+import { actOf, currentSegment, rankedActs, refreshStatus, state } from "./state.js";
 
 const EXAMPLES = 5;
 
@@ -71,7 +71,10 @@ export async function pickAct() {
       (act) => act.definition.toLowerCase().includes(typed),
     ];
     options = [...new Set(tests.flatMap((test) => ranked.filter(test)))];
-    if (typed && !ranked.some(tests[0])) options.push({ name: input.value.trim() });
+    // An act of another role is offered only by its whole name.
+    const namesake = state.status.acts.find(tests[0]);
+    if (typed && !options.includes(namesake))
+      options.push(namesake ?? { name: input.value.trim() });
     const row = (act) => [
       make("bdi", {}, act.id ? act.name : `Add the act “${act.name}”`),
       make("small", { dir: "auto" }, act.definition),
@@ -85,6 +88,7 @@ export async function pickAct() {
   }
 
   input.oninput = narrow;
+  [input.value, state.typedAhead] = [state.typedAhead ?? "", null];
   input.onkeydown = (event) => {
     if (event.isComposing || !["ArrowDown", "ArrowUp", "Enter"].includes(event.key)) return;
     event.preventDefault();

@@ -39,11 +39,13 @@ export async function travel(direction, goTo) {
   state.segment = Math.min(step.place.segment, currentTurn().segments.length - 1);
 }
 
-// A call as the server has it, with the edits that are yet to be saved.
-export async function fetchCall(id) {
+// A call as the server has it, with the edits that are yet to be saved. It is null if it is no
+// longer wanted by then, and no later edit is taken to be made on its turns.
+export async function fetchCall(id, isWanted = () => true) {
   const before = saves;
   const call = await get("call", { call: id });
-  if (saves !== before) return fetchCall(id); // It may lack the edit that was saved meanwhile.
+  if (!isWanted()) return null;
+  if (saves !== before) return fetchCall(id, isWanted); // It may lack the edit that was saved meanwhile.
   for (const turn of call.turns) {
     const waiting = outbox.flat().findLast((edit) => edit.turn === turn.id);
     if (waiting) {

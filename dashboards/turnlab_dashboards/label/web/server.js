@@ -1,11 +1,12 @@
 // Talks to the server.
 
-const coder = new URLSearchParams(location.search).get("coder");
+// Every request names them, as another command may serve this address later.
+export const identity = { coder: new URLSearchParams(location.search).get("coder"), work: null };
 
 export class Refusal extends Error {}
 
 export function address(name, parameters = {}) {
-  const given = Object.entries({ ...parameters, coder }).filter(([, value]) => value);
+  const given = Object.entries({ ...parameters, ...identity }).filter(([, value]) => value);
   return `api/${name}?${new URLSearchParams(given)}`;
 }
 

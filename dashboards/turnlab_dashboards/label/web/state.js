@@ -1,6 +1,6 @@
 // What the page shows. Whoever changes it calls `changed`, and the views draw it anew.
 
-import { get } from "./server.js";
+import { get, identity } from "./server.js";
 
 export const state = {
   view: "label",
@@ -12,6 +12,7 @@ export const state = {
   turn: 0,
   segment: 0,
   caret: null, // The offset in the segment at which it would be cut.
+  typedAhead: null, // After Space, what is typed before the list of acts has opened.
   trouble: null, // Why the server can't be used just now.
 };
 
@@ -29,12 +30,15 @@ export const isDone = (turn) => turn.segments.every((segment) => segment.checked
 
 export async function refreshStatus() {
   state.status = await get("status");
+  Object.assign(identity, { coder: state.status.coder, work: state.status.work });
   changed();
 }
 
 // The acts that the segment at the cursor may have, the likeliest first.
 export function rankedActs() {
-  const [{ role }, segment] = [currentTurn(), currentSegment()];
+  const segment = currentSegment();
+  const speakersTurn = state.call.turns.find(({ speaker }) => speaker === segment.speaker);
+  const role = segment.speaker ? speakersTurn?.role : currentTurn().role;
   const likely = [segment.act, ...(segment.next_acts ?? []).map(([act]) => act)];
   const rank = (act) => (likely.includes(act.id) ? likely.indexOf(act.id) : likely.length);
   const isAllowed = (act) => !role || !act.roles.length || act.roles.includes(role);

@@ -44,8 +44,13 @@ def merge_coders(records: list[Record], columns: Mapping[str, str], in_order: bo
     return records if len(units) == len(records) else [_merged(unit, column) for unit in units]
 
 
+def is_unit_id(column: str) -> bool:
+    """Whether a column's name says that it numbers the texts."""
+    return bool(_UNIT.fullmatch(key(column)))
+
+
 def _text(record: Record) -> tuple[str, ...]:
-    ids = (value.strip() for name, value in record.others.items() if _UNIT.fullmatch(key(name)))
+    ids = (value.strip() for name, value in record.others.items() if is_unit_id(name))
     return fold(record.cells.get("speaker", "")), fold(record.cells["text"]), *ids
 
 

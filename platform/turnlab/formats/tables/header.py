@@ -53,6 +53,8 @@ DRAFT_COLUMNS = (
 """They mean what turnlab means by them only in a sheet that it wrote."""
 AUDIT_COLUMNS = ("audit", "audit_order", "audit_record")
 """Only the last is read. The others show it to a person, and without it they are the user's."""
+_KEPT_TOGETHER = {"auditrecord": {"audit", "auditorder"}, "checked": {"auditrecord"}}
+"""The key of a column that a sheet needs, if it has these others."""
 _FILLERS = ("na", "none", "null", "-")
 
 
@@ -178,6 +180,10 @@ def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) ->
         raise UserError(f"{place}: this sheet of drafts has lost its column 'turn'. Put it back.")
     if is_draft and "checked" not in keys:  # As in "checked by Jo".
         keys = ["checked" if name.startswith("checked") else name for name in keys]
+    for needed, signs in _KEPT_TOGETHER.items():
+        if needed not in keys and "turn" in keys and signs <= {*keys}:
+            name = "audit_record" if needed == "auditrecord" else needed
+            raise UserError(f"{place}: this audit has lost its column '{name}'. Put it back.")
     header.is_draft = is_draft
     # A sheet of drafts has the standard names, whatever the table that it came from had.
     for name, given in columns.items():

@@ -15,7 +15,7 @@ from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.rows import Row, build_turns, fold
 from turnlab.formats.segment_rows import segment_rows
-from turnlab.formats.tables.cells import audit_columns, text_length, to_cells, to_row
+from turnlab.formats.tables.cells import audit_columns, number, text_length, to_cells, to_row
 from turnlab.formats.tables.coder_rows import coder_column, merge_coders
 from turnlab.formats.tables.header import CODER_PREFIX, Record, field_name, is_standard, key
 from turnlab.formats.tables.order import by_dialogue
@@ -36,6 +36,8 @@ _SURELY_AN_ID = re.compile(
     r"|file|meeting|interview|episode|lesson|root|transcript"
 )
 _TIMES = {"start", "end", "time", "timestamp"}
+EXCERPT = "turns_missing"
+"""A field of a drafted dialogue from whose sheet many turns were deleted."""
 _REPLY = "replyto"
 _REMARK = re.compile(r"\[[^\[\]]*\]|\(+[^()]*\)+|<[^<>]*>")
 
@@ -77,6 +79,9 @@ def read_sheet(
         with at(first.place):
             turns = build_turns(rows, options.given_segments)
             dialogue = Dialogue(id=name, split=split, turns=turns, **_constant_columns(group))
+        numbers_left = {number(row.turn or "") or 0 for row in rows}
+        if any(row.confidence for row in rows) and len(numbers_left) < 0.7 * max(numbers_left):
+            dialogue = dialogue.replace(**{EXCERPT: "yes"})
         yield Located(first.place, dialogue)
 
 
@@ -218,13 +223,13 @@ def _with_speakers(records: list[Record], source: Source) -> list[Record]:
 def _rows(records: list[Record], spellings: Mapping[str, str], recoding: Recoding) -> list[Row]:
     rows = list(map(to_row, records))
     has_speakers = any(row.speaker != NO_SPEAKER for row in rows)
-    for number, (row, record) in enumerate(zip(rows, records, strict=True)):
+    for place, (row, record) in enumerate(zip(rows, records, strict=True)):
         row.act = row.act and spellings[row.act]
         row.coders = {coder: spellings[act] for coder, act in row.coders.items()}
         if "act" not in record.cells:
             row.act = majority(row.coders.values(), recoding)
         if not has_speakers and row.turn is None and row.end_time is None:
-            row.turn = str(number)  # Or else the whole table would be one turn.
+            row.turn = str(place)  # Or else the whole table would be one turn.
     for above, row in pairwise(rows):
         if row.role is None and (row.turn, fold(row.speaker)) == (above.turn, fold(above.speaker)):
             row.role = above.role

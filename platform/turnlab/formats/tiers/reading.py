@@ -25,6 +25,7 @@ _KINDS = {
     "act": re.compile(r"((dialog(ue)?|speech) ?)?acts?|da|tags?|labels?"),
     "text": re.compile(r"text|tx|transcript(ion)?|utterances?"),
     **{name: re.compile(name) for name in ("checked", "confidence", "turn", "role", "spacing")},
+    "next_acts": re.compile("next acts"),
 }
 _NO_SPEECH = re.compile(
     r"\b(comments?|notes?|gestures?|gaze|noises?|events?|translation|codes?|coding|context|gloss"

@@ -14,6 +14,8 @@ from turnlab.formats.coders import majority
 from turnlab.formats.reading import Located, ReadOptions, Source
 from turnlab.formats.work.database import Piece, Scheme, connect, load_pieces, transaction
 
+SETTLED = "(settled)"
+"""Stands for a coder where a sheet's own act overrules the vote of the coders in it."""
 TURNS = """
 select turns.*, labels.pieces as labels, coalesce(labels.version, 0) as label_version, made,
     drafts.pieces as drafts, record, place
@@ -159,6 +161,7 @@ def _voted(layers: Sequence[Coded]) -> Coded:
     if not (done := [layer for layer in layers if layer.is_done]):
         begun = (layer for layer in layers if any(piece.checked for piece in layer.pieces))
         return next(begun, layers[0])._replace(record=record)
+    done = [layer for layer in done if layer.coders == SETTLED] or done
     cuts = [repr([piece.end for piece in layer.pieces]) for layer in done]
     winner = majority(cuts)
     alike = [layer for layer, its in zip(done, cuts, strict=True) if its == (winner or cuts[0])]
@@ -166,6 +169,11 @@ def _voted(layers: Sequence[Coded]) -> Coded:
     for votes in zip(*(layer.pieces for layer in alike), strict=True):
         act = majority(str(piece.act) for piece in votes)
         chosen = next(piece for piece in votes if act in (None, str(piece.act)))
-        pieces.append(chosen.model_copy(update={"checked": bool(winner and act)}))
+        changes = {
+            "checked": bool(winner and act),
+            "flagged": any(piece.flagged for piece in votes),
+            "speaker": next((piece.speaker for piece in votes if piece.speaker), None),
+        }
+        pieces.append(chosen.model_copy(update=changes))
     coders = ", ".join(layer.coders for layer in done)
     return layers[0]._replace(pieces=pieces, coders=coders, record=record)
