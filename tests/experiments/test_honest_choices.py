@@ -56,10 +56,12 @@ def test_the_terminal_and_the_report_show_the_figure_of_the_json(turnlab, store)
     words += ("--grid.model.rate", "[0.5, 0.6]", "--trainer.max_epochs", 1)
     figure = f"{turnlab(*words, '--json').json['metrics']['test/segdaer']:.1f}"
     assert (
-        next(line for line in turnlab(*words).out.splitlines() if "chosen" in line).split()[-1]
+        next(line for line in turnlab(*words).out.splitlines() if "chosen" in line).split()[-2]
         == figure
     )
     turnlab("report", "-o", "tables.csv")
     with Path("tables.csv").open(encoding="utf-8-sig") as file:
-        rows = {row["system"].partition(" (")[0]: row for row in csv.DictReader(file)}
+        rows = {
+            r["system"].partition(" (")[0]: r for r in csv.DictReader(file) if r["test SegDAER"]
+        }
     assert f"{float(rows['chosen in each fold']['test SegDAER']):.1f}" == figure

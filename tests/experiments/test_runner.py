@@ -79,7 +79,9 @@ def test_a_childs_config_and_references_reproduce_its_scores(turnlab, store):
     assert (
         turnlab("run", artifact(child, "config.yaml"), "--json").json["metrics"] == first["metrics"]
     )
-    assert len(list(store.artifacts.glob("*/references/*"))) == 2
+    assert (
+        len(list(store.artifacts.glob("*/references/*"))) == 4
+    )  # Dev and test, as said and as heard.
     [references] = store.artifacts.glob(
         f"*/references/{child.data.tags['signature.test.acts']}.jsonl"
     )

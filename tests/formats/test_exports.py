@@ -138,11 +138,11 @@ def test_a_folder_names_what_it_leaves_out(turnlab):
     word_file("calls/a.docx", ["A: hi", "B: so"])
     word_file("calls/consent.docx", ["I agree to take part."])
     Path("calls/recipe.yaml").write_text("model: hmm\n")
-    Path("calls/a.wav").touch()
+    Path("calls/a.png").touch()
     Path("calls/empty.txt").touch()
     ended = turnlab("corpus", "stats", "calls", "--json")
     assert ended.json["all"]["dialogues"] == 1
-    for name in ("a.docx", "consent.docx", "recipe.yaml", "a.wav", "empty.txt"):
+    for name in ("a.docx", "consent.docx", "recipe.yaml", "a.png", "empty.txt"):
         assert ended.err.count(f"calls/{name}") == 1
 
 

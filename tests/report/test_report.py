@@ -166,6 +166,7 @@ def test_runs_without_a_dev_part_with_baselines_and_on_other_splits(turnlab, sto
         assert turnlab("run", "mine.yaml", "--data.corpus", corpus, *more).status == 0
     assert turnlab("report").status == turnlab("report", "-o", "a.csv", "--all-scores").status == 0
     frame = pandas.read_csv("a.csv")
+    frame = frame[~frame["table"].str.contains("recogniser output")]
     assert set(frame["table"]) == {
         "few. Acts: SegDAER on transcripts, fixed split",
         "few. Acts: SegDAER on transcripts, 3 folds",

@@ -62,7 +62,8 @@ def test_trials_share_fits_see_no_test_dialogue_and_the_best_is_tested_once(
     monkeypatch.setattr(HmmAnnotator, "annotate", lambda m, d: seen.extend(d) or annotate(m, d))
     result = turnlab(*HMM, "--trials", 6, "--space.model.states", "[1, 2]", "--register", "m").json
     assert sorted(model.states for model in fits) == [1, 2]
-    assert [d.split for d in seen] == 7 * 20 * ["dev"] + 20 * ["test"]
+    # Each part comes twice: as said, and as heard.
+    assert [d.split for d in seen] == 6 * 40 * ["dev"] + 2 * (20 * ["dev"] + 20 * ["test"])
 
     trials, study = trials_of(store), store.client.get_run(result["study_run_id"])
     assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {study.info.run_id}
