@@ -1,6 +1,8 @@
 """With the smallest Whisper, on a synthetic call."""
 
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -251,3 +253,13 @@ def test_recordings_are_no_dialogues_beside_their_transcripts(turnlab):
     [typed] = api.read("calls")
     assert (typed.id, typed.recording) == ("C-1", call.recording)
     assert "has no times" in turnlab("transcribe", "calls", "-o", "out.jsonl").refusal
+
+
+def test_the_voice_detectors_library_keeps_no_telemetry(tmp_path):
+    """With telemetry on, ONNX Runtime stores an id of the device in the user's folders."""
+    home = tmp_path / "home"
+    home.mkdir()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
+    code = "import turnlab; from faster_whisper.vad import get_vad_model; get_vad_model()"
+    subprocess.run([sys.executable, "-c", code], env=environment | {"HOME": str(home)}, check=True)
+    assert not list(home.rglob("*"))

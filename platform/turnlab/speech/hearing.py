@@ -12,6 +12,8 @@ from turnlab.speech.turns import grouped
 
 _MARGIN = 0.15
 """In seconds, around a turn that is decoded alone."""
+_Channels = dict[str, tuple[Track, list[engine.Span]]]
+"""By name, each with where it has speech."""
 
 
 def hear(
@@ -23,53 +25,71 @@ def hear(
 ) -> Transcript:
     """With `given` turns, only their n-best lists. `advance` is told the share that is done."""
     recogniser = engine.load(settings.model, threads)
-    recogniser.check_language(language := settings.language)
+    recogniser.check_language(settings.language)
     with decoded(path) as sound:
         found, seconds = tracks(sound), sound.length / RATE
         if given is None and settings.speakers not in (None, len(found)):
             found = [Track(sound)]
-        names = ["left", "right"] if len(found) == 2 else [f"channel {n + 1}" for n in range(16)]
-        by_name = dict(zip(names if len(found) > 1 else [NO_SPEAKER], found, strict=False))
-        spans = {name: engine.speech_spans(track) for name, track in by_name.items()}
-        words: dict[str, list[Word]] = {}
-        passes = len(found) * (given is None) * (1 + 2 * settings.full_lists)
-        # The channel with most speech tells the language best.
-        by_speech = sorted(spans, key=lambda name: -sum(end - start for start, end in spans[name]))
-        for done, name in enumerate(by_speech if given is None else []):
-            words[name], language = recogniser.words(
-                by_name[name],
-                spans[name],
-                language,
-                lambda at, n=done: advance((n + at / seconds) / passes),  # type: ignore[misc]
+        channels = _named(found)
+        if given is not None:
+            language = settings.language or recogniser.language(*next(iter(channels.values())))
+            lists = _lists(recogniser, channels, given, language, advance)
+            return Transcript(
+                words={}, seconds=seconds, language=language, speakers_from=None, lists=lists
             )
-        source = "channels" if len(found) > 1 else None
-        if (
-            len(found) == 1
-            and given is None
-            and (voiced := _by_voice(found[0], words[NO_SPEAKER], settings.speakers))
-        ):
-            words, source = voiced, "voices"
 
-        if given is None and settings.full_lists:
-            given = [Stretch(name, turn[0].start, turn[-1].end) for name, turn in grouped(words)]
-        language = language or (
-            recogniser.language(by_name[by_speech[0]], spans[by_speech[0]]) if given else None
+        words, language = dict[str, list[Word]](), settings.language
+        share = 1 / 3 if settings.full_lists else 1
+
+        def reached(second: float) -> None:
+            advance(share * (len(words) + second / seconds) / len(channels))
+
+        for name, (track, spans) in channels.items():
+            words[name], language = recogniser.words(track, spans, language, reached)
+        source = "channels" if len(found) > 1 else None
+        if not source and (voiced := _by_voice(found[0], words[NO_SPEAKER], settings.speakers)):
+            words, source = voiced, "voices"
+        turns = grouped(words) if settings.full_lists else ()
+        stretches = [Stretch(name, turn[0].start, turn[-1].end) for name, turn in turns]
+        lists = _lists(
+            recogniser,
+            channels,
+            stretches,
+            language,
+            lambda done: advance(share + (1 - share) * done),
         )
-        lists, first_share = {}, 1 / 3 * bool(words)
-        channels = {s: _channel(s, given or [], spans) for s in {s.speaker for s in given or []}}
-        for number, stretch in enumerate(given or [], start=1):
-            name = channels[stretch.speaker]
-            first, last = (
-                round(time * RATE) for time in (stretch.start - _MARGIN, stretch.end + _MARGIN)
-            )
-            within = [
-                (max(a, first), min(b, last)) for a, b in spans[name] if a < last and b > first
-            ]
-            lists[stretch.key] = recogniser.n_best(by_name[name], within, language)
-            advance(first_share + (1 - first_share) * number / len(given or []))
     return Transcript(
         words=words, seconds=seconds, language=language, speakers_from=source, lists=lists
     )
+
+
+def _named(found: list[Track]) -> _Channels:
+    """The one with most speech comes first, as it tells the language best."""
+    names = {1: [NO_SPEAKER], 2: ["left", "right"]}.get(len(found))
+    channels = {
+        names[number] if names else f"channel {number + 1}": (track, engine.speech_spans(track))
+        for number, track in enumerate(found)
+    }
+    return dict(sorted(channels.items(), key=lambda item: sum(a - b for a, b in item[1][1])))
+
+
+def _lists(
+    recogniser: engine.Recogniser,
+    channels: _Channels,
+    stretches: Sequence[Stretch],
+    language: str | None,
+    advance: Callable[[float], object],
+) -> dict[str, list[tuple[str, float]]]:
+    """Decode each stretch alone, on its speaker's channel."""
+    speakers = {stretch.speaker for stretch in stretches}
+    channel_of, lists = {name: _channel(name, stretches, channels) for name in speakers}, {}
+    for number, stretch in enumerate(stretches, start=1):
+        track, spans = channels[channel_of[stretch.speaker]]
+        first, last = round((stretch.start - _MARGIN) * RATE), round((stretch.end + _MARGIN) * RATE)
+        within = [(max(a, first), min(b, last)) for a, b in spans if a < last and b > first]
+        lists[stretch.key] = recogniser.n_best(track, within, language)
+        advance(number / len(stretches))
+    return lists
 
 
 def _by_voice(track: Track, words: list[Word], count: int | None) -> dict[str, list[Word]] | None:
@@ -85,13 +105,12 @@ def _by_voice(track: Track, words: list[Word], count: int | None) -> dict[str, l
     return by_speaker
 
 
-def _channel(speaker: str, given: Sequence[Stretch], spans: dict[str, list[engine.Span]]) -> str:
+def _channel(speaker: str, given: Sequence[Stretch], channels: _Channels) -> str:
     """The channel that has most speech while this speaker has the turn."""
     own = [(s.start * RATE, s.end * RATE) for s in given if s.speaker == speaker][:50]
 
     def shared(name: str) -> float:
-        return sum(
-            max(min(b, end) - max(a, start), 0) for a, b in spans[name] for start, end in own
-        )
+        spans = channels[name][1]
+        return sum(max(min(b, end) - max(a, start), 0) for a, b in spans for start, end in own)
 
-    return max(spans, key=shared) if len(spans) > 1 else next(iter(spans))
+    return max(channels, key=shared)
