@@ -53,7 +53,7 @@ class _Asked(BaseModel):
     """The parameters of all requests, each of which reads those that it needs."""
 
     call: int = Field(default=1, ge=0, lt=2**62)
-    order: finding.Order = "doubtful"
+    order: finding.Order = "random"
     words: str = ""
     act: int | None = Field(default=None, ge=0, lt=2**62)
     into: int = 0

@@ -8,7 +8,7 @@ import { travel } from "./saving.js";
 import { play } from "./sound.js";
 import { changed, currentSegment, rankedActs, state } from "./state.js";
 
-const MODES = ["calls", "doubtful", "random", "audit"];
+const MODES = ["calls", "random", "doubtful", "audit"];
 const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
 
 const isRightToLeft = () => document.querySelector(".current")?.matches(":dir(rtl)") ?? false;
