@@ -197,7 +197,7 @@ def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, brows
         with browser(f"{run_page}/artifacts/report.html") as (page, _, _):
             frame = page.frame_locator("iframe#html")
             frame.locator(".matrix .heatmaplayer").wait_for(state="attached")
-            board = frame.locator(".board")
+            board = frame.locator(".board").first
             assert "failed: seed 0, 1, 2" in board.inner_text()
             latex = exported(board, "LaTeX")
             board.get_by_text("Copy", exact=True).click()
