@@ -1,5 +1,6 @@
 """Tells whether a dialogue's checked rows may have been picked because they were doubtful."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -14,12 +15,12 @@ _FEW_TURNS = 3
 
 @dataclass(frozen=True)
 class Signs:
-    """Of one dialogue. Rows were picked only where a corpus shows each of the first two."""
+    """What one dialogue shows of how its rows were checked."""
 
     is_unfinished: bool
     has_checked_drafts: bool
     is_suspect: bool
-    """In such a corpus, its checked rows are no fair sample."""
+    """In a corpus that `shows_picking`, its checked rows are no fair sample."""
 
     @classmethod
     def of(cls, dialogue: Dialogue) -> Self:
@@ -39,3 +40,8 @@ class Signs:
         has_gaps = lacks_rows or not all(map(Task.ACTS.is_answered, spoken))
         is_suspect = any(drafts) or (has_checked_drafts and (has_gaps or len(spoken) <= _FEW_TURNS))
         return cls(any(drafts) or has_gaps, has_checked_drafts, is_suspect)
+
+
+def shows_picking(signs: Collection[Signs]) -> bool:
+    """Whether, in the corpus of these dialogues, some drafts were checked and other rows not."""
+    return any(s.is_unfinished for s in signs) and any(s.has_checked_drafts for s in signs)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from turnlab.analysis.audit import Progress, StratumId, Unit, units
 from turnlab.analysis.groups import Grouping
-from turnlab.analysis.picking import Signs
+from turnlab.analysis.picking import Signs, shows_picking
 from turnlab.dialogue import Dialogue
 
 DROPPED = "(not counted)"
@@ -89,10 +89,8 @@ class Tally:
                 self._add_sequences(labels)
             self.dialogue_ids.append(dialogue.id)
             signs.add((Signs.of(dialogue), self.rows["checked"] > checked_before))
-        self.has_picked_rows = (
-            any(found.is_unfinished for found, _ in signs)
-            and any(found.has_checked_drafts for found, _ in signs)
-            and any(found.is_suspect and has_labels for found, has_labels in signs)
+        self.has_picked_rows = shows_picking([found for found, _ in signs]) and any(
+            found.is_suspect and has_labels for found, has_labels in signs
         )
         self.grouping.require_column()
         for act in sorted(set().union(*self.acts_in_use.values())):

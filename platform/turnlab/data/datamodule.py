@@ -158,12 +158,6 @@ class DialogueDataModule(LightningDataModule):
         division.notes += filter(None, [audit.note])
         return division
 
-    @property
-    def checked_segments(self) -> int:
-        """How many segments there are to learn from, beside an audit."""
-        dialogues = self.partition.train + self.partition.dev
-        return sum(1 for d in dialogues for _ in training_view(d, partial_turns=True).acts())
-
     def describe(self) -> str:
         """The corpus's title and sizes, and then a line for each note on how it was divided."""
         train, dev, test = map(len, vars(self.partition).values())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from turnlab.analysis.audit import Progress, units
-from turnlab.analysis.picking import Signs
+from turnlab.analysis.picking import Signs, shows_picking
 from turnlab.data.views import draft_tasks, with_draft_tasks
 from turnlab.dialogue import AuditRecord, Dialogue, Turn
 from turnlab.fingerprints import turn_spans, words_fingerprint
@@ -67,10 +67,8 @@ def without_audit(dialogue: Dialogue) -> Dialogue:
 def picked_test(dialogues: Sequence[Dialogue]) -> Callable[[Dialogue], bool]:
     """Return a test of whether one of these dialogues may have had its checked rows picked."""
     signs = {id(dialogue): Signs.of(dialogue) for dialogue in dialogues}
-    shows_picking = any(s.is_unfinished for s in signs.values()) and any(
-        s.has_checked_drafts for s in signs.values()
-    )
-    return lambda dialogue: shows_picking and signs[id(dialogue)].is_suspect
+    has_picking = shows_picking(signs.values())
+    return lambda dialogue: has_picking and signs[id(dialogue)].is_suspect
 
 
 def fair_references(dialogues: Sequence[Dialogue], notes: list[str]) -> tuple[list[Dialogue], bool]:

@@ -51,11 +51,21 @@ def training_view(dialogue: Dialogue, partial_turns: bool = False) -> Dialogue:
 
     def changes(turn: Turn) -> dict[str, Any]:
         if partial_turns and turn.is_partly_checked:
-            kept = {"segments": _checked_segments(turn), "draft": True, "drafted": ["segments"]}
+            kept = {"segments": _with_drafts_blanked(turn), "draft": True, "drafted": ["segments"]}
             return _without_drafts(turn) | kept
         return _without_drafts(turn)
 
     return _anonymous(dialogue, changes)
+
+
+def checked_segments(dialogues: Sequence[Dialogue]) -> int:
+    """How many segments a person has checked, in partly checked turns too."""
+    return sum(
+        segment.act is not None and (segment.checked or not turn.is_draft("segments"))
+        for dialogue in dialogues
+        for turn in dialogue.turns
+        for segment in turn.segments or []
+    )
 
 
 def input_view(dialogue: Dialogue, keep_asr: bool = False) -> Dialogue:
@@ -111,7 +121,7 @@ def _boundaries(segments: Sequence[Segment]) -> list[Segment]:
     return [Segment(start=segment.start, end=segment.end) for segment in segments]
 
 
-def _checked_segments(turn: Turn) -> list[Segment]:
+def _with_drafts_blanked(turn: Turn) -> list[Segment]:
     segments: list[Segment] = []
     for is_checked, (*run,) in groupby(turn.segments or [], lambda segment: segment.checked):
         segments += run if is_checked else [Segment(start=run[0].start, end=run[-1].end)]

@@ -8,6 +8,7 @@ import yaml
 
 from turnlab.data.datamodule import DialogueDataModule
 from turnlab.data.evaluation import Evaluation
+from turnlab.data.views import checked_segments
 from turnlab.dialogue import Dialogue
 from turnlab.experiments.plan import Plan, Variant
 from turnlab.metrics.scorer import Scorer
@@ -43,7 +44,8 @@ def log_plan(parent: Run, plan: Plan, data: DialogueDataModule) -> None:
     folds = list(data.division.scored)
     planned = {"variants": variants, "seeds": plan.recipe.seeds, "folds": folds}
     if rows := data.division.audit_rows:
-        planned["audit"] = {"rows": rows, "checked_segments": data.checked_segments}
+        labels = checked_segments(data.partition.train + data.partition.dev)
+        planned["audit"] = {"rows": rows, "checked_segments": labels}
     parent.log_json("plan.json", planned)
     parent.set_tags(pooled_signatures(plan, data, folds))
     parent.log_text("recipe.yaml", plan.recipe.to_yaml())

@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from turnlab.data.fair_tests import without_audit
 from turnlab.data.profile import Profile
-from turnlab.data.views import training_view, without_answers
+from turnlab.data.views import checked_segments, training_view, without_answers
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.experiments.recipe import load_recipe
 from turnlab.fingerprints import fingerprint
@@ -90,7 +90,7 @@ class Learner:
         """Fit on all labels. The new model drafts, unless the first one still labels better."""
         dialogues = self._learnable()
         self._fitted_at, self._drafts_since_fit = time.monotonic(), 0
-        if (labels := progress.checked_segments(dialogues)) < LEAST_LABELS:
+        if (labels := checked_segments(dialogues)) < LEAST_LABELS:
             return
         self._report(activity="learning")
         if self._first_drafts and not self._beats_first_model(dialogues, labels):

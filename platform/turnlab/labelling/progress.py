@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from turnlab.data.fair_tests import Audit
-from turnlab.data.views import without_answers
+from turnlab.data.views import checked_segments, without_answers
 from turnlab.dialogue import Dialogue
 from turnlab.fingerprints import fingerprint
 from turnlab.metrics.acts import reference
@@ -18,16 +18,6 @@ _FIRST_SIZE = 25
 _LEAST_GAIN = 1
 """In points, of a doubling of the labels."""
 _LEAST_ROWS, _LEAST_LABELS = 100, 200
-
-
-def checked_segments(dialogues: Sequence[Dialogue]) -> int:
-    """How many segments a person has checked."""
-    return sum(
-        segment.act is not None and (segment.checked or not turn.is_draft("segments"))
-        for dialogue in dialogues
-        for turn in dialogue.turns
-        for segment in turn.segments or []
-    )
 
 
 def extended(
