@@ -157,6 +157,7 @@ def test_picked_rows_stay_no_test_however_the_sheet_is_tidied(edit):
     counts = api.count(tidied, "quality")
     assert (counts.basis, counts.differences) == ("checked rows", [])
     assert {(share.low, share.high) for share in counts.shares} == {(0, 100)}
+    assert edit == "acts emptied" or not counts.sequences
 
 
 @pytest.mark.parametrize("lost", [["audit_record"], ["checked", "confidence"]])

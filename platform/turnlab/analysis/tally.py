@@ -14,6 +14,7 @@ from turnlab.analysis.audit import Progress, StratumId, Unit, units
 from turnlab.analysis.groups import Grouping
 from turnlab.analysis.picking import Signs, shows_picking
 from turnlab.dialogue import Dialogue
+from turnlab.formats.tables.sheet import EXCERPT
 
 DROPPED = "(not counted)"
 """Counting gives this name to the acts that `--recode` drops, so that their rows stay checked."""
@@ -85,7 +86,9 @@ class Tally:
         for dialogue in dialogues:
             checked_before = self.rows["checked"]
             labels = [label for unit in units(dialogue) for label in self._add(dialogue, unit)]
-            if with_drafts or not any(turn.is_draft("segments") for turn in dialogue.turns):
+            has_drafts = any(turn.is_draft("segments") for turn in dialogue.turns)
+            # Where turns were deleted, those that are left didn't follow each other.
+            if (with_drafts or not has_drafts) and not (dialogue.model_extra or {}).get(EXCERPT):
                 self._add_sequences(labels)
             self.dialogue_ids.append(dialogue.id)
             signs.add((Signs.of(dialogue), self.rows["checked"] > checked_before))
