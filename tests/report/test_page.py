@@ -204,7 +204,9 @@ def test_the_mlflow_ui_shows_attached_reports_and_compares_seeds(compared, brows
             page.context.grant_permissions(["clipboard-read"])
             assert page.evaluate("navigator.clipboard.readText()") == latex
             assert "blocks downloads" in board.inner_text()
-            assert artifact(table, "tables.tex").read_text().startswith(latex)
+            heard = exported(frame.locator(".board").nth(1), "LaTeX")
+            second_table = heard[heard.index("\\begin{table}") :]
+            assert artifact(table, "tables.tex").read_text() == f"{latex}\n{second_table}"
             frame.get_by_role("link", name="Errors", exact=True).click()
             expect(frame.get_by_label("System A")).to_be_in_viewport()
 

@@ -166,7 +166,12 @@ def test_runs_without_a_dev_part_with_baselines_and_on_other_splits(turnlab, sto
         assert turnlab("run", "mine.yaml", "--data.corpus", corpus, *more).status == 0
     assert turnlab("report").status == turnlab("report", "-o", "a.csv", "--all-scores").status == 0
     frame = pandas.read_csv("a.csv")
-    frame = frame[~frame["table"].str.contains("recogniser output")]
+    is_heard = frame["table"].str.contains("recogniser output")
+    assert frame[is_heard]["table"].value_counts().to_dict() == {
+        "few. Acts: DAER on recogniser output, fixed split": 4,
+        "few. Acts: DAER on recogniser output, 3 folds": 2,
+    }
+    frame = frame[~is_heard]
     assert set(frame["table"]) == {
         "few. Acts: SegDAER on transcripts, fixed split",
         "few. Acts: SegDAER on transcripts, 3 folds",
