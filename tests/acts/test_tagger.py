@@ -14,7 +14,7 @@ from samples import helpdesk, save, turn
 from turnlab.data.evaluation import EvalSet
 from turnlab.errors import UserError
 from turnlab_modules.acts import tag_decoding
-from turnlab_modules.acts.tagger_network import WINDOW, overlapping
+from turnlab_modules.acts.tagger_network import overlapping
 
 SMALL = {"epochs": 1, "size": 32, "layers": 1, "learning_rate": 0.03, "batch_size": 8}
 
@@ -38,11 +38,11 @@ def test_by_default_it_does_not_lean_on_punctuation():
     assert errors[0] < 10 < 25 < errors[1]
 
 
-@given(st.integers(1, 1000))
-def test_windows_answer_for_each_token_once(length):
-    windows = list(overlapping(length))
+@given(st.integers(1, 1000), st.integers(64, 300))
+def test_windows_answer_for_each_token_once(length, window):
+    windows = list(overlapping(length, window))
     assert [n for _, start, stop in windows for n in range(start, stop)] == list(range(length))
-    assert all(0 <= first <= start < stop <= first + WINDOW for first, start, stop in windows)
+    assert all(0 <= first <= start < stop <= first + window for first, start, stop in windows)
 
 
 def test_calibration_corrects_a_network_that_is_too_sure():

@@ -115,7 +115,7 @@ class IsoTagger(Tagger):
         dialogues = list(map(_with_lengths, dialogues))
         if not training:
             views = [[self._encode(token_stream(d), self._sources) for d in dialogues]]
-            return DataLoader(TrainingWindows(views, None), WINDOWS_AT_ONCE)
+            return DataLoader(TrainingWindows(views, None, self.window), WINDOWS_AT_ONCE)
         calls = [d for d in dialogues if not any(turn.role for turn in d.turns)]
         meetings = [
             _without_roles(d) if torch.rand(1) < self.roleless_share else d
@@ -134,7 +134,7 @@ class IsoTagger(Tagger):
             * (_MARKED_SHARE if marked else 1 - _MARKED_SHARE)
             for plain, marked in forms[1:]
         ]
-        return TrainingWindows(views, shares).shuffled(self.batch_size)
+        return TrainingWindows(views, shares, self.window).shuffled(self.batch_size)
 
     def loss(self, batch: Encoded) -> tuple[Tensor, int]:
         """As the tagger's, but with the summed probability of all acts that a label allows."""
@@ -177,11 +177,13 @@ class IsoTagger(Tagger):
     def states(self, stream: Stream) -> Tensor:
         """Each token of a stream in its context: [token, 2 * size]."""
         stream = replace(stream, roles=[None] * len(stream.roles))
-        return self.network.read(self._encode(stream), len(stream.forms))
+        return self.network.read(self._encode(stream), len(stream.forms), self.window)
 
     def _encode(self, stream: Stream, labels: Labels | None = None) -> Encoded:
         number = self.network.encoder.number
-        encoded = (labels or self.labels).encode(stream, lambda form: number(_respelt(form)))
+        encoded = (labels or self.labels).encode(
+            stream, lambda form: number(_respelt(form)), self.window
+        )
         # Padding reads as the end of a call, after which a lone "hi" would be a goodbye.
         is_utterance = labels is None and stream.places[-1][0] == 0
         return (

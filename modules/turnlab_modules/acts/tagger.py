@@ -18,12 +18,20 @@ from turnlab_modules.acts import tag_decoding
 from turnlab_modules.acts.drafts import with_segments
 from turnlab_modules.acts.tag_decoding import Found
 from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
-from turnlab_modules.acts.tagger_network import IGNORED, WINDOWS_AT_ONCE, Encoded, TaggerNetwork
+from turnlab_modules.acts.tagger_network import (
+    IGNORED,
+    WINDOW,
+    WINDOWS_AT_ONCE,
+    Encoded,
+    TaggerNetwork,
+)
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 from turnlab_modules.acts.token_stream import Stream, token_stream
 from turnlab_modules.adamw_training import AdamWModel
 
 _EVEN = 0.5
+_ENOUGH_EVIDENCE = 5000
+"""So many dev segments settle the four weights of the calibration."""
 
 
 class Tagger(AdamWModel, Calibrated):
@@ -45,6 +53,8 @@ class Tagger(AdamWModel, Calibrated):
         recognised_share: float = 0.25,
         weight_decay: float = 0.15,
         cut_threshold: float = _EVEN,
+        window: int = WINDOW,
+        frozen_layers: int = 0,
     ) -> None:
         """Set up an untrained tagger.
 
@@ -55,12 +65,15 @@ class Tagger(AdamWModel, Calibrated):
             dropout: The dropout rate before and after each LSTM layer.
             learning_rate: AdamW's peak learning rate. After a warm-up it falls linearly to 0.
             encoder_rate: The peak learning rate of a pretrained encoder.
-            batch_size: Windows of 128 tokens per batch. A small corpus gets smaller batches.
+            batch_size: Windows per batch. A small corpus gets smaller batches.
             recognised_share: The share of training windows that are put in lower case without
                 punctuation, like a speech recogniser's output.
             weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
             cut_threshold: End a segment where the probability of an end is above this. A lower
                 value gives more segments.
+            window: How many tokens it reads at once, across turns.
+            frozen_layers: Leave a pretrained encoder's embeddings and so many of its lowest layers
+                as they are, which saves time and memory.
         """
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
@@ -70,10 +83,12 @@ class Tagger(AdamWModel, Calibrated):
             encoder_rate=(encoder_rate >= 0, "0 or more"),
             recognised_share=(0 <= recognised_share <= 1, "from 0 to 1"),
             cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),
+            window=(window >= 64, "64 or more"),
+            frozen_layers=(frozen_layers >= 0, "0 or more"),
         )
         self.source, self.shape = encoder, (size, layers, dropout)
         self.encoder_rate, self.recognised_share = encoder_rate, recognised_share
-        self.cut_threshold = cut_threshold
+        self.cut_threshold, self.window, self.frozen_layers = cut_threshold, window, frozen_layers
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         if self.source:
@@ -93,7 +108,7 @@ class Tagger(AdamWModel, Calibrated):
         """Build the network. Only `prepare` names `pretrained` weights: `restore` loads its own."""
         self.labels, tables = Labels(**self.tables["labels"]), self.tables["encoder"]
         encoder = (
-            PretrainedEncoder(tables, pretrained)
+            PretrainedEncoder(tables, pretrained, self.frozen_layers)
             if self.source
             else SmallEncoder(tables, self.shape[0])
         )
@@ -106,7 +121,7 @@ class Tagger(AdamWModel, Calibrated):
             [self._encode(token_stream(d, plain)) for d in dialogues]
             for plain in (False, True)[: 1 + training]
         ]
-        windows = TrainingWindows(views, [self.recognised_share] if training else None)
+        windows = TrainingWindows(views, [self.recognised_share] if training else None, self.window)
         if training:
             return windows.shuffled(self.batch_size)
         return DataLoader(windows, WINDOWS_AT_ONCE)
@@ -126,7 +141,10 @@ class Tagger(AdamWModel, Calibrated):
         ]
 
     def conclude(self, dev: Sequence[Dialogue]) -> None:
-        self._dev_evidence = self.evidence(dev)
+        self._dev_evidence: list[list[float]] = []
+        for dialogue in dev:
+            if len(self._dev_evidence) < _ENOUGH_EVIDENCE:
+                self._dev_evidence += self.evidence([dialogue])
         self.calibrate([])
 
     @torch.no_grad()
@@ -169,13 +187,13 @@ class Tagger(AdamWModel, Calibrated):
         )
 
     def _encode(self, stream: Stream) -> Encoded:
-        return self.labels.encode(stream, self.network.encoder.number)
+        return self.labels.encode(stream, self.network.encoder.number, self.window)
 
     def _stream(self, dialogue: Dialogue) -> Stream:
         return token_stream(dialogue)
 
     def _find(self, stream: Stream, threshold: float) -> Found:
-        states = self.network.read(self._encode(stream), len(stream.forms))
+        states = self.network.read(self._encode(stream), len(stream.forms), self.window)
         tags, acts = (
             layer(states).float().log_softmax(dim=1).cpu().numpy()
             for layer in (self.network.tags, self.network.acts)

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from turnlab.dialogue import Dialogue
 from turnlab_modules.acts.arrays import Floats
-from turnlab_modules.acts.tagger_network import IGNORED, INSIDE, WINDOW, Encoded
+from turnlab_modules.acts.tagger_network import IGNORED, INSIDE, Encoded
 from turnlab_modules.acts.token_stream import MARK, Stream
 
 _VOICES = 3
@@ -43,13 +43,15 @@ class Labels:
         """The number of speaker embeddings. One extra role stands for any that training lacked."""
         return (len(self.roles) + 1) * _VOICES
 
-    def encode(self, stream: Stream, number: Callable[[str], tuple[int, ...]]) -> Encoded:
-        """Turn a stream into tensors, padded to at least one window."""
+    def encode(
+        self, stream: Stream, number: Callable[[str], tuple[int, ...]], window: int
+    ) -> Encoded:
+        """Turn a stream into tensors. Padding to a window keeps its tags independent of a batch."""
         known = {act: n for n, act in enumerate(self.acts)}
         acts = np.array([known.get(act or "", IGNORED) for act in stream.acts], np.int64)
         tags = np.where(acts == IGNORED, IGNORED, np.where(stream.must_end, acts + 1, INSIDE))
         speakers = self._role_numbers(stream) * _VOICES + np.array(stream.voices, np.int64)
-        lacking = max(0, WINDOW - len(acts))
+        lacking = max(0, window - len(acts))
         by_form = {form: number(form) for form in {MARK, *stream.forms}}
         numbers = np.array([by_form[form] for form in stream.forms + [MARK] * lacking])
         padded = [
@@ -76,17 +78,20 @@ class Labels:
 class TrainingWindows(Dataset[Encoded]):
     """Windows that cover each dialogue. With `shares`, each is shifted at random."""
 
-    def __init__(self, views: list[list[Encoded]], shares: Sequence[float] | None) -> None:
+    def __init__(
+        self, views: list[list[Encoded]], shares: Sequence[float] | None, window: int
+    ) -> None:
         """`views` has the dialogues as written, and then in other forms, such as a recogniser's.
 
         `shares` says how many of the windows are drawn from each of those other forms.
         """
         self._views, self._limits = views, None if shares is None else list(accumulate(shares))
+        self._window = window
         self._places = [
             (number, first / len(dialogue.tags))
             for number, dialogue in enumerate(views[0])
-            for first in range(0, len(dialogue.tags), WINDOW)
-            if (dialogue.tags[first : first + WINDOW] != IGNORED).any()
+            for first in range(0, len(dialogue.tags), window)
+            if (dialogue.tags[first : first + window] != IGNORED).any()
         ]
 
     def shuffled(self, batch_size: int) -> DataLoader[Encoded]:
@@ -103,7 +108,7 @@ class TrainingWindows(Dataset[Encoded]):
         if self._limits is not None:
             chance, draw = torch.rand(2).tolist()
             view = (1 + bisect_right(self._limits, chance)) % len(self._views)
-            shift = (draw - 0.5) * WINDOW
+            shift = (draw - 0.5) * self._window
         dialogue = self._views[view][number]
         first = round(place * len(dialogue.tags) + shift)
-        return dialogue.window(max(0, min(first, len(dialogue.tags) - WINDOW)))
+        return dialogue.window(max(0, min(first, len(dialogue.tags) - self._window)), self._window)

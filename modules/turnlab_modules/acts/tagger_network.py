@@ -10,7 +10,7 @@ from torch.utils.data import default_collate
 from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 
 WINDOW = 128
-"""A window's length in tokens. Padding to it keeps a dialogue's tags independent of its batch."""
+"""The usual length of a window, in tokens."""
 WINDOWS_AT_ONCE = 64
 _MARGIN = 24
 IGNORED = -100
@@ -29,20 +29,20 @@ class Encoded(NamedTuple):
     acts: Tensor
     """[token]: its segment's act."""
 
-    def window(self, first: int) -> "Encoded":
-        """Cut out the window that starts at token `first`."""
-        return Encoded(*(part[first : first + WINDOW] for part in self))
+    def window(self, first: int, size: int) -> "Encoded":
+        """Cut out `size` tokens, starting at token `first`."""
+        return Encoded(*(part[first : first + size] for part in self))
 
 
-def overlapping(length: int) -> Iterator[tuple[int, int, int]]:
+def overlapping(length: int, window: int) -> Iterator[tuple[int, int, int]]:
     """Yield each window's first token, and the start and stop of the tokens that it tags.
 
     Windows overlap, so that a token is tagged with context on both sides.
     """
     done = 0
     while done < length:
-        first = max(0, min(done - _MARGIN, length - WINDOW))
-        stop = length if first + WINDOW >= length else first + WINDOW - _MARGIN
+        first = max(0, min(done - _MARGIN, length - window))
+        stop = length if first + window >= length else first + window - _MARGIN
         yield first, done, stop
         done = stop
 
@@ -84,12 +84,12 @@ class TaggerNetwork(nn.Module):
         states: Tensor = self.dropout(self.norms[-1](vectors))
         return states
 
-    def read(self, dialogue: Encoded, length: int) -> Tensor:
+    def read(self, dialogue: Encoded, length: int, window: int) -> Tensor:
         """The states of a whole dialogue's first `length` tokens, from overlapping windows."""
-        windows, kept = list(overlapping(length)), []
+        windows, kept = list(overlapping(length, window)), []
         for offset in range(0, len(windows), WINDOWS_AT_ONCE):
             some = windows[offset : offset + WINDOWS_AT_ONCE]
-            batch = default_collate([dialogue.window(first) for first, _, _ in some])
+            batch = default_collate([dialogue.window(first, window) for first, _, _ in some])
             states = self.states(Encoded(*(part.to(self.tags.weight.device) for part in batch)))
             kept += [
                 row[start - first : stop - first]

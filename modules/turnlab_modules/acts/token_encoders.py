@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,7 @@ _AFFIX_BUCKETS = 4096
 _WORD_DROPOUT = 0.1
 _MOST_PIECES = 3
 """The most word pieces kept per word, so that a window fits the usual 512 positions."""
+_ATTENTION_DROPOUTS = ("attention_probs_dropout_prob", "attention_dropout")
 _RESERVED_POSITIONS = 4
 """Two positions for the special tokens, and two that RoBERTa-like encoders skip."""
 
@@ -68,24 +69,31 @@ class SmallEncoder(nn.Module):
 class PretrainedEncoder(nn.Module):
     """A Hugging Face encoder. Its tables hold its tokeniser, so a stored model needs no hub."""
 
-    def __init__(self, tables: dict[str, Any], source: str | None = None) -> None:
+    def __init__(
+        self, tables: dict[str, Any], source: str | None = None, frozen_layers: int = 0
+    ) -> None:
         """Load the weights of `source`, or else build the layers for stored weights to fill."""
         super().__init__()
         transformers = _transformers()
         from tokenizers import Tokenizer
 
+        # Dropout of attention weights rules out the fused kernel, and costs a tenth of the time.
+        undropped = {key: 0.0 for key in _ATTENTION_DROPOUTS if key in tables["config"]}
         if source is None:
             self.model = transformers.AutoModel.from_config(
-                transformers.AutoConfig.for_model(**tables["config"]),
+                transformers.AutoConfig.for_model(**tables["config"] | undropped),
                 dtype="float32",  # As in training, whatever the encoder was published in.
                 trust_remote_code=False,
             )
         else:
             self.model = _loaded(
-                transformers.AutoModel, source, use_safetensors=True, dtype="float32"
+                transformers.AutoModel, source, use_safetensors=True, dtype="float32", **undropped
             )
         self.model.pooler = None  # Unused, and DDP refuses unused weights.
-        self.model.train()
+        self._frozen = self._lowest(frozen_layers)
+        for module in self._frozen:
+            module.requires_grad_(False)
+        self.train()
         self.width, self._tokeniser = (
             self.model.config.hidden_size,
             Tokenizer.from_str(tables["tokeniser"]),
@@ -94,6 +102,22 @@ class PretrainedEncoder(nn.Module):
         self._opening, self._separator = tables["opening"], tables["separator"]
         positions = getattr(self.model.config, "max_position_embeddings", None) or 512
         self._room = max(positions - _RESERVED_POSITIONS, _MOST_PIECES)
+
+    def _lowest(self, count: int) -> list[nn.Module]:
+        """The embeddings and the `count` lowest layers, or nothing for 0."""
+        if not count:
+            return []
+        layers = next(m for m in self.model.modules() if isinstance(m, nn.ModuleList))
+        if count > len(layers):
+            raise UserError(f"model.frozen_layers: the encoder has only {len(layers)} layers")
+        return [self.model.embeddings, *layers[:count]]
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen layers get no dropout."""
+        super().train(mode)
+        for module in self._frozen:
+            module.eval()
+        return self
 
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
