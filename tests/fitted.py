@@ -36,6 +36,7 @@ def save_encoder(dtype="float32", **settings):
     words = {w for d in helpdesk() for t in d.turns for w in re.findall(r"\w+|\S", t.text.lower())}
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
     BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("bert")
-    settings |= {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
-    encoder = BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **settings))
+    shape = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
+    settings = shape | {"num_hidden_layers": 1} | settings
+    encoder = BertModel(BertConfig(vocab_size=len(pieces), **settings))
     encoder.to(getattr(torch, dtype)).save_pretrained("bert")

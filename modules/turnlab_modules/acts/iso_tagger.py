@@ -22,10 +22,10 @@ from turnlab.errors import UserError
 from turnlab.model import Learned
 from turnlab.settings import require
 from turnlab.tokens import spoken_words
+from turnlab_modules.acts.small_encoder import SmallEncoder
 from turnlab_modules.acts.tagger import Tagger
 from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
 from turnlab_modules.acts.tagger_network import IGNORED, WINDOWS_AT_ONCE, Encoded
-from turnlab_modules.acts.token_encoders import SmallEncoder
 from turnlab_modules.acts.token_stream import Stream, token_stream
 from turnlab_modules.vocabulary import UNKNOWN
 
@@ -114,7 +114,7 @@ class IsoTagger(Tagger):
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
         dialogues = list(map(_with_lengths, dialogues))
         if not training:
-            views = [[self._encode(token_stream(d), self._sources) for d in dialogues]]
+            views = [[self._encode(token_stream(d), self._sources)] for d in dialogues]
             return DataLoader(TrainingWindows(views, None, self.window), WINDOWS_AT_ONCE)
         calls = [d for d in dialogues if not any(turn.role for turn in d.turns)]
         meetings = [
@@ -123,12 +123,11 @@ class IsoTagger(Tagger):
             if any(turn.role for turn in d.turns)
         ]
         forms = [(plain, marked) for marked in (False, True) for plain in (False, True)]
-        views = [
-            [self._encode(token_stream(d, *form), self._sources) for d in meetings]
-            + [self._encode(token_stream(d, *form), self._sources) for d in calls]
-            * self.call_repeats
-            for form in forms
-        ]
+        of_meetings, of_calls = (
+            [[self._encode(token_stream(d, *form), self._sources) for form in forms] for d in some]
+            for some in (meetings, calls)
+        )
+        views = of_meetings + of_calls * self.call_repeats
         shares = [
             (self.recognised_share if plain else 1 - self.recognised_share)
             * (_MARKED_SHARE if marked else 1 - _MARKED_SHARE)

@@ -15,7 +15,9 @@ from turnlab.model import Calibrated
 from turnlab.settings import require
 from turnlab.tasks import Task
 from turnlab_modules.acts import tag_decoding
+from turnlab_modules.acts.arrays import Floats
 from turnlab_modules.acts.drafts import with_segments
+from turnlab_modules.acts.small_encoder import SmallEncoder
 from turnlab_modules.acts.tag_decoding import Found
 from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
 from turnlab_modules.acts.tagger_network import (
@@ -25,10 +27,11 @@ from turnlab_modules.acts.tagger_network import (
     Encoded,
     TaggerNetwork,
 )
-from turnlab_modules.acts.token_encoders import PretrainedEncoder, SmallEncoder
 from turnlab_modules.acts.token_stream import Stream, token_stream
 from turnlab_modules.adamw_training import AdamWModel
+from turnlab_modules.pretrained_encoder import PretrainedEncoder
 
+ACT_LOSS_WEIGHT = 0.1
 _EVEN = 0.5
 _ENOUGH_EVIDENCE = 5000
 """So many dev segments settle the four weights of the calibration."""
@@ -117,10 +120,7 @@ class Tagger(AdamWModel, Calibrated):
         )
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
-        views = [
-            [self._encode(token_stream(d, plain)) for d in dialogues]
-            for plain in (False, True)[: 1 + training]
-        ]
+        views = [self._views(dialogue, training) for dialogue in dialogues]
         windows = TrainingWindows(views, [self.recognised_share] if training else None, self.window)
         if training:
             return windows.shuffled(self.batch_size)
@@ -131,7 +131,9 @@ class Tagger(AdamWModel, Calibrated):
         tags, acts = self.network(batch)
         tag_loss = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
         act_loss = cross_entropy(acts.flatten(0, 1), batch.acts.flatten(), reduction="sum")
-        return (tag_loss + 0.1 * act_loss) / (batch.tags != IGNORED).sum().clamp(min=1), len(tags)
+        return (tag_loss + ACT_LOSS_WEIGHT * act_loss) / (batch.tags != IGNORED).sum().clamp(
+            min=1
+        ), len(tags)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         pretrained = {*self.network.encoder.parameters()} if self.source else set()
@@ -181,10 +183,26 @@ class Tagger(AdamWModel, Calibrated):
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         return [self._annotate(dialogue) for dialogue in dialogues]
 
+    @torch.no_grad()
+    def log_probabilities(self, stream: Stream) -> tuple[Floats, Floats]:
+        """Of each token's tag [token, tag], and of its segment's act [token, act]."""
+        states = self.network.read(self._encode(stream), len(stream.forms), self.window)
+        tags, acts = (
+            layer(states).float().log_softmax(dim=1).cpu().numpy()
+            for layer in (self.network.tags, self.network.acts)
+        )
+        return tags, acts
+
     def training_text(self) -> str:
         return "weights learned from the training text" + (
             "" if self.source else ", and each word that it has more than once"
         )
+
+    def _views(self, dialogue: Dialogue, training: bool) -> list[Encoded]:
+        """The dialogue as written and, for training, as a recogniser would write it."""
+        return [
+            self._encode(token_stream(dialogue, plain)) for plain in (False, True)[: 1 + training]
+        ]
 
     def _encode(self, stream: Stream) -> Encoded:
         return self.labels.encode(stream, self.network.encoder.number, self.window)
@@ -193,11 +211,7 @@ class Tagger(AdamWModel, Calibrated):
         return token_stream(dialogue)
 
     def _find(self, stream: Stream, threshold: float) -> Found:
-        states = self.network.read(self._encode(stream), len(stream.forms), self.window)
-        tags, acts = (
-            layer(states).float().log_softmax(dim=1).cpu().numpy()
-            for layer in (self.network.tags, self.network.acts)
-        )
+        tags, acts = self.log_probabilities(stream)
         return tag_decoding.find_segments(stream, tags, acts, self.labels.permit(stream), threshold)
 
     def _annotate(self, dialogue: Dialogue) -> Dialogue:

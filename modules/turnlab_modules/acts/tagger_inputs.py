@@ -81,7 +81,7 @@ class TrainingWindows(Dataset[Encoded]):
     def __init__(
         self, views: list[list[Encoded]], shares: Sequence[float] | None, window: int
     ) -> None:
-        """`views` has the dialogues as written, and then in other forms, such as a recogniser's.
+        """`views` has each dialogue as written, and then in other forms, such as a recogniser's.
 
         `shares` says how many of the windows are drawn from each of those other forms.
         """
@@ -89,7 +89,7 @@ class TrainingWindows(Dataset[Encoded]):
         self._window = window
         self._places = [
             (number, first / len(dialogue.tags))
-            for number, dialogue in enumerate(views[0])
+            for number, (dialogue, *_) in enumerate(views)
             for first in range(0, len(dialogue.tags), window)
             if (dialogue.tags[first : first + window] != IGNORED).any()
         ]
@@ -107,8 +107,8 @@ class TrainingWindows(Dataset[Encoded]):
         (number, place), view, shift = self._places[index], 0, 0.0
         if self._limits is not None:
             chance, draw = torch.rand(2).tolist()
-            view = (1 + bisect_right(self._limits, chance)) % len(self._views)
+            view = (1 + bisect_right(self._limits, chance)) % len(self._views[number])
             shift = (draw - 0.5) * self._window
-        dialogue = self._views[view][number]
+        dialogue = self._views[number][view]
         first = round(place * len(dialogue.tags) + shift)
         return dialogue.window(max(0, min(first, len(dialogue.tags) - self._window)), self._window)

@@ -15,7 +15,7 @@ from turnlab.fingerprints import fingerprint
 from turnlab.model import Learned
 from turnlab.progress import reporting_progress
 from turnlab.weights import skipping_random_weights
-from turnlab_modules.acts.token_encoders import PretrainedEncoder
+from turnlab_modules.pretrained_encoder import PretrainedEncoder
 
 log = logging.getLogger(__name__)
 

@@ -1,69 +1,25 @@
-"""The tagger's two ways from tokens to vectors: learned from scratch, or a pretrained encoder."""
+"""A Hugging Face encoder that gives a vector for each token."""
 
 import json
 import sys
-import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from turnlab.errors import UserError
-from turnlab_modules.acts.token_stream import MARK
-from turnlab_modules.vocabulary import UNKNOWN, Vocabulary
 
-_AFFIX_BUCKETS = 4096
-_WORD_DROPOUT = 0.1
+SEPARATOR = ""
+"""The form of a token that parts two turns."""
 _MOST_PIECES = 3
 """The most word pieces kept per word, so that a window fits the usual 512 positions."""
 _ATTENTION_DROPOUTS = ("attention_probs_dropout_prob", "attention_dropout")
 _RESERVED_POSITIONS = 4
 """Two positions for the special tokens, and two that RoBERTa-like encoders skip."""
-
-
-class SmallEncoder(nn.Module):
-    """Embeds a token as the sum of vectors for its word, letter case, prefix and suffix."""
-
-    def __init__(self, tables: dict[str, Any], width: int) -> None:
-        super().__init__()
-        self.width, self._vocabulary = width, Vocabulary(tables["words"])
-        self.embedding = nn.Embedding(len(self._vocabulary) + 3 + _AFFIX_BUCKETS, width)
-        nn.init.normal_(self.embedding.weight, std=0.1)
-
-    @staticmethod
-    def learn(forms: Counter[str]) -> dict[str, Any]:
-        """Make the vocabulary. Words seen once are left out, which trains the unknown word."""
-        counts: Counter[str] = Counter()
-        for form, count in forms.items():
-            counts[form.lower()] += count
-        return {"words": [word for word, count in counts.most_common() if count > 1]}
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        """Map the numbers [window, token, 4] to vectors [window, token, width]."""
-        if self.training:
-            hidden = torch.rand(numbers.shape[:2], device=numbers.device) < _WORD_DROPOUT
-            numbers = numbers.clone()
-            numbers[..., 0].masked_fill_(hidden, UNKNOWN)
-        vectors: Tensor = self.embedding(numbers).sum(dim=2)
-        return vectors
-
-    def number(self, form: str) -> tuple[int, ...]:
-        """Return the embedding rows of a token's word, letter case, prefix and suffix."""
-        word, first = form.lower(), len(self._vocabulary)
-        case = 0 if form == word else 2 if form.isupper() and len(form) > 1 else 1
-        affixes = (
-            zlib.crc32(text.encode()) % _AFFIX_BUCKETS for text in (f"<{word[:3]}", word[-3:])
-        )
-        return (
-            *self._vocabulary.numbers([word]),
-            first + case,
-            *(first + 3 + bucket for bucket in affixes),
-        )
 
 
 class PretrainedEncoder(nn.Module):
@@ -78,7 +34,9 @@ class PretrainedEncoder(nn.Module):
         from tokenizers import Tokenizer
 
         # Dropout of attention weights rules out the fused kernel, and costs a tenth of the time.
-        undropped = {key: 0.0 for key in _ATTENTION_DROPOUTS if key in tables["config"]}
+        undropped: dict[str, Any] = {
+            key: 0.0 for key in _ATTENTION_DROPOUTS if key in tables["config"]
+        }
         if source is None:
             self.model = transformers.AutoModel.from_config(
                 transformers.AutoConfig.for_model(**tables["config"] | undropped),
@@ -90,10 +48,9 @@ class PretrainedEncoder(nn.Module):
                 transformers.AutoModel, source, use_safetensors=True, dtype="float32", **undropped
             )
         self.model.pooler = None  # Unused, and DDP refuses unused weights.
-        self._frozen = self._lowest(frozen_layers)
-        for module in self._frozen:
-            module.requires_grad_(False)
-        self.train()
+        self.model.train()
+        if frozen_layers:
+            self._freeze(frozen_layers)
         self.width, self._tokeniser = (
             self.model.config.hidden_size,
             Tokenizer.from_str(tables["tokeniser"]),
@@ -103,21 +60,15 @@ class PretrainedEncoder(nn.Module):
         positions = getattr(self.model.config, "max_position_embeddings", None) or 512
         self._room = max(positions - _RESERVED_POSITIONS, _MOST_PIECES)
 
-    def _lowest(self, count: int) -> list[nn.Module]:
-        """The embeddings and the `count` lowest layers, or nothing for 0."""
-        if not count:
-            return []
+    def _freeze(self, count: int) -> None:
+        """Fix the embeddings and the `count` lowest layers, and take away their dropout."""
         layers = next(m for m in self.model.modules() if isinstance(m, nn.ModuleList))
         if count > len(layers):
             raise UserError(f"model.frozen_layers: the encoder has only {len(layers)} layers")
-        return [self.model.embeddings, *layers[:count]]
-
-    def train(self, mode: bool = True) -> Self:
-        """Frozen layers get no dropout."""
-        super().train(mode)
-        for module in self._frozen:
-            module.eval()
-        return self
+        frozen = nn.ModuleList([self.model.embeddings, *layers[:count]]).requires_grad_(False)
+        for module in frozen.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0
 
     @staticmethod
     def learn(source: str) -> dict[str, Any]:
@@ -125,7 +76,7 @@ class PretrainedEncoder(nn.Module):
         config = json.loads(
             _loaded(_transformers().AutoConfig, source).to_json_string(use_diff=False)
         )
-        tokeniser = _loaded(_transformers().AutoTokenizer, source)
+        tokeniser = _loaded(_transformers().AutoTokenizer, source, _has_vocabulary)
         if None in (tokeniser.cls_token_id, tokeniser.sep_token_id):
             raise UserError(f"model.encoder: '{source}' is no encoder of BERT's kind")
         config.pop("_name_or_path", None)
@@ -137,7 +88,7 @@ class PretrainedEncoder(nn.Module):
         too_long = (numbers >= 0).sum(dim=(1, 2)) > self._room
         if not too_long.any():
             return self._encode(numbers)
-        # Such a window is encoded in halves. The LSTM above still reads across them.
+        # Such a window is encoded in halves.
         halves = torch.cat([self(half) for half in numbers[too_long].chunk(2, dim=1)], dim=1)
         vectors = halves.new_empty(len(numbers), *halves.shape[1:])
         vectors[too_long] = halves
@@ -155,11 +106,19 @@ class PretrainedEncoder(nn.Module):
         vectors: Tensor = self.model(input_ids=pieces, attention_mask=used.long()).last_hidden_state
         return vectors.gather(1, places[..., :1].expand(-1, -1, self.width))
 
+    def words(self) -> list[str]:
+        """The words that the encoder has as one piece each, in lower case."""
+        pieces = self._tokeniser.decode_batch(
+            [[n] for n in range(self._tokeniser.get_vocab_size())]
+        )
+        forms = {piece.strip().lower() for piece in pieces}
+        return sorted(form for form in forms if form.isalpha() and self.number(form)[1] < 0)
+
     def number(self, form: str) -> tuple[int, ...]:
         """Return the ids of a token's first word pieces, padded with -1."""
         text = f" {form}" if form[:1].isalnum() else form
         pieces: Sequence[int] = self._tokeniser.encode(text, add_special_tokens=False).ids
-        pieces = [self._separator] if form == MARK or not pieces else pieces[:_MOST_PIECES]
+        pieces = pieces[:_MOST_PIECES] or [self._separator]
         return *pieces, *[-1] * (_MOST_PIECES - len(pieces))
 
 
@@ -171,17 +130,27 @@ def _transformers() -> Any:
     return transformers
 
 
-def _loaded(kind: Any, source: str, **options: Any) -> Any:
+def _loaded(
+    kind: Any, source: str, is_whole: Callable[[Any], bool] = lambda _: True, **options: Any
+) -> Any:
+    """The hub is asked only for what is not on this machine yet."""
     place = str(Path(source).expanduser()) if source.startswith("~") else source
     load = partial(kind.from_pretrained, place, trust_remote_code=False, **options)
-    with suppress(
-        OSError, ValueError
-    ):  # The hub is asked only for what is not on this machine yet.
-        return load(local_files_only=True)
+    with suppress(OSError, ValueError):
+        if is_whole(loaded := load(local_files_only=True)):
+            return loaded
     if sys.stderr.isatty():
         _transformers().logging.enable_progress_bar()
     try:
-        return load()
+        loaded = load()
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
         raise UserError(f"model.encoder: cannot load '{source}': {reason}") from None
+    if not is_whole(loaded):
+        raise UserError(f"model.encoder: cannot load '{source}': its tokeniser's files are missing")
+    return loaded
+
+
+def _has_vocabulary(tokeniser: Any) -> bool:
+    """Where its files are missing, transformers makes a tokeniser that knows no word."""
+    return len(tokeniser) > len(tokeniser.get_added_vocab()) + 1

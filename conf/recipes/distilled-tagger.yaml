@@ -1,0 +1,10 @@
+# The small tagger, taught by large-tagger. Both are trained, unless --first_stage.source names one.
+model:
+  class_path: turnlab_modules.acts.second_stages.DistilledTagger
+first_stage:
+  recipe: large-tagger
+  seeds: [0]
+  trainer: {max_epochs: 2, check_val_every_n_epoch: 100}
+trainer:
+  max_epochs: 8
+select: dev/segdaer

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fitted import save_encoder
+from turnlab.errors import UserError
+from turnlab_modules.acts.auto.sentence_encoder import ENGLISH_UTTERANCES, MULTILINGUAL
+from turnlab_modules.pretrained_encoder import PretrainedEncoder
+
+FIRST_USE = """
+import sys
+from tokenizers import Tokenizer
+from turnlab_modules.pretrained_encoder import PretrainedEncoder
+for name in sys.argv[1:]:
+    tokeniser = Tokenizer.from_str(PretrainedEncoder.learn(name)["tokeniser"])
+    print(tokeniser.decode(tokeniser.encode("good morning").ids).strip())
+"""
+
+
+@pytest.mark.slow
+def test_the_first_download_brings_the_vocabulary(tmp_path):
+    names = [*ENGLISH_UTTERANCES, *MULTILINGUAL, "FacebookAI/roberta-base"]
+    no_cache = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    command = [sys.executable, "-c", FIRST_USE, *names]
+    printed = subprocess.check_output(command, env=no_cache, text=True)
+    assert printed.splitlines() == ["good morning"] * len(names)
+
+
+def test_a_folder_without_a_tokeniser_is_refused():
+    save_encoder()
+    for file in Path("bert").iterdir():
+        if file.name not in ("config.json", "model.safetensors"):
+            file.unlink()
+    with pytest.raises(UserError, match="tokeniser's files are missing"):
+        PretrainedEncoder.learn("bert")
+
+
+def test_only_the_layers_above_the_frozen_ones_learn():
+    save_encoder(num_hidden_layers=3)
+    tables = PretrainedEncoder.learn("bert")
+    weights = PretrainedEncoder(tables, "bert", frozen_layers=2).named_parameters()
+    learning = {name.split(".")[3] for name, tensor in weights if tensor.requires_grad}
+    assert learning == {"2"}
+    with pytest.raises(UserError, match="only 3 layers"):
+        PretrainedEncoder(tables, "bert", frozen_layers=4)
