@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from fitted import fit, train
+from fitted import fit, save_encoder, train
 from samples import dialogue, helpdesk, save, turn
 from turnlab.data.evaluation import EvalSet
 from turnlab.data.prediction import predict
@@ -21,9 +21,18 @@ from turnlab_modules.response.ranker import likeness
 from turnlab_modules.response.turn_embeddings import TurnEmbeddings
 from turnlab_modules.user_turns import recognised_copies, user_turns, with_context
 
-RECIPES = ("crf", "tfidf", "word-vectors", "turn-embeddings", "dialogue-model", "nbest", "ranker")
+RECIPES = (
+    "crf",
+    "tfidf",
+    "word-vectors",
+    "turn-embeddings",
+    "dialogue-model",
+    "nbest",
+    "ranker",
+    "concept-tagger",
+)
 TASKS = {
-    **dict.fromkeys(("crf", "nbest"), (Task.CONCEPTS,)),
+    **dict.fromkeys(("crf", "nbest", "concept-tagger"), (Task.CONCEPTS,)),
     **dict.fromkeys(("tfidf", "word-vectors", "ranker"), (Task.RESPONSE,)),
     **dict.fromkeys(("turn-embeddings", "dialogue-model"), (Task.CONCEPTS, Task.RESPONSE)),
 }
@@ -33,6 +42,9 @@ SMALL = {"size": 48, "learning_rate": 0.15}
 
 @cache
 def trained(recipe):
+    if recipe == "concept-tagger":
+        save_encoder(hidden_size=32)
+        return train(recipe, epochs=3, encoder="bert", learning_rate=0.005)
     first_stage = trained("turn-embeddings") if recipe == "dialogue-model" else None
     return train(recipe, first_stage=first_stage, **SMALL if recipe in RECIPES[3:] else {})
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pycrfsuite
 import torch
@@ -12,6 +10,7 @@ from turnlab.dialogue import Dialogue
 from turnlab.model import DialogueModel, Learned
 from turnlab.settings import require
 from turnlab.tasks import Task
+from turnlab.temporary import temporary_folder
 from turnlab_modules.concepts.tagging import Spanner, TagReader
 from turnlab_modules.user_turns import TOKENISER, user_turns, with_answers
 
@@ -40,9 +39,9 @@ class Crf(DialogueModel):
         for turn in turns:
             if tags := spanner.tags(turn):
                 trainer.append(_features(turn.text), tags)
-        with TemporaryDirectory() as scratch:
-            trainer.train(str(Path(scratch, "crf")))
-            self.crf = Path(scratch, "crf").read_bytes()
+        with temporary_folder() as scratch:
+            trainer.train(str(scratch / "crf"))
+            self.crf = (scratch / "crf").read_bytes()
 
     def export(self) -> Learned:
         return Learned(

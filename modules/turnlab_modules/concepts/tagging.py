@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from turnlab.dialogue import NULL_CONCEPT, Concept, Turn
 from turnlab_modules.concepts.phrases import Meaning, PhraseLexicon, Span
 from turnlab_modules.user_turns import TOKENISER
@@ -39,10 +41,7 @@ class Spanner:
 
     def tags(self, turn: Turn) -> list[str]:
         """Return a BIO tag for each word of a labelled turn."""
-        tags = [OUTSIDE] * len(TOKENISER.tokens(turn.text))
-        for first, stop, (name, _) in self.spans(turn):
-            tags[first:stop] = [f"B-{name}", *[f"I-{name}"] * (stop - first - 1)]
-        return tags
+        return bio_tags(self.spans(turn), len(TOKENISER.tokens(turn.text)))
 
 
 @dataclass(frozen=True)
@@ -93,6 +92,33 @@ class TagReader:
         if not (values := [value for value in known.values() if value is not None]):
             return None
         return text.lower() if all(value == value.lower() for value in values) else text
+
+
+def bio_tags(spans: Sequence[Span], length: int) -> list[str]:
+    """A tag for each of `length` words."""
+    tags = [OUTSIDE] * length
+    for first, stop, (name, _) in spans:
+        tags[first:stop] = [f"B-{name}", *[f"I-{name}"] * (stop - first - 1)]
+    return tags
+
+
+def best_tags(scores: np.ndarray, tags: Sequence[str]) -> list[str]:
+    """Viterbi search for the likeliest tags in which each I- continues a span of its name.
+
+    `scores` [word, tag] are log probabilities, and `tags` are in the order of `TagReader.tags`.
+    """
+    inside = np.arange(2, len(tags), 2)
+    totals, back_pointers = np.where(np.arange(len(tags)), -np.inf, 0), []
+    for row in scores:
+        previous = np.full(len(tags), totals.argmax())
+        previous[inside] = inside - (totals[inside - 1] > totals[inside])
+        totals = totals[previous] + row
+        back_pointers.append(previous)
+    path, number = [], int(totals.argmax())
+    for previous in reversed(back_pointers):
+        path.append(tags[number])
+        number = int(previous[number])
+    return path[::-1]
 
 
 def _chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:

@@ -1,0 +1,6 @@
+# Concepts with their spans, on a pretrained encoder. For values that training lacks, such as names.
+model:
+  class_path: turnlab_modules.concepts.tagger.ConceptTagger
+trainer:
+  max_epochs: 4     # all are used: the learning rate falls to 0 at the last
+select: dev/cver

@@ -1,0 +1,188 @@
+"""A concept tagger on a pretrained encoder, for values that training never saw."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader
+
+from turnlab.dialogue import Dialogue, Turn
+from turnlab.settings import require
+from turnlab.tasks import Task
+from turnlab_modules.adamw_training import AdamWModel
+from turnlab_modules.concepts.invented_values import ValueInventor
+from turnlab_modules.concepts.phrases import Span
+from turnlab_modules.concepts.tagging import OUTSIDE, Spanner, TagReader, best_tags, bio_tags
+from turnlab_modules.heard import with_prompts
+from turnlab_modules.pretrained_encoder import SEPARATOR, PretrainedEncoder
+from turnlab_modules.user_turns import TOKENISER, recognised_copies, user_turns, with_answers
+
+_IGNORED = -100
+_LONGEST_PROMPT = 32
+"""So many of the last words of the system's turn are read."""
+_OUTPUT_RATE_FACTOR = 20
+"""The output layer starts from nothing, and so learns faster than the encoder."""
+_TURNS_AT_ONCE = 32
+_LEAST_STEPS = 50
+"""The fewest steps in an epoch. A small corpus is repeated to reach it."""
+
+
+class Example(NamedTuple):
+    """A user turn's words, the end of the system turn before it, and its concepts' spans."""
+
+    prompt: list[str]
+    words: list[str]
+    spans: list[Span]
+
+
+class ConceptTagger(AdamWModel):
+    """Gives each word of a user's turn a BIO tag, having read the system's last turn."""
+
+    tasks = (Task.CONCEPTS,)
+
+    def __init__(
+        self,
+        encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+        learning_rate: float = 0.0003,
+        batch_size: int = 16,
+        weight_decay: float = 0.01,
+        invented_share: float = 0.5,
+        system_turns: bool = True,
+        recognised: bool = True,
+        frozen_layers: int = 0,
+    ) -> None:
+        """Set up an untrained tagger.
+
+        Args:
+            encoder: A Hugging Face encoder's name or folder.
+            learning_rate: The encoder's peak learning rate. After a warm-up it falls linearly to 0.
+            batch_size: The number of user turns in a batch.
+            weight_decay: AdamW's weight decay. Raise it if dev loss climbs as training loss falls.
+            invented_share: The share of values that training replaces with invented ones, for the
+                concept whose values vary most. The others get less.
+            system_turns: Read the system's last turn before the user's.
+            recognised: Train on the recogniser's 1-best as well as on the transcripts.
+            frozen_layers: Leave the encoder's embeddings and so many of its lowest layers as they
+                are, which saves time and memory.
+        """
+        super().__init__(learning_rate, batch_size, weight_decay)
+        require(
+            invented_share=(0 <= invented_share <= 1, "from 0 to 1"),
+            frozen_layers=(frozen_layers >= 0, "0 or more"),
+        )
+        self.source, self.invented_share = encoder, invented_share
+        self.frozen_layers = frozen_layers
+        self.system_turns, self.recognised = system_turns, recognised
+
+    def prepare(self, dialogues: Sequence[Dialogue]) -> None:
+        turns = [turn for turn in user_turns(dialogues) if turn.concepts is not None]
+        self.spanner = Spanner(turns, self.recognised)
+        self.tables = {
+            "encoder": PretrainedEncoder.learn(self.source),
+            "concepts": asdict(TagReader.learn(turns, self.spanner)),
+            "listed": sorted(
+                {name for turn in turns for name in _listed(self.spanner.spans(turn))}
+            ),
+        }
+        self.build_layers(self.source)
+        everyday = [
+            word
+            for turn in turns
+            for word, tag in zip(TOKENISER.forms(turn.text), self.spanner.tags(turn), strict=True)
+            if tag == OUTSIDE
+        ]
+        values = {name: list(phrases) for name, phrases in self.reader.values.items()}
+        self._inventor = ValueInventor(values, everyday, self.encoder.words(), self.invented_share)
+
+    def build_layers(self, pretrained: str | None = None) -> None:
+        """Build the network. Only `prepare` names `pretrained` weights: `restore` loads its own."""
+        self.reader = TagReader(**self.tables["concepts"])
+        self.encoder = PretrainedEncoder(self.tables["encoder"], pretrained, self.frozen_layers)
+        self.output = nn.Linear(self.encoder.width, len(self.reader.tags))
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [
+            {"params": list(self.encoder.parameters())},
+            {
+                "params": list(self.output.parameters()),
+                "lr": _OUTPUT_RATE_FACTOR * self.learning_rate,
+            },
+        ]
+
+    def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
+        copies = recognised_copies(dialogues if self.recognised else [])
+        examples: Any = [
+            Example(prompt, words, self.spanner.spans(turn))
+            for turn, prompt, words in self._inputs([*dialogues, *copies])
+            if words and turn.concepts is not None
+        ]
+        if not training:
+            return DataLoader(examples, _TURNS_AT_ONCE, collate_fn=self._tensors)
+        examples *= -(-_LEAST_STEPS * self.batch_size // max(len(examples), 1))
+        return DataLoader(examples, self.batch_size, shuffle=True, collate_fn=self._varied_tensors)
+
+    def loss(self, batch: tuple[Tensor, Tensor]) -> tuple[Tensor, int]:
+        pieces, tags = batch
+        logits = self.output(self.encoder(pieces))
+        summed = cross_entropy(logits.flatten(0, 1), tags.flatten(), reduction="sum")
+        return summed / (tags != _IGNORED).sum().clamp(min=1), len(tags)
+
+    @torch.no_grad()
+    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        inputs = list(self._inputs(dialogues))
+        concepts = []
+        for first in range(0, len(inputs), _TURNS_AT_ONCE):
+            some = inputs[first : first + _TURNS_AT_ONCE]
+            pieces, _ = self._tensors([Example(prompt, words, []) for _, prompt, words in some])
+            logits = self.output(self.encoder(pieces.to(self.device)))
+            for (turn, prompt, words), row in zip(
+                some, logits.float().log_softmax(dim=2).cpu().numpy(), strict=True
+            ):
+                tags = best_tags(row[len(prompt) :][: len(words)], self.reader.tags)
+                concepts.append(self.reader.concepts(turn.text, self._joined(tags)))
+        return with_answers(dialogues, "concepts", concepts)
+
+    def training_text(self) -> str:
+        return "weights learned from the training text, and its concepts' phrases and values"
+
+    def _joined(self, tags: list[str]) -> list[str]:
+        """Two spans of one name in a row are one, unless training has such lists."""
+        return [
+            f"I-{tag[2:]}"
+            if tag != OUTSIDE and tag[2:] == before[2:] not in self.tables["listed"]
+            else tag
+            for before, tag in pairwise([OUTSIDE, *tags])
+        ]
+
+    def _inputs(self, dialogues: Sequence[Dialogue]) -> Iterator[tuple[Turn, list[str], list[str]]]:
+        """Yield each user turn, what is read before it, and its words."""
+        for dialogue in dialogues:
+            for _, turn, prompt in with_prompts(dialogue):
+                asked = TOKENISER.forms(prompt.text) if prompt and self.system_turns else []
+                yield turn, [*asked[-_LONGEST_PROMPT:], SEPARATOR], TOKENISER.forms(turn.text)
+
+    def _tensors(self, examples: list[Example]) -> tuple[Tensor, Tensor]:
+        """The word pieces [turn, word, piece] and the tags' numbers [turn, word]."""
+        numbers = {tag: number for number, tag in enumerate(self.reader.tags)}
+        pieces, tags = [], []
+        for prompt, words, spans in examples:
+            pieces.append(torch.tensor([self.encoder.number(word) for word in prompt + words]))
+            known = [numbers.get(tag, _IGNORED) for tag in bio_tags(spans, len(words))]
+            tags.append(torch.tensor([_IGNORED] * len(prompt) + known))
+        return pad_sequence(pieces, True, -1), pad_sequence(tags, True, _IGNORED)
+
+    def _varied_tensors(self, examples: list[Example]) -> tuple[Tensor, Tensor]:
+        return self._tensors(
+            [Example(e.prompt, *self._inventor.vary(e.words, e.spans)) for e in examples]
+        )
+
+
+def _listed(spans: list[Span]) -> set[str]:
+    """The names of which one span directly follows another, as in "cheese ham"."""
+    stops = {(span.stop, span.meaning[0]) for span in spans}
+    return {name for first, _, (name, _) in spans if (first, name) in stops}

@@ -1,0 +1,74 @@
+import random
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fitted import save_encoder, train
+from samples import dialogue, save, turn
+from turnlab.data.prediction import predict
+from turnlab.dialogue import Concept
+from turnlab_modules.concepts.invented_values import ValueInventor
+from turnlab_modules.concepts.phrases import Span
+from turnlab_modules.concepts.tagging import best_tags
+
+TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
+
+
+@given(st.integers(0, 4), st.integers(0, 1000))
+def test_the_search_finds_the_best_valid_tags(length, seed):
+    scores = np.random.default_rng(seed).normal(size=(length, len(TAGS)))
+    valid = (
+        tags
+        for tags in product(TAGS, repeat=length)
+        if all(tag[0] != "I" or tag[2:] == before[2:] for before, tag in pairwise(["O", *tags]))
+    )
+    best = max(valid, key=lambda tags: sum(scores[n, TAGS.index(t)] for n, t in enumerate(tags)))
+    assert best_tags(scores, TAGS) == list(best)
+
+
+def test_only_verbatim_values_are_invented_and_most_where_they_vary():
+    random.seed(0)
+    values = {"film": ["the red door", "up", "long way home"], "day": ["monday"], "size": ["big"]}
+    inventor = ValueInventor(values, ["please"], ["zebra"], share=1)
+    words = ["see", "up", "on", "monday", "huge", "screen"]
+    spans = [Span(1, 2, ("film", "up")), Span(3, 4, ("day", "Monday")), Span(4, 5, ("size", "big"))]
+    films, days = [], []
+    for _ in range(300):
+        varied, (film, day, size) = inventor.vary(words, spans)
+        assert varied[: film.first] + varied[film.stop : day.first] == ["see", "on"]
+        assert varied[size.first :] == ["huge", "screen"]
+        films.append(varied[film.first : film.stop])
+        days.append(varied[day.first : day.stop])
+    assert {len(film) for film in films} == {1, 2, 3, 4, 6}
+    assert not any(film[-1] == "please" for film in films)
+    assert films.count(["up"]) < 40 < 280 < days.count(["monday"])
+
+
+def answered(prompt, name, value, number, split):
+    concept = Concept(name=name, value=value, start=0, end=len(value))
+    turns = turn(prompt, "S", role="system"), turn(value, "U", role="user", concepts=[concept])
+    return dialogue(*turns, id=f"{name} {number} {split}", split=split)
+
+
+@pytest.mark.parametrize(("system_turns", "names"), [(True, 2), (False, 1)])
+def test_the_system_s_question_tells_what_a_new_value_is(system_turns, names):
+    save_encoder(hidden_size=32)
+    prompts = {"name": "Your name?", "device": "Your phone?"}
+    values = {"train": ["is", "my", "you", "the"], "dev": ["for"], "test": ["thank"]}
+    calls = [
+        answered(prompt, name, value, number, split)
+        for split, some in values.items()
+        for number, value in enumerate(some)
+        for name, prompt in prompts.items()
+    ]
+    settings = {"encoder": "bert", "learning_rate": 0.005, "system_turns": system_turns}
+    spec, learned = train("concept-tagger", str(save("calls.jsonl", calls)), 4, **settings)
+    asked = [c.replace(turns=[t.replace(concepts=None) for t in c.turns]) for c in calls[-2:]]
+    found = [
+        concept for c in predict(spec.restore(learned), asked) for concept in c.turns[1].concepts
+    ]
+    assert [concept.value for concept in found] == ["thank", "thank"]
+    assert len({concept.name for concept in found}) == names
