@@ -43,6 +43,19 @@ def test_markup_goes_and_words_stay(raw, text):
 
 
 @pytest.mark.parametrize(
+    ("raw", "text"),
+    [
+        ("{C And, } we gl-, -/", "And, we gl-, -"),
+        ("-- it <Cough> cracked, - /", "it cracked, -"),
+        ("<Laughter>. Oh, well -- /", "Oh, well --"),
+        ("# <Laughter>. # /", ""),
+    ],
+)
+def test_the_text_of_zelasko_et_al(raw, text):
+    assert spoken_text(raw, kept=["dashes"]) == text
+
+
+@pytest.mark.parametrize(
     ("options", "turns"),
     [
         (
@@ -62,6 +75,10 @@ def test_markup_goes_and_words_stay(raw, text):
                 "stone cold=sd | isn't yours=qy",
                 "<laughter>=x",
             ],
+        ),
+        (
+            {"continuations": "kept", "dashes": "kept", "sounds": "dropped"},
+            ["Well, the, the kiln was --=sd", "Uh-huh.=b", "stone cold.=sd | Isn't yours?=qy"],
         ),
     ],
 )

@@ -1,7 +1,7 @@
 """The Switchboard Dialog Act Corpus, in Christopher Potts' CSV form."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import yaml
@@ -28,10 +28,10 @@ _MARKUP = re.compile(
     r"""
       \*.*                            # a coder's note
     | <<.*?>> | <\+.*?\+>             # a transcriber's comment
-    | (?P<sound> </?\w[\w\ ]*> )      # kept: it is all that act x has
-    | -?/                             # a segment's end, which would give the answer away
+    | (?P<sounds> </?\w[\w\ ]*> )     # all that act x has
+    | /                               # a segment's end, which would give the answer away
     | \{[A-Z]\s | [{}\[\]+\#()]       # disfluencies, overlaps and doubtful words
-    | -- | (?<!\S)-(?!\w)             # interruptions
+    | (?P<dashes> -- | -(?=/) | (?<!\S)-(?!\w) )  # where a segment is broken off or interrupted
     """,
     re.VERBOSE,
 )
@@ -46,9 +46,11 @@ def damsl_act(tag: str) -> str:
     return _MERGED_TAGS.get(tag, tag)
 
 
-def spoken_text(raw: str) -> str:
-    """The words, sounds and punctuation of a row, without the transcription's markup."""
-    text = _MARKUP.sub(lambda m: f" {(m['sound'] or '').replace(' ', '_')} ", raw)
+def spoken_text(raw: str, kept: Container[str | None] = ("sounds",)) -> str:
+    """A row without the transcription's markup, but for its `sounds` or `dashes` if `kept`."""
+    text = _MARKUP.sub(lambda m: f" {m[0].replace(' ', '_')} " if m.lastgroup in kept else " ", raw)
+    # A continuation opens with dashes too, and a dropped sound may leave only its full stop.
+    text = re.sub(r"\A(\s*-+\s)+" if "sounds" in kept else r"\A\W+", "", text)
     return re.sub(r" (?=[,.?!])", "", " ".join(text.split()))
 
 
@@ -64,8 +66,9 @@ def parse(files: Iterable[SourceFile], options: Mapping[str, str]) -> Iterator[D
 def _rows(file: SourceFile, options: Mapping[str, str]) -> list[Row]:
     rows: list[Row] = []
     latest: dict[str, Row] = {}
+    kept = [markup for markup in ("sounds", "dashes") if options[markup] == "kept"]
     for speaker, tag, raw in read_columns(file, ("caller", "act_tag", "text")):
-        row = Row(speaker, spelling.respell(spoken_text(raw), options), damsl_act(tag))
+        row = Row(speaker, spelling.respell(spoken_text(raw, kept), options), damsl_act(tag))
         if row.act == _CONTINUATION:
             begun = latest.get(speaker)
             if begun and options["continuations"] == "joined":
@@ -92,6 +95,11 @@ CORPUS = NamedCorpus(
         ),
     ),
     dialogue_count=1155,
-    options={"continuations": ("joined", "kept"), **spelling.OPTIONS},
+    options={
+        "continuations": ("joined", "kept"),
+        "dashes": ("dropped", "kept"),
+        "sounds": ("kept", "dropped"),
+        **spelling.OPTIONS,
+    },
     act_names=yaml.safe_load(Path(__file__).with_name("swda_acts.yaml").read_bytes()),
 )
