@@ -85,7 +85,7 @@ def test_the_annotation_loop(follow):
     )
 
     assert f"{three + fourth + rest} drafted" in follow(ready_made)
-    follow(blocks("README.md", "sh")[1].replace("drafts.xlsx", "first.xlsx"))
+    assert blocks("README.md", "sh")[1] == ready_made
     follow(convert)
     label("sheet.xlsx", calls[:3])
     assert f"{three} checked, 0 drafts, {fourth + rest} unlabelled" in follow(draft, FAST)

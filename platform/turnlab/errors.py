@@ -44,7 +44,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
 
 def missing_extra(what: str, extra: str) -> UserError:
     """The error for a feature whose optional dependencies aren't installed."""
-    return UserError(f"{what} needs the extra `{extra}`: pip install 'turnlab[{extra}]'")
+    return UserError(
+        f"{what} needs the extra `{extra}`. In turnlab's clone: pip install '.[{extra}]'"
+    )
 
 
 def interruption(error: BaseException | None) -> KeyboardInterrupt | None:

@@ -11,6 +11,7 @@ import turnlab as api
 from samples import helpdesk, load, save
 from turnlab.data.profile import Profile
 from turnlab.data.views import without_answers
+from turnlab.dialogue import Segment
 from turnlab.loopback import is_own_host
 from turnlab.model import Annotator, label_segments
 from turnlab.shipping.guard import MOST_BYTES
@@ -83,6 +84,22 @@ def test_dialogues_and_a_text_come_back_as_plain_json(client, model):
     [dialogue] = client.post("/predict", json={"text": "¿Qué tal?"}).json()["dialogues"]
     assert api.Dialogue(**dialogue).turns == [model("¿Qué tal?")]
     assert client.post("/predict", json={"dialogues": []}).json()["dialogues"] == []
+
+
+def test_a_model_of_uncut_rows_cuts_at_neither_endpoint(model):
+    class Cutting(Questions):
+        def annotate(self, dialogues):
+            cut = [Segment(start=0, end=3), Segment(start=4, end=13)]
+            turns = [turn.replace(segments=turn.segments or cut) for turn in dialogues[0].turns]
+            return super().annotate([dialogues[0].replace(turns=turns)])
+
+    for keeps_rows, expected in ((False, 2), (True, 1)):
+        profile = model.profile.model_copy(update={"labels_whole_rows": keeps_rows})
+        client = client_of(ModelServer(Model(Cutting(), profile), VERSION))
+        plain = client.post("/predict", json={"dialogues": [{"id": "1", "turns": [TURN]}]})
+        [row] = client.post("/invocations", json=mlflows(TURN)).json()["predictions"]
+        for answer in (plain.json()["dialogues"][0], json.loads(row["dialogue"])):
+            assert len(answer["turns"][0]["segments"]) == expected
 
 
 def test_every_answer_names_the_version(client):

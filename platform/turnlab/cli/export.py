@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 def add_command(commands: "Commands[Parser]") -> None:
     parser = commands.add_parser("export", help="copy a model to a folder, for a colleague")
     parser.add_argument(
-        "model", metavar="MODEL", help="models:/NAME/VERSION, models:/NAME@ALIAS or a folder"
+        "model",
+        metavar="MODEL",
+        help="acts-en, models:/NAME/VERSION, models:/NAME@ALIAS or a folder",
     )
     model_options.add_trust_code(parser)
     arguments.add_store(parser)

@@ -64,7 +64,7 @@ class DialogueDataModule(LightningDataModule):
             given_segments: Evaluate on the references' segments, and report accuracy.
             drafts: Treat drafts as labels.
             encoding: The text encoding of the corpus's files.
-            columns: A table's own names for dialogue, speaker, text, act, role and split.
+            columns: A table's own names for columns such as dialogue, speaker, text and act.
             roles: By speaker's name, such as user or system. `*` stands for all others.
             format: Read a file as this whatever its ending, and of a folder only such files.
             test_fold: With folds, train and test only the one with this number.

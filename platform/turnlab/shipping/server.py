@@ -158,4 +158,4 @@ class _WarningPredictor:
     def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         dialogues, asr = read_frame(frame, params)
         self.warnings += input_warnings(self._model, dialogues, asr)
-        return annotate_frame(self._model.annotator, dialogues, asr)
+        return annotate_frame(self._model.annotator, dialogues, asr, self._model.keeps_rows)

@@ -15,6 +15,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from turnlab.data.prediction import predict
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
+from turnlab.formats import rows_as_segments
 from turnlab.formats.dialogue_file import parse_line
 from turnlab.model import Annotator
 from turnlab.temporary import temporary_folder
@@ -46,11 +47,14 @@ def read_frame(frame: pd.DataFrame, params: dict[str, Any] | None) -> tuple[list
     return dialogues, bool((params or {}).get("asr"))
 
 
-def annotate_frame(annotator: Annotator, dialogues: list[Dialogue], asr: bool) -> pd.DataFrame:
-    """The drafts, as MLflow's output."""
-    return pd.DataFrame(
-        {_COLUMN: [draft.to_line() for draft in predict(annotator, dialogues, asr)]}
-    )
+def annotate_frame(
+    annotator: Annotator, dialogues: list[Dialogue], asr: bool, keeps_rows: bool
+) -> pd.DataFrame:
+    """The drafts, as MLflow's output. `keeps_rows` is for a model that learned from uncut rows."""
+    if keeps_rows and not asr:
+        dialogues = list(map(rows_as_segments, dialogues))
+    drafts = predict(annotator, dialogues, asr)
+    return pd.DataFrame({_COLUMN: [draft.to_line() for draft in drafts]})
 
 
 class ServedModel(PythonModel):
@@ -60,6 +64,7 @@ class ServedModel(PythonModel):
         stored = StoredModel(Path(context.artifacts["model"]))
         stored.verify(trust_code=True)
         self._annotator = stored.load(choose_device())
+        self._keeps_rows = (profile := stored.profile) is not None and profile.labels_whole_rows
         self._one_at_a_time = threading.Lock()  # A server calls from several threads.
 
     def predict(
@@ -67,7 +72,7 @@ class ServedModel(PythonModel):
     ) -> pd.DataFrame:
         dialogues, asr = read_frame(model_input, params)
         with self._one_at_a_time:
-            return annotate_frame(self._annotator, dialogues, asr)
+            return annotate_frame(self._annotator, dialogues, asr, self._keeps_rows)
 
 
 def store_model(run: Run, model: StoredModel) -> None:
