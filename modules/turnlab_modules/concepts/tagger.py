@@ -51,7 +51,7 @@ class ConceptTagger(AdamWModel):
         learning_rate: float = 0.0003,
         batch_size: int = 16,
         weight_decay: float = 0.01,
-        invented_share: float = 0.5,
+        invented_share: float = 0.7,
         system_turns: bool = True,
         recognised: bool = True,
         frozen_layers: int = 0,
@@ -94,7 +94,7 @@ class ConceptTagger(AdamWModel):
             word
             for turn in turns
             for word, tag in zip(TOKENISER.forms(turn.text), self.spanner.tags(turn), strict=True)
-            if tag == OUTSIDE
+            if tag == OUTSIDE and word.isalpha()
         ]
         values = {name: list(phrases) for name, phrases in self.reader.values.items()}
         self._inventor = ValueInventor(values, everyday, self.encoder.words(), self.invented_share)
@@ -128,7 +128,8 @@ class ConceptTagger(AdamWModel):
 
     def loss(self, batch: tuple[Tensor, Tensor]) -> tuple[Tensor, int]:
         pieces, tags = batch
-        logits = self.output(self.encoder(pieces))
+        # The turns come sorted by length, so each third is padded less than the whole would be.
+        logits = self.output(torch.cat([self.encoder(third) for third in pieces.chunk(3)]))
         summed = cross_entropy(logits.flatten(0, 1), tags.flatten(), reduction="sum")
         return summed / (tags != _IGNORED).sum().clamp(min=1), len(tags)
 
@@ -177,9 +178,8 @@ class ConceptTagger(AdamWModel):
         return pad_sequence(pieces, True, -1), pad_sequence(tags, True, _IGNORED)
 
     def _varied_tensors(self, examples: list[Example]) -> tuple[Tensor, Tensor]:
-        return self._tensors(
-            [Example(e.prompt, *self._inventor.vary(e.words, e.spans)) for e in examples]
-        )
+        varied = [Example(e.prompt, *self._inventor.vary(e.words, e.spans)) for e in examples]
+        return self._tensors(sorted(varied, key=lambda e: len(e.prompt) + len(e.words)))
 
 
 def _listed(spans: list[Span]) -> set[str]:
