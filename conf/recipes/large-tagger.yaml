@@ -1,4 +1,4 @@
-# The tagger on roberta-base, for English corpora with many labels. docs/results.md has its times.
+# The tagger on roberta-base, for English corpora with many labels. It takes hours without a GPU.
 model:
   class_path: turnlab_modules.acts.tagger.Tagger
   init_args:
