@@ -63,8 +63,10 @@ class PretrainedEncoder(nn.Module):
     def _freeze(self, count: int) -> None:
         """Fix the embeddings and the `count` lowest layers, and take away their dropout."""
         layers = next(m for m in self.model.modules() if isinstance(m, nn.ModuleList))
-        if count > len(layers):
-            raise UserError(f"model.frozen_layers: the encoder has only {len(layers)} layers")
+        if count >= len(layers):
+            raise UserError(
+                f"model.frozen_layers must be below {len(layers)}, the encoder's number of layers"
+            )
         frozen = nn.ModuleList([self.model.embeddings, *layers[:count]]).requires_grad_(False)
         for module in frozen.modules():
             if isinstance(module, nn.Dropout):

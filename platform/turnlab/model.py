@@ -150,7 +150,7 @@ class SecondStage(ABC):
 
     @abstractmethod
     def build_on(self, spec: "ModelSpec", learned: Learned) -> None:
-        """Take the fitted first stage, before `prepare`. `export` must include it."""
+        """Take the fitted first stage, before `prepare`. If `annotate` needs it, export it too."""
 
 
 class Calibrated(ABC):

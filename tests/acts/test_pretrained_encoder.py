@@ -44,5 +44,5 @@ def test_only_the_layers_above_the_frozen_ones_learn():
     weights = PretrainedEncoder(tables, "bert", frozen_layers=2).named_parameters()
     learning = {name.split(".")[3] for name, tensor in weights if tensor.requires_grad}
     assert learning == {"2"}
-    with pytest.raises(UserError, match="only 3 layers"):
-        PretrainedEncoder(tables, "bert", frozen_layers=4)
+    with pytest.raises(UserError, match="must be below 3"):
+        PretrainedEncoder(tables, "bert", frozen_layers=3)

@@ -90,6 +90,18 @@ def test_an_ensemble_averages_its_members_and_stores_both():
     assert dev_errors(save_model(Path("stored"), spec, learned, model.tasks).load()) < 15
 
 
+def test_an_ensemble_holds_no_path_and_imports_no_foreign_first_stage_untrusted():
+    spec, model = built(TaggerEnsemble)
+    model.build_on(first_stage()[0].with_settings({"encoder": "/home/ana/bert"}), first_stage()[1])
+    model.prepare(helpdesk("dev"))
+    learned = model.export().as_stored()
+    save_model(Path("sound"), spec, learned, model.tasks).verify(trust_code=False)
+    assert "/home/ana" not in Path("sound/tables.json").read_text()
+    learned.tables["first_stage_model"]["class_path"] = "mine.Mine"
+    with pytest.raises(UserError, match=r"would run: mine\.Mine"):
+        save_model(Path("foreign"), spec, learned, model.tasks).verify(trust_code=False)
+
+
 @pytest.mark.parametrize("kind", [DistilledTagger, TaggerEnsemble])
 def test_a_first_stage_with_other_acts_is_refused(kind):
     with pytest.raises(UserError, match="trained on other acts"):

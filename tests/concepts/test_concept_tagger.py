@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from fitted import save_encoder, train
 from samples import dialogue, save, turn
 from turnlab.data.prediction import predict
-from turnlab.dialogue import Concept
+from turnlab.dialogue import Concept, Hypothesis
 from turnlab_modules.concepts.invented_values import ValueInventor
 from turnlab_modules.concepts.phrases import Span
+from turnlab_modules.concepts.tagger import ConceptTagger
 from turnlab_modules.concepts.tagging import best_tags
 
 TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
@@ -31,7 +32,11 @@ def test_the_search_finds_the_best_valid_tags(length, seed):
 
 def test_only_verbatim_values_are_invented_and_most_where_they_vary():
     random.seed(0)
-    values = {"film": ["the red door", "up", "long way home"], "day": ["monday"], "size": ["big"]}
+    values = {
+        "film": ["the red door", "up", *(f"{n}a {n}b {n}c" for n in range(9))],
+        "day": ["monday"],
+        "size": ["big"],
+    }
     inventor = ValueInventor(values, ["please"], ["zebra"], share=1)
     words = ["see", "up", "on", "monday", "huge", "screen"]
     spans = [Span(1, 2, ("film", "up")), Span(3, 4, ("day", "Monday")), Span(4, 5, ("size", "big"))]
@@ -72,3 +77,35 @@ def test_the_system_s_question_tells_what_a_new_value_is(system_turns, names):
     ]
     assert [concept.value for concept in found] == ["thank", "thank"]
     assert len({concept.name for concept in found}) == names
+
+
+def prepared(*turns):
+    save_encoder()
+    model, calls = ConceptTagger("bert"), [dialogue(*turns)]
+    model.prepare(calls)
+    return model, calls
+
+
+def test_a_misheard_value_teaches_nothing_and_a_well_heard_one_does():
+    place = Concept(name="place", value="nandos", start=3, end=9)
+    heard = [[Hypothesis(text=text)] for text in ("at nan does tonight", "a nandos tonight")]
+    model, calls = prepared(
+        *(turn("at nandos tonight", "U", role="user", concepts=[place], asr=asr) for asr in heard)
+    )
+    examples = model.batches(calls, training=False).dataset
+    assert [e.words[0] for e in examples] == ["at", "at", "a"]
+    assert [e.words[first:stop] for e in examples for first, stop, _ in e.spans] == [["nandos"]] * 3
+
+
+def test_two_concepts_on_one_word_leave_the_words_alone():
+    spans = [Span(1, 2, ("hour", "7")), Span(1, 2, ("period", "pm"))]
+    assert ValueInventor({}, [], [], 0).vary(["at", "7pm"], spans) == (["at", "7pm"], spans[:1])
+
+
+def test_a_long_turn_pads_no_other():
+    said = [turn(text, "U", role="user", concepts=[]) for text in ("yes", "no " * 600, "yes", "no")]
+    model, calls = prepared(*said)
+    shapes = []
+    model.output.register_forward_hook(lambda _, inputs, out: shapes.append(out.shape[:2]))
+    model.annotate(calls)
+    assert shapes == [(1, 2), (1, 601), (2, 2)]

@@ -1,6 +1,8 @@
 """Taggers that build on a trained one: they start from it, learn from it, or vote with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,7 +161,10 @@ class TaggerEnsemble(Tagger, SecondStage):
 
     def export(self) -> Learned:
         own = super().export()
-        tables = own.tables | {"first_stage_model": vars(self.first.spec)}
+        spec, source = self.first.spec, self.first.tagger.source
+        # The encoder is stored whole, and its folder's path is nobody else's business.
+        spec = replace(spec, init_args=spec.init_args | {"encoder": source and Path(source).name})
+        tables = own.tables | {"first_stage_model": vars(spec)}
         return Learned(tables, own.weights).with_parts({_FIRST: self.first.tagger.export()})
 
     def restore(self, learned: Learned) -> None:
@@ -167,7 +172,11 @@ class TaggerEnsemble(Tagger, SecondStage):
         own = {name: t for name, t in learned.weights.items() if not name.startswith(_FIRST)}
         super().restore(Learned(learned.tables, own))
 
+    def training_text(self) -> str:
+        return max(super().training_text(), self.first.tagger.training_text(), key=len)
+
     def _members(self) -> int:
+        """How many taggers it averages."""
         first = self.first.tagger
         return 1 + (first._members() if isinstance(first, TaggerEnsemble) else 1)
 
@@ -177,9 +186,12 @@ class FineTunedTagger(Tagger, SecondStage):
 
     def build_on(self, spec: ModelSpec, learned: Learned) -> None:
         theirs = spec.init_args
-        if not (issubclass(spec.model_class, Tagger) and theirs.get("encoder")):
+        is_one_tagger = (
+            issubclass(spec.model_class, Tagger) and spec.model_class is not TaggerEnsemble
+        )
+        if not (is_one_tagger and theirs.get("encoder")):
             raise UserError(
-                "the first stage must be a tagger with a pretrained encoder, as of large-tagger"
+                "the first stage must be one tagger with a pretrained encoder, as of large-tagger"
             )
         ours = {"encoder": self.source, "size": self.shape[0], "layers": self.shape[1]}
         for name, value in ours.items():
@@ -197,3 +209,6 @@ class FineTunedTagger(Tagger, SecondStage):
         kept = {name: t for name, t in start.weights.items() if name.split(".")[0] not in fresh}
         self.network.load_state_dict(kept, strict=False)
         del self._start
+
+    def training_text(self) -> str:
+        return "weights learned from the training text, and from that of its first stage"

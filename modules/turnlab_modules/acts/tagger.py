@@ -87,7 +87,10 @@ class Tagger(AdamWModel, Calibrated):
             recognised_share=(0 <= recognised_share <= 1, "from 0 to 1"),
             cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),
             window=(window >= 64, "64 or more"),
-            frozen_layers=(frozen_layers >= 0, "0 or more"),
+            frozen_layers=(
+                frozen_layers >= 0 if encoder else not frozen_layers,
+                "0, or more with a model.encoder",
+            ),
         )
         self.source, self.shape = encoder, (size, layers, dropout)
         self.encoder_rate, self.recognised_share = encoder_rate, recognised_share

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from turnlab_modules.concepts.phrases import Span
 from turnlab_modules.user_turns import TOKENISER
 
+_MANY_WORDS = 30
+"""A concept with fewer different words never gets the full share."""
 _LENGTHENED = 0.3
 """The share of invented values that are as long as two real ones."""
 _WORD_SOURCES = (0.3, 0.3, 0.4)
@@ -26,7 +28,7 @@ class ValueInventor:
         self._values, self._everyday, self._vocabulary = values, everyday_words, vocabulary
         # Weekdays have few words and will have no new ones. Film titles have many, and will.
         variety = {name: len({*" ".join(phrases).split()}) for name, phrases in values.items()}
-        most = max(variety.values(), default=1)
+        most = max([_MANY_WORDS, *variety.values()])
         self._shares = {name: share * (count / most) ** 2 for name, count in variety.items()}
 
     def vary(self, words: list[str], spans: Sequence[Span]) -> tuple[list[str], list[Span]]:
@@ -34,6 +36,8 @@ class ValueInventor:
         varied: list[str] = []
         moved, done = [], 0
         for first, stop, (name, value) in sorted(spans, key=lambda span: span.first):
+            if first < done:  # A word has only one tag.
+                continue
             said = words[first:stop]
             is_verbatim = value is not None and said == TOKENISER.forms(value)
             if is_verbatim and random.random() < self._shares.get(name, 0):

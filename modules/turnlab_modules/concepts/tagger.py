@@ -1,8 +1,8 @@
 """A concept tagger on a pretrained encoder, for values that training never saw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +17,14 @@ from turnlab.tasks import Task
 from turnlab_modules.adamw_training import AdamWModel
 from turnlab_modules.concepts.invented_values import ValueInventor
 from turnlab_modules.concepts.phrases import Span
-from turnlab_modules.concepts.tagging import OUTSIDE, Spanner, TagReader, best_tags, bio_tags
+from turnlab_modules.concepts.tagging import (
+    OUTSIDE,
+    Spanner,
+    TagReader,
+    best_tags,
+    bio_tags,
+    said_concepts,
+)
 from turnlab_modules.heard import with_prompts
 from turnlab_modules.pretrained_encoder import SEPARATOR, PretrainedEncoder
 from turnlab_modules.user_turns import TOKENISER, recognised_copies, user_turns, with_answers
@@ -30,6 +37,11 @@ _OUTPUT_RATE_FACTOR = 20
 _TURNS_AT_ONCE = 32
 _LEAST_STEPS = 50
 """The fewest steps in an epoch. A small corpus is repeated to reach it."""
+_LONG_TURN = 150
+"""A turn of more words is annotated alone, so that no others are padded to its length."""
+
+_Input = tuple[Turn, list[str], list[str]]
+"""A user turn, the words that are read before it, and its own."""
 
 
 class Example(NamedTuple):
@@ -81,12 +93,12 @@ class ConceptTagger(AdamWModel):
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         turns = [turn for turn in user_turns(dialogues) if turn.concepts is not None]
-        self.spanner = Spanner(turns, self.recognised)
+        self.spanner = Spanner(turns)
         self.tables = {
             "encoder": PretrainedEncoder.learn(self.source),
             "concepts": asdict(TagReader.learn(turns, self.spanner)),
-            "listed": sorted(
-                {name for turn in turns for name in _listed(self.spanner.spans(turn))}
+            "repeating_names": sorted(
+                {name for turn in turns for name in _repeating_names(self.spanner.spans(turn))}
             ),
         }
         self.build_layers(self.source)
@@ -115,12 +127,9 @@ class ConceptTagger(AdamWModel):
         ]
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Example]:
-        copies = recognised_copies(dialogues if self.recognised else [])
-        examples: Any = [
-            Example(prompt, words, self.spanner.spans(turn))
-            for turn, prompt, words in self._inputs([*dialogues, *copies])
-            if words and turn.concepts is not None
-        ]
+        examples: Any = list(self._examples(dialogues))
+        if self.recognised:
+            examples += self._examples(recognised_copies(dialogues), are_recognised=True)
         if not training:
             return DataLoader(examples, _TURNS_AT_ONCE, collate_fn=self._tensors)
         examples *= -(-_LEAST_STEPS * self.batch_size // max(len(examples), 1))
@@ -135,10 +144,8 @@ class ConceptTagger(AdamWModel):
 
     @torch.no_grad()
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
-        inputs = list(self._inputs(dialogues))
         concepts = []
-        for first in range(0, len(inputs), _TURNS_AT_ONCE):
-            some = inputs[first : first + _TURNS_AT_ONCE]
+        for some in _batched(self._inputs(dialogues)):
             pieces, _ = self._tensors([Example(prompt, words, []) for _, prompt, words in some])
             logits = self.output(self.encoder(pieces.to(self.device)))
             for (turn, prompt, words), row in zip(
@@ -153,15 +160,29 @@ class ConceptTagger(AdamWModel):
 
     def _joined(self, tags: list[str]) -> list[str]:
         """Two spans of one name in a row are one, unless training has such lists."""
-        return [
-            f"I-{tag[2:]}"
-            if tag != OUTSIDE and tag[2:] == before[2:] not in self.tables["listed"]
-            else tag
-            for before, tag in pairwise([OUTSIDE, *tags])
-        ]
+        joined = list(tags)
+        for place, (before, tag) in enumerate(pairwise(tags), start=1):
+            name = tag[2:]
+            if tag != OUTSIDE and name == before[2:] and name not in self.tables["repeating_names"]:
+                joined[place] = f"I-{name}"
+        return joined
 
-    def _inputs(self, dialogues: Sequence[Dialogue]) -> Iterator[tuple[Turn, list[str], list[str]]]:
-        """Yield each user turn, what is read before it, and its words."""
+    def _examples(
+        self, dialogues: Sequence[Dialogue], are_recognised: bool = False
+    ) -> Iterator[Example]:
+        for turn, prompt, words in self._inputs(dialogues):
+            if words and turn.concepts is not None:
+                spans = self.spanner.spans(turn)
+                # Where a value with a span was misheard, its words can't be told from the others.
+                is_misheard = (
+                    are_recognised
+                    and not self.spanner.derives
+                    and len(spans) < len(said_concepts(turn))
+                )
+                if not is_misheard:
+                    yield Example(prompt, words, spans)
+
+    def _inputs(self, dialogues: Sequence[Dialogue]) -> Iterator[_Input]:
         for dialogue in dialogues:
             for _, turn, prompt in with_prompts(dialogue):
                 asked = TOKENISER.forms(prompt.text) if prompt and self.system_turns else []
@@ -182,7 +203,13 @@ class ConceptTagger(AdamWModel):
         return self._tensors(sorted(varied, key=lambda e: len(e.prompt) + len(e.words)))
 
 
-def _listed(spans: list[Span]) -> set[str]:
+def _repeating_names(spans: list[Span]) -> set[str]:
     """The names of which one span directly follows another, as in "cheese ham"."""
     stops = {(span.stop, span.meaning[0]) for span in spans}
     return {name for first, _, (name, _) in spans if (first, name) in stops}
+
+
+def _batched(inputs: Iterable[_Input]) -> Iterator[list[_Input]]:
+    for is_long, alike in groupby(inputs, lambda given: len(given[2]) > _LONG_TURN):
+        while batch := list(islice(alike, 1 if is_long else _TURNS_AT_ONCE)):
+            yield batch

@@ -11,6 +11,8 @@ from turnlab_modules.concepts.phrases import Meaning, PhraseLexicon, Span
 from turnlab_modules.user_turns import TOKENISER
 
 OUTSIDE = "O"
+_LONGEST_PART = 20
+"""A known phrase is looked for inside an unseen span up to this many words."""
 
 
 class Spanner:
@@ -21,13 +23,16 @@ class Spanner:
         self.derives = any(_spanless(turn) for turn in training)
         mined = training if self.derives or for_copies else []
         self._lexicon = PhraseLexicon(
-            [(TOKENISER.forms(t.text), [(c.name, c.value) for c in _concepts(t)]) for t in mined]
+            [
+                (TOKENISER.forms(t.text), [(c.name, c.value) for c in said_concepts(t)])
+                for t in mined
+            ]
         )
 
     def spans(self, turn: Turn) -> list[Span]:
         """Return the word spans of a turn's concepts, deriving those that the labels lack."""
         tokens, given = TOKENISER.tokens(turn.text), []
-        for concept in _concepts(turn):
+        for concept in said_concepts(turn):
             if concept.start is not None and concept.end is not None:
                 inside = [
                     n
@@ -85,7 +90,8 @@ class TagReader:
     def _value(self, name: str, words: list[str], text: str) -> str | None:
         """An unseen span has the value of a derived span inside it, or else its own text."""
         known = self.values[name]
-        for length in range(len(words), 0, -1) if self.once_a_turn else [len(words)]:
+        shorter = range(min(len(words) - 1, _LONGEST_PART), 0, -1) if self.once_a_turn else ()
+        for length in (len(words), *shorter):
             for first in range(len(words) - length + 1):
                 if (part := " ".join(words[first : first + length])) in known:
                     return known[part]
@@ -132,9 +138,10 @@ def _chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
             first = stop
 
 
-def _concepts(turn: Turn) -> list[Concept]:
+def said_concepts(turn: Turn) -> list[Concept]:
+    """A turn's concepts, without the one that stands for no meaning."""
     return [concept for concept in turn.concepts or [] if concept.name != NULL_CONCEPT]
 
 
 def _spanless(turn: Turn) -> list[Meaning]:
-    return [(c.name, c.value) for c in _concepts(turn) if c.start is None]
+    return [(c.name, c.value) for c in said_concepts(turn) if c.start is None]

@@ -36,7 +36,9 @@ def show_table(
         )
     for row in rows:
         table.add_row(*map(plain, row))
-    console().print(plain(title, "bold"), table)
+    if not (output := console()).is_terminal:
+        output.width = 200  # A log has room for whole names and figures.
+    output.print(plain(title, "bold"), table)
 
 
 def show_lines(lines: Iterable[str]) -> None:

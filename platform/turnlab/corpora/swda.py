@@ -49,7 +49,8 @@ def damsl_act(tag: str) -> str:
 def spoken_text(raw: str, kept: Container[str | None] = ("sounds",)) -> str:
     """A row without the transcription's markup, but for its `sounds` or `dashes` if `kept`."""
     text = _MARKUP.sub(lambda m: f" {m[0].replace(' ', '_')} " if m.lastgroup in kept else " ", raw)
-    # A continuation opens with dashes too, and a dropped sound may leave only its full stop.
+    # A continuation opens with dashes too. Without sounds, all marks before the first word go, as
+    # in the text of Żelasko et al. (2021).
     text = re.sub(r"\A(\s*-+\s)+" if "sounds" in kept else r"\A\W+", "", text)
     return re.sub(r" (?=[,.?!])", "", " ".join(text.split()))
 

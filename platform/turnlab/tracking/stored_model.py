@@ -20,7 +20,7 @@ from turnlab.errors import UserError
 from turnlab.fingerprints import file_fingerprint
 from turnlab.model import Annotator, Learned, ModelSpec
 from turnlab.tasks import Task
-from turnlab.tracking.user_code import PACKAGES, Code, StoredCode
+from turnlab.tracking.user_code import PACKAGES, Code, StoredCode, class_paths_in
 from turnlab.weights import load_tensors, save_tensors
 
 FORMAT_VERSION = 1
@@ -94,11 +94,16 @@ class StoredModel:
         for name, sha256 in ({_TABLES: "", _WEIGHTS: ""} | self.manifest.sha256).items():
             if not (file := self.folder / name).is_file() or file_fingerprint(file) != sha256:
                 raise UserError(f"{self.source}: the model's {file.name} is missing or damaged")
-        class_path = self.manifest.class_path
-        if not trust_code and (self.code or class_path.partition(".")[0] not in PACKAGES):
+        if trust_code:
+            return
+        # A second stage's tables name the class of its first stage.
+        nested = class_paths_in(json.loads((self.folder / _TABLES).read_bytes()))
+        class_paths = map(str, [self.manifest.class_path, *nested])
+        foreign = [path for path in class_paths if path.partition(".")[0] not in PACKAGES]
+        if self.code or foreign:
             raise UserError(
                 f"{self.source} comes with code, which loading it would run: "
-                f"{', '.join(self.code) or class_path}. If you trust whoever made it, add "
+                f"{', '.join(self.code or foreign)}. If you trust whoever made it, add "
                 "--trust-code (in Python, trust_code=True)."
             )
 
