@@ -145,7 +145,7 @@ class TaggerEnsemble(Tagger, SecondStage):
         self.first = _FirstStage.restore(spec, learned)
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
-        # The first stage may be this very tagger with this very seed.
+        # With the job's own seed, this member could be an exact copy of its first stage.
         torch.manual_seed(torch.initial_seed() + 1_000_003 * self._members())
         super().prepare(dialogues)
         self.first.require_acts(self.labels.acts)
@@ -162,7 +162,7 @@ class TaggerEnsemble(Tagger, SecondStage):
     def export(self) -> Learned:
         own = super().export()
         spec, source = self.first.spec, self.first.tagger.source
-        # The encoder is stored whole, and its folder's path is nobody else's business.
+        # The encoder is stored whole, so an export needn't reveal its folder's path.
         spec = replace(spec, init_args=spec.init_args | {"encoder": source and Path(source).name})
         tables = own.tables | {"first_stage_model": vars(spec)}
         return Learned(tables, own.weights).with_parts({_FIRST: self.first.tagger.export()})
@@ -173,6 +173,7 @@ class TaggerEnsemble(Tagger, SecondStage):
         super().restore(Learned(learned.tables, own))
 
     def training_text(self) -> str:
+        # The longer description is that of a member with a vocabulary, and includes the other.
         return max(super().training_text(), self.first.tagger.training_text(), key=len)
 
     def _members(self) -> int:
@@ -191,7 +192,8 @@ class FineTunedTagger(Tagger, SecondStage):
         )
         if not (is_one_tagger and theirs.get("encoder")):
             raise UserError(
-                "the first stage must be one tagger with a pretrained encoder, as of large-tagger"
+                "the first stage must be a single tagger with a pretrained encoder, such as a "
+                "model of large-tagger"
             )
         ours = {"encoder": self.source, "size": self.shape[0], "layers": self.shape[1]}
         for name, value in ours.items():

@@ -134,9 +134,8 @@ class Tagger(AdamWModel, Calibrated):
         tags, acts = self.network(batch)
         tag_loss = cross_entropy(tags.flatten(0, 1), batch.tags.flatten(), reduction="sum")
         act_loss = cross_entropy(acts.flatten(0, 1), batch.acts.flatten(), reduction="sum")
-        return (tag_loss + ACT_LOSS_WEIGHT * act_loss) / (batch.tags != IGNORED).sum().clamp(
-            min=1
-        ), len(tags)
+        tokens = (batch.tags != IGNORED).sum().clamp(min=1)
+        return (tag_loss + ACT_LOSS_WEIGHT * act_loss) / tokens, len(tags)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         pretrained = {*self.network.encoder.parameters()} if self.source else set()

@@ -94,20 +94,20 @@ class ConceptTagger(AdamWModel):
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         turns = [turn for turn in user_turns(dialogues) if turn.concepts is not None]
         self.spanner = Spanner(turns)
+        spans_by_turn = list(map(self.spanner.spans, turns))
         self.tables = {
             "encoder": PretrainedEncoder.learn(self.source),
             "concepts": asdict(TagReader.learn(turns, self.spanner)),
             "repeating_names": sorted(
-                {name for turn in turns for name in _repeating_names(self.spanner.spans(turn))}
+                {name for spans in spans_by_turn for name in _repeating_names(spans)}
             ),
         }
         self.build_layers(self.source)
-        everyday = [
-            word
-            for turn in turns
-            for word, tag in zip(TOKENISER.forms(turn.text), self.spanner.tags(turn), strict=True)
-            if tag == OUTSIDE and word.isalpha()
-        ]
+        everyday = []
+        for turn, spans in zip(turns, spans_by_turn, strict=True):
+            words = TOKENISER.forms(turn.text)
+            tagged = zip(words, bio_tags(spans, len(words)), strict=True)
+            everyday += [word for word, tag in tagged if tag == OUTSIDE and word.isalpha()]
         values = {name: list(phrases) for name, phrases in self.reader.values.items()}
         self._inventor = ValueInventor(values, everyday, self.encoder.words(), self.invented_share)
 
