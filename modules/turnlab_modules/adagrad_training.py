@@ -12,7 +12,7 @@ from torch import Tensor
 
 from turnlab.model import DialogueModel
 from turnlab.settings import require
-from turnlab_modules.optimisation import can_fuse, clip_norm, require_finite
+from turnlab_modules.optimisation import clip_norm, fused_setting, require_finite
 
 _CLIP_NORM = 5.0
 
@@ -76,7 +76,7 @@ class AdagradModel(DialogueModel):
         self._dev_losses, self._best_weights = checkpoint["best_so_far"]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adagrad(self.parameters(), self.learning_rate, fused=can_fuse(self))
+        return torch.optim.Adagrad(self.parameters(), self.learning_rate, fused=fused_setting(self))
 
     def configure_gradient_clipping(
         self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any

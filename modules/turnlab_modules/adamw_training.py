@@ -10,7 +10,7 @@ from torch import Tensor
 from turnlab.errors import UserError
 from turnlab.model import DialogueModel
 from turnlab.settings import require
-from turnlab_modules.optimisation import can_fuse, clip_norm, require_finite
+from turnlab_modules.optimisation import clip_norm, fused_setting, require_finite
 
 _WARM_UP = 0.05
 """The share of the steps over which the learning rate rises."""
@@ -54,7 +54,7 @@ class AdamWModel(DialogueModel):
             self.learning_rate,
             betas=(0.9, 0.98),
             weight_decay=self.weight_decay,
-            fused=can_fuse(self),
+            fused=fused_setting(self),
         )
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:

@@ -23,7 +23,10 @@ def clip_norm(model: LightningModule, optimiser: Optimizer, default_norm: float)
     model.clip_gradients(optimiser, default_norm if given is None else given)
 
 
-def can_fuse(model: LightningModule) -> bool:
-    """A fused optimiser is faster on the CPU, but Lightning can't clip it under mixed precision."""
+def fused_setting(model: LightningModule) -> bool | None:
+    """A fused optimiser is faster on the CPU, but Lightning can't clip it under mixed precision.
+
+    None leaves the choice to PyTorch. False would also rule out its batched updates on a GPU.
+    """
     is_mixed = model._trainer is not None and "mixed" in model.trainer.precision
-    return model.device.type == "cpu" and not is_mixed
+    return True if model.device.type == "cpu" and not is_mixed else None
