@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import turnlab as api
+from fitted import save_encoder
 from samples import helpdesk, runs_of, save
 from turnlab.data.views import without_answers
 
@@ -38,6 +39,35 @@ def test_a_model_learns_on_the_gpu_and_loads_on_either_device(
     ]
     assert api.evaluate(default, "helpdesk")[score] == measured
     assert api.evaluate(on_cpu, "helpdesk")[score] == pytest.approx(measured, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "score", "bound"),
+    [("tagger", "segdaer", 20), ("auto", "segdaer", 20), ("concept-tagger", "cver", 50)],
+)
+def test_a_pretrained_encoder_scores_alike_on_either_device(store, recipe, score, bound):
+    save_encoder()
+    settings = {"model.encoder": "bert", "data.train_dialogues": 40}
+    result = api.train(recipe, "helpdesk", settings, register="m")
+    on_gpu, on_cpu = (
+        api.evaluate(api.load(result.model, device=device), "helpdesk")[score]
+        for device in ("cuda", "cpu")
+    )
+    assert on_gpu == pytest.approx(on_cpu, abs=1)
+    assert on_gpu < bound
+
+
+def test_the_ready_made_model_drafts_alike_on_either_device():
+    raw = list(map(without_answers, helpdesk("test")[:3]))
+    on_gpu, on_cpu = (
+        [
+            [(segment.end, segment.act) for segment in turn.segments]
+            for call in api.load("acts-en", device=device).predict(raw)
+            for turn in call.turns
+        ]
+        for device in ("cuda", "cpu")
+    )
+    assert on_gpu == on_cpu
 
 
 def test_a_fit_goes_on_from_its_checkpoint_and_turns_are_embedded(turnlab, store):
