@@ -10,7 +10,6 @@ import torch
 from scipy.special import logsumexp
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
-from torch.utils.data import DataLoader
 
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
@@ -19,7 +18,7 @@ from turnlab.progress import tracked
 from turnlab.settings import require
 from turnlab_modules.acts.arrays import Floats
 from turnlab_modules.acts.tagger import ACT_LOSS_WEIGHT, Tagger
-from turnlab_modules.acts.tagger_inputs import Labels, TrainingWindows
+from turnlab_modules.acts.tagger_inputs import Labels
 from turnlab_modules.acts.tagger_network import IGNORED, Encoded
 from turnlab_modules.acts.token_stream import MARK, Stream, token_stream
 
@@ -69,16 +68,6 @@ class DistilledTagger(Tagger, SecondStage):
         super().prepare(dialogues)
         self.first.require_acts(self.labels.acts)
 
-    def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
-        if not training:
-            return super().batches(dialogues, training)
-        self.first.tagger.to(self.device)
-        taught = tracked(dialogues, "The first stage reads", len(dialogues), "dialogues")
-        views = list(map(self._taught_views, taught))
-        return TrainingWindows(views, [self.recognised_share], self.window).shuffled(
-            self.batch_size
-        )
-
     def loss(self, batch: Encoded) -> tuple[Tensor, int]:
         if not batch.tags.is_floating_point():
             return super().loss(batch)
@@ -89,8 +78,13 @@ class DistilledTagger(Tagger, SecondStage):
         tokens = batch.tags.sum(dtype=torch.float).clamp(min=1)
         return (tag_loss + ACT_LOSS_WEIGHT * act_loss) / tokens, len(batch.tags)
 
+    def _training_views(self, dialogues: Sequence[Dialogue]) -> list[list[Encoded]]:
+        self.first.tagger.to(self.device)
+        taught = tracked(dialogues, "The first stage reads", len(dialogues), "dialogues")
+        return list(map(self._taught_views, taught))
+
     def _taught_views(self, dialogue: Dialogue) -> list[Encoded]:
-        """As `_views`, but with probabilities as targets: [token, tag] and [token, act]."""
+        """Both views, with probabilities as targets: [token, tag] and [token, act]."""
         written, plain = token_stream(dialogue), token_stream(dialogue, plain=True)
         tags, acts = map(np.exp, self.first.tagger.log_probabilities(written))
         views = []

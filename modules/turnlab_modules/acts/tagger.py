@@ -123,11 +123,12 @@ class Tagger(AdamWModel, Calibrated):
         )
 
     def batches(self, dialogues: Sequence[Dialogue], training: bool) -> DataLoader[Encoded]:
-        views = [self._views(dialogue, training) for dialogue in dialogues]
-        windows = TrainingWindows(views, [self.recognised_share] if training else None, self.window)
-        if training:
-            return windows.shuffled(self.batch_size)
-        return DataLoader(windows, WINDOWS_AT_ONCE)
+        if not training:
+            views = [[self._encode(token_stream(dialogue))] for dialogue in dialogues]
+            return DataLoader(TrainingWindows(views, None, self.window), WINDOWS_AT_ONCE)
+        views = self._training_views(dialogues)
+        windows = TrainingWindows(views, [self.recognised_share], self.window)
+        return windows.shuffled(self.batch_size)
 
     def loss(self, batch: Encoded) -> tuple[Tensor, int]:
         """The tagging loss, plus an auxiliary loss for predicting each token's segment's act."""
@@ -200,10 +201,11 @@ class Tagger(AdamWModel, Calibrated):
             "" if self.source else ", and each word that it has more than once"
         )
 
-    def _views(self, dialogue: Dialogue, training: bool) -> list[Encoded]:
-        """The dialogue as written and, for training, as a recogniser would write it."""
+    def _training_views(self, dialogues: Sequence[Dialogue]) -> list[list[Encoded]]:
+        """Each dialogue as written, and as a recogniser would write it."""
         return [
-            self._encode(token_stream(dialogue, plain)) for plain in (False, True)[: 1 + training]
+            [self._encode(token_stream(dialogue, plain)) for plain in (False, True)]
+            for dialogue in dialogues
         ]
 
     def _encode(self, stream: Stream) -> Encoded:
