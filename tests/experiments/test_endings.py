@@ -106,3 +106,21 @@ def test_kills_at_random_moments(monkeypatch):
     words = "run dialogue-model --data.corpus helpdesk --seeds 0,1,2 --register both"
     words += " --model.size 16 --first_stage.model.size 16 --trainer.max_epochs 3"
     assert kills.faults_after_kills(words, kills=3, most_workers=1) == []
+
+
+@pytest.mark.slow
+def test_a_worker_that_showed_progress_ends_without_a_warning():
+    Path("talking.py").write_text(
+        "from tqdm import tqdm\n"
+        "from turnlab_modules.acts.hmm import HmmAnnotator\n"
+        "class Talking(HmmAnnotator):\n"
+        "    def prepare(self, dialogues):\n"
+        "        tqdm.write('half way')\n"
+        "        super().prepare(dialogues)\n"
+    )
+    Path("talking.yaml").write_text("model: {class_path: talking.Talking}\nseeds: [0, 1]")
+    options = "--data.corpus", "helpdesk", "--trainer.max_epochs", 1, "--workers", 2
+    with started("turnlab", "run", "talking.yaml", *options) as command:
+        said = command.stdout.read()
+    assert "half way" in said
+    assert "Warning" not in said

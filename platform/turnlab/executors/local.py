@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from turnlab.errors import UserError
 from turnlab.executors.executor import Executor, Worker, current_worker
@@ -100,6 +101,7 @@ class WorkerPool(Executor):
 def _start_worker(slot: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command answers Ctrl-C, by ending workers.
     os.dup2(sys.stderr.fileno(), 1)  # Standard output is for the command's result.
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed worker leaks.
     threading.Thread(target=_end_with_command, daemon=True).start()
     if gpus := torch.cuda.device_count():
         visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(gpus)))
