@@ -108,17 +108,19 @@ def test_a_first_stage_with_other_acts_is_refused(kind):
         fit(built(kind)[1], relabelled(str.upper), max_epochs=1)
 
 
-@pytest.mark.parametrize(("rename", "fresh"), [(str, set()), (str.upper, {"tags", "acts"})])
-def test_fine_tuning_starts_from_all_weights_that_still_apply(rename, fresh):
+def test_fine_tuning_starts_from_all_weights_but_those_of_new_acts():
+    start, (renamed, *_) = first_stage()[1].weights, first_stage()[1].tables["labels"]["acts"]
+    corpus = relabelled(lambda act: "zzz" if act == renamed else act)
     _, model = built(FineTunedTagger, encoder="bert")
-    learned = fit(
-        model, relabelled(rename), max_epochs=1, limit_train_batches=1, gradient_clip_val=1e-30
-    )
-    start = first_stage()[1].weights
-    changed = {
-        n.split(".")[0] for n, t in learned.weights.items() if not t.allclose(start[n], 0.02)
-    }
-    assert changed == fresh
+    learned = fit(model, corpus, max_epochs=1, limit_train_batches=1, gradient_clip_val=1e-30)
+    for name, weights in learned.weights.items():
+        if (first := {"acts": 0, "tags": 1}.get(name.split(".")[0])) is None:
+            assert weights.allclose(start[name], 0.02)
+        else:  # The first act has become the last.
+            assert weights[:-1].allclose(
+                torch.cat([start[name][:first], start[name][first + 1 :]]), 0.02
+            )
+            assert not weights[-1].allclose(start[name][first], 0.02)
 
 
 def test_fine_tuning_names_a_setting_that_differs():

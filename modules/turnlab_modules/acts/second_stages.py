@@ -199,11 +199,19 @@ class FineTunedTagger(Tagger, SecondStage):
         start, labels = self._start, vars(Labels.learn(dialogues))
         self.tables = {"encoder": start.tables["encoder"], "labels": labels, "calibration": []}
         self.build_layers()
-        # These layers have a row for each act or role, and so start afresh where those differ.
-        by_label = {"tags": "acts", "acts": "acts", "speakers": "roles"}
-        fresh = [n for n, kind in by_label.items() if labels[kind] != start.tables["labels"][kind]]
-        kept = {name: t for name, t in start.weights.items() if name.split(".")[0] not in fresh}
-        self.network.load_state_dict(kept, strict=False)
+        theirs, fresh = Labels(**start.tables["labels"]), self.network.state_dict()
+        weights = dict(start.weights)
+        if theirs.roles != self.labels.roles:
+            weights["speakers.weight"] = fresh["speakers.weight"]
+        # The output layers have a row for each act, and only those of new acts start afresh.
+        for layer, other_rows in (("acts", []), ("tags", [None])):
+            old_rows = {act: row for row, act in enumerate([*other_rows, *theirs.acts])}
+            for name in (f"{layer}.weight", f"{layer}.bias"):
+                rows = zip([*other_rows, *self.labels.acts], fresh[name], strict=True)
+                weights[name] = torch.stack(
+                    [weights[name][old_rows[act]] if act in old_rows else new for act, new in rows]
+                )
+        self.network.load_state_dict(weights)
         del self._start
 
     def training_text(self) -> str:
