@@ -19,14 +19,18 @@ def require_finite(part: str, loss: float, epoch: int) -> None:
 
 def clip_norm(model: LightningModule, optimiser: Optimizer, default_norm: float) -> None:
     """Clip gradients as `trainer.gradient_clip_val` says, and else at the model's own norm."""
-    given = model.trainer.gradient_clip_val
-    model.clip_gradients(optimiser, default_norm if given is None else given)
+    trainer = model.trainer
+    limit = default_norm if trainer.gradient_clip_val is None else trainer.gradient_clip_val
+    if limit <= 0:
+        return
+    # `clip_gradients` refuses a fused optimiser under mixed precision, for fear of scaled gradients.
+    # Ours is fused only on the CPU, where none are scaled.
+    if trainer.gradient_clip_algorithm == "value":
+        trainer.precision_plugin.clip_grad_by_value(optimiser, limit)
+    else:
+        trainer.precision_plugin.clip_grad_by_norm(optimiser, limit)
 
 
 def fused_setting(model: LightningModule) -> bool | None:
-    """A fused optimiser is faster on the CPU, but Lightning can't clip it under mixed precision.
-
-    None leaves the choice to PyTorch. False would also rule out its batched updates on a GPU.
-    """
-    is_mixed = model._trainer is not None and "mixed" in model.trainer.precision
-    return True if model.device.type == "cpu" and not is_mixed else None
+    """Fused on the CPU. Elsewhere PyTorch chooses: False would rule out its batched updates too."""
+    return True if model.device.type == "cpu" else None

@@ -81,7 +81,8 @@ class DistilledTagger(Tagger, SecondStage):
     def _training_views(self, dialogues: Sequence[Dialogue]) -> list[list[Encoded]]:
         self.first.tagger.to(self.device)
         taught = tracked(dialogues, "The first stage reads", len(dialogues), "dialogues")
-        return list(map(self._taught_views, taught))
+        with self.trainer.precision_plugin.forward_context():
+            return list(map(self._taught_views, taught))
 
     def _taught_views(self, dialogue: Dialogue) -> list[Encoded]:
         """Both views, with probabilities as targets: [token, tag] and [token, act]."""
