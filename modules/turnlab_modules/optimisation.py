@@ -23,8 +23,8 @@ def clip_norm(model: LightningModule, optimiser: Optimizer, default_norm: float)
     limit = default_norm if trainer.gradient_clip_val is None else trainer.gradient_clip_val
     if limit <= 0:
         return
-    # `clip_gradients` refuses a fused optimiser under mixed precision, for fear of scaled gradients.
-    # Ours is fused only on the CPU, where none are scaled.
+    # `clip_gradients` refuses a fused optimiser under mixed precision, as its gradients may be
+    # scaled. Ours is fused only on the CPU, where none are.
     if trainer.gradient_clip_algorithm == "value":
         trainer.precision_plugin.clip_grad_by_value(optimiser, limit)
     else:

@@ -1,7 +1,5 @@
 from functools import cache
-from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
@@ -10,8 +8,7 @@ from samples import dialogue, helpdesk, save, turn
 from turnlab.data.evaluation import EvalSet
 from turnlab.errors import UserError
 from turnlab.model import ModelSpec
-from turnlab.tracking.stored_model import save_model
-from turnlab_modules.acts.second_stages import DistilledTagger, FineTunedTagger, TaggerEnsemble
+from turnlab_modules.acts.second_stages import DistilledTagger, FineTunedTagger
 from turnlab_modules.acts.token_stream import token_stream
 
 pytestmark = pytest.mark.xdist_group("second stages")
@@ -46,13 +43,14 @@ def dev_errors(model):
     return EvalSet(helpdesk("dev")).evaluate(model).scores["segdaer"]
 
 
-def test_a_student_learns_from_its_teacher_despite_wrong_labels_and_is_stored_without_it():
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_a_student_learns_from_its_teacher_despite_wrong_labels_and_is_stored_without_it(precision):
     acts = first_stage()[1].tables["labels"]["acts"]
     corpus = relabelled(lambda act: acts[acts.index(act) - 1])
     errors = []
     for weight in (1, 0):
         spec, student = built(DistilledTagger, teacher_weight=weight)
-        learned = fit(student, corpus, max_epochs=2)
+        learned = fit(student, corpus, max_epochs=2, precision=precision)
         # Roles' acts come from the labels, and would rule out the teacher's.
         learned.tables["labels"]["acts_of_roles"] = [acts, acts]
         errors.append(dev_errors(spec.restore(learned)))
@@ -64,48 +62,16 @@ def test_without_punctuation_a_word_takes_the_teacher_s_answer_for_its_full_stop
     _, student = built(DistilledTagger, teacher_weight=1)
     student.prepare(helpdesk("train"))
     call = dialogue(turn('Hello.=greet | "My phone", yes.=inform', role="user"))
-    written, plain = student._taught_views(call)
+    written, plain = student._taught_views(call, first_stage()[0].restore(first_stage()[1]))
     forms = token_stream(call).forms
     assert forms == ["", "Hello", ".", '"', "My", "phone", '"', ",", "yes", "."]
     torch.testing.assert_close(plain.tags[:5], written.tags[[0, 2, 4, 7, 9]])
     assert plain.tags.float().sum(dim=1).round().tolist() == [0, 1, 1, 1, 1] + [0] * 123
 
 
-def test_an_ensemble_averages_its_members_and_stores_both():
-    spec, model = built(TaggerEnsemble)
-    learned = fit(model, max_epochs=1)
-    stream = token_stream(helpdesk("dev")[0])
-    own, both, theirs = (
-        np.exp(
-            spec.with_settings({"first_stage_weight": w})
-            .restore(learned)
-            .log_probabilities(stream)[0]
-        )
-        for w in (0, 0.25, 1)
-    )
-    first = first_stage()[0].restore(first_stage()[1])
-    np.testing.assert_allclose(theirs, np.exp(first.log_probabilities(stream)[0]), atol=1e-6)
-    np.testing.assert_allclose(both, 0.75 * own + 0.25 * theirs, atol=1e-6)
-    assert np.abs(own - theirs).max() > 0.1
-    assert dev_errors(save_model(Path("stored"), spec, learned, model.tasks).load()) < 15
-
-
-def test_an_ensemble_holds_no_path_and_imports_no_foreign_first_stage_untrusted():
-    spec, model = built(TaggerEnsemble)
-    model.build_on(first_stage()[0].with_settings({"encoder": "/home/ana/bert"}), first_stage()[1])
-    model.prepare(helpdesk("dev"))
-    learned = model.export().as_stored()
-    save_model(Path("sound"), spec, learned, model.tasks).verify(trust_code=False)
-    assert "/home/ana" not in Path("sound/tables.json").read_text()
-    learned.tables["first_stage_model"]["class_path"] = "mine.Mine"
-    with pytest.raises(UserError, match=r"would run: mine\.Mine"):
-        save_model(Path("foreign"), spec, learned, model.tasks).verify(trust_code=False)
-
-
-@pytest.mark.parametrize("kind", [DistilledTagger, TaggerEnsemble])
-def test_a_first_stage_with_other_acts_is_refused(kind):
+def test_a_teacher_with_other_acts_is_refused():
     with pytest.raises(UserError, match="trained on other acts"):
-        fit(built(kind)[1], relabelled(str.upper), max_epochs=1)
+        fit(built(DistilledTagger)[1], relabelled(str.upper), max_epochs=1)
 
 
 def test_fine_tuning_starts_from_all_weights_but_those_of_new_acts():

@@ -16,7 +16,9 @@ import turnlab as api
 from processes import answers, free_port, started, wait_for
 from samples import SMALL, artifact, helpdesk, load, save
 from turnlab.data.views import without_answers
+from turnlab.model import Learned, ModelSpec
 from turnlab.shipping.guard import MOST_BYTES
+from turnlab.tracking.stored_model import save_model
 
 TINY = ("--trainer.max_epochs", 1, "--model.size", 8)
 RECIPES = {
@@ -178,6 +180,17 @@ def test_chat_shows_concepts_and_replies_and_only_the_users_function_fills(
     filled = chat("tfidf", f"{lines}\n/new\n{lines}\n", "--fill", "backend.fill")
     assert filled == [reply.replace("<", "#") for reply in replies]
     assert "MODULE.FUNCTION" in turnlab("chat", "models:/crf/1", "--fill", "backend.no").refusal
+
+
+def test_a_class_that_a_models_tables_name_is_not_imported_untrusted():
+    def verify(first_stage):
+        spec = ModelSpec("turnlab_modules.response.dialogue_model.TurnLstm", {})
+        learned = Learned({"first_stage": {"model": {"class_path": first_stage}}}, {})
+        save_model(Path(first_stage), spec, learned, []).verify(trust_code=False)
+
+    verify("turnlab_modules.response.turn_embeddings.TurnEmbeddings")
+    with pytest.raises(api.UserError, match=r"would run: mine\.Mine"):
+        verify("mine.Mine")
 
 
 def test_a_folders_code_runs_only_when_trusted_and_an_export_names_no_path(
