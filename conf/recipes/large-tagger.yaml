@@ -1,4 +1,5 @@
-# The tagger on roberta-base, for English corpora with many labels. It takes hours without a GPU.
+# The tagger on roberta-base, for English corpora with many labels.
+# SwitchBoard's 1,003 training dialogues take four hours on one core, and 4 GB.
 model:
   class_path: turnlab_modules.acts.tagger.Tagger
   init_args:
