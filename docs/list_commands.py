@@ -10,11 +10,12 @@ from turnlab.cli.main import COMMANDS, make_parser
 _OPENING = """# Commands
 
 `make docs` generates this page from the code. `turnlab COMMAND --help` prints the same in a terminal.
+Options in brackets are [shared by several commands](#shared-arguments), and READING stands for the [options for reading files](#reading-files).
 
 The exit status is 0 after success, and 2 after a mistake in the input or the settings. It is 1 after a failed job, a skipped file or a crash,
 130 after Ctrl-C, and 143 after SIGTERM."""  # noqa: E501
-_SHARED_BY = 3
-"""An option that this many commands have is described only once."""
+_SHARED_BY = 2
+"""An argument that this many commands have is described only once."""
 
 
 def _subcommands(parser: ArgumentParser) -> "_SubParsersAction[ArgumentParser] | None":
@@ -59,15 +60,14 @@ def page() -> str:
     shared = [line for line, n in uses.items() if n >= _SHARED_BY and line not in reading]
     parts = [_OPENING]
     for name, purpose, actions in commands:
-        usage = " ".join(["turnlab", name, *(_written(a) for a in actions if not a.option_strings)])
-        own = [_line(a) for a in actions if a.help and _line(a) not in (*shared, *reading)]
-        others = [
-            f"`{a.option_strings[-1]}`" for a in actions if a.option_strings and _line(a) in shared
+        usage = ["turnlab", name, *(_written(a) for a in actions if not a.option_strings)]
+        usage += [
+            f"[{a.option_strings[0]}]" for a in actions if a.option_strings and _line(a) in shared
         ]
         if {*reading} <= {*map(_line, actions)}:
-            others.append("the [reading options](#reading-files)")
-        also = f" It also takes {', '.join(others)}." if others else ""
-        parts += [f"## {name}", f"`{usage}`: {purpose}.{also}", "\n".join(own)]
+            usage.append("[READING]")
+        own = [_line(a) for a in actions if a.help and _line(a) not in (*shared, *reading)]
+        parts += [f"## {name}", f"`{' '.join(usage)}`: {purpose}.", "\n".join(own)]
     parts += ["## Shared arguments", "\n".join(shared), "## Reading files", "\n".join(reading)]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -1,6 +1,9 @@
 """All that the author of a model imports. docs/extending.md builds a model of each kind.
 
 `DialogueModel` is imported on its first use, so that a model of rules never loads Lightning.
+
+To fit a second stage with a plain Trainer, first give it the trained first stage:
+`second.build_on(ModelSpec(class_path, settings), first.export())`.
 """
 
 from importlib import import_module

@@ -1,4 +1,17 @@
-"""The HMM annotator of Martínez-Hinarejos, Tamarit and Benedí (2010)."""
+"""The HMM annotator of Martínez-Hinarejos, Tamarit and Benedí (2010).
+
+It finds the segments and acts that maximise the paper's equation 5:
+
+    sum over segments of   weight * log P(act | previous acts) + log P(words | act)
+
+- Each act has a left-to-right HMM in which every state is final, and each transition has a
+  probability of at least 1e-5.
+- Training starts by dividing each segment evenly between the states, and an epoch is one iteration
+  of Baum-Welch. Nothing is random, so all seeds give one result.
+- Emissions and the act n-gram have Witten-Bell smoothing, so unknown words and rare acts work.
+- The search is Viterbi with a beam (viterbi.py). numba compiles it on first use, in about ten
+  seconds.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The tagger behind `acts-en`, which learns ISO 24617-2's acts from corpora with other schemes."""
+"""The tagger behind `acts-en`, which learns ISO 24617-2's acts from corpora with other schemes.
+
+Where a meeting's label could mean several acts, the model only learns that it is one of them.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

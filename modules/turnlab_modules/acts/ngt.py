@@ -1,4 +1,9 @@
-"""The n-gram transducer (Martínez-Hinarejos, Tamarit and Benedí 2009)."""
+"""The n-gram transducer (Martínez-Hinarejos, Tamarit and Benedí 2009).
+
+Each segment's last word carries its act, and a trigram with Witten-Bell smoothing is counted over
+these words. A beam search adds an n-gram of acts. A trigram can't see that a long segment began as
+a question, so a segment's first three words also count towards its act.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict

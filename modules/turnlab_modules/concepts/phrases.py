@@ -1,4 +1,8 @@
-"""Finds spans for concepts that label whole turns, with phrases mined from the training turns."""
+"""Finds spans for concepts that label whole turns, with phrases mined from the training turns.
+
+A span is the value's own words, or else the phrase of up to four words that best predicts the
+concept.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

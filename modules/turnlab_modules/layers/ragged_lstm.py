@@ -2,6 +2,9 @@
 
 On the CPU, `nn.LSTM` either computes padding or adds up its weights' gradient at every step. This
 does neither. It also gives c at every step, and projects a word that recurs in a batch only once.
+
+Without padding, batches can be random. Batches of turns of one length would be a poor substitute,
+since short turns are nearly all the same few phrases.
 """
 
 from collections.abc import Sequence

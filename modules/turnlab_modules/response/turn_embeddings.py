@@ -1,4 +1,16 @@
-"""The turn embeddings of Bayer, Stepanov and Riccardi (2017), section 2."""
+"""The turn embeddings of Bayer, Stepanov and Riccardi (2017), section 2.
+
+As in the paper, this network and the dialogue model are 256 wide and learn by AdaGrad, whose rate
+is halved when dev loss rises. Where the paper is silent, we chose as follows:
+
+- The rate starts at 0.03, gradients are clipped at norm 5, and a batch has 32 turns, or 8 dialogues
+  in the dialogue model.
+- The tagger and each decoder count equally in the loss, as a mean per word. Each decoder has its
+  own start token, and decoding is greedy.
+- A linear map takes the embeddings to the dialogue model's width.
+- A word that occurs only once is hidden half of the time, so that the model learns to handle
+  unknown words.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

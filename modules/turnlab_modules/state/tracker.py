@@ -1,4 +1,10 @@
-"""Tracks the dialogue state from n-best lists, for known values and for new ones."""
+"""Tracks the dialogue state from n-best lists, for known values and for new ones.
+
+At each turn it finds candidate values in up to ten hypotheses, also mistyped or partial ones, and a
+CRF proposes new ones. It describes each candidate by the words around it, by how likely it was
+heard, and by the system's last turn. One recurrent cell, with the same weights for all values, then
+updates their probabilities.
+"""
 
 import random
 from collections import Counter

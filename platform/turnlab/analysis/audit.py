@@ -1,4 +1,8 @@
-"""Draws a random sample of drafted turns for a person to check, and follows its progress."""
+"""Draws a random sample of drafted turns for a person to check, and follows its progress.
+
+Each role and group is sampled separately, in proportion to the square root of its size. The audit
+is stored in the drafts' own file, so there is no second file to lose.
+"""
 
 import heapq
 import logging

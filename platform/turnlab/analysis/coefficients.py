@@ -2,6 +2,8 @@
 
 Each is 1 less the observed disagreement over the disagreement by chance, and both of those come
 from sums over rows. So a jackknife needs only each cluster's sums.
+
+The intervals are score intervals (Bloch and Kraemer 1989), widened by that jackknife.
 """
 
 from collections import Counter

@@ -1,4 +1,7 @@
-"""Decides what the shares of a dimension rest on: which rows count, and which are its audit."""
+"""Decides what the shares of a dimension rest on: which rows count, and which are its audit.
+
+Each dimension has its own design, so an empty cell shortens one dimension's audit and biases none.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,15 @@
 """Shares of acts from drafts and an audit of them, with their intervals (docs/counting.md).
 
 The estimator is PPI++ (Angelopoulos, Duchi and Zrnic 2023) for a ratio, over whole turns.
+
+An estimate is the sum of the rows that were checked before the draw, the weighted drafts, and the
+audited errors divided by their inclusion probabilities. The weight is 0 unless the audit clearly
+shows that the drafts help. The drafts' probabilities replace their codes where that leaves less
+variance. They are not recalibrated, since that gained nothing at a few hundred rows.
+
+Intervals are Wilson's at the effective sample size (Korn and Graubard 1998), widened for errors
+that the audit may have missed. Those for new dialogues use the variance between units. Differences
+use Newcombe's method.
 """
 
 from dataclasses import dataclass, replace

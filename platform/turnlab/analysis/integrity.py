@@ -1,6 +1,9 @@
 """Refuses an audit whose file has lost or repeated rows, since its figures would then be wrong.
 
 Cutting, joining, editing and sorting rows are ordinary, and so is adding dialogues.
+
+The check compares the rows' lengths. It can miss a deleted row if a neighbour grew by as much, and
+it can refuse two turns that were joined and reworded at once.
 """
 
 from collections import Counter, defaultdict

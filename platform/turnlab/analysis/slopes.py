@@ -3,6 +3,10 @@
 A slope is a covariance over a variance, and the audit corrects both, whatever the drafts' errors
 are related to. The covariance needs single audited turns, and the variance also pairs of them that
 lie in one unit (docs/counting.md).
+
+With an audit, the limits are Fieller's, and without drafts they come from HC3 standard errors. The
+drafts are not used as an instrumental variable, which would fail where their errors depend on the
+outcome.
 """
 
 from collections.abc import Iterator, Mapping

@@ -62,7 +62,7 @@ def label(
 ) -> None:
     """Bring the work file up to date, and serve its page until Ctrl-C (docs/label.md).
 
-    Without inputs or a `work`, the page lists the current folder's studies (docs/start-page.md).
+    Without inputs or a `work`, the page lists the current folder's studies.
     `announce` gets a text with the page's link, once it answers. The other arguments are the
     options of `turnlab label`.
     """

@@ -1,4 +1,7 @@
-"""Decides an assistant's next move. It searches first, and offers a policy only true moves."""
+"""Decides an assistant's next move. It searches first, and offers a policy only true moves.
+
+No training can therefore make the assistant contradict its table.
+"""
 
 import logging
 from collections import Counter

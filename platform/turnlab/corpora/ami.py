@@ -1,4 +1,7 @@
-"""The AMI Meeting Corpus: design meetings of four people, in the XML of the NITE toolkit."""
+"""The AMI Meeting Corpus: design meetings of four people, in the XML of the NITE toolkit.
+
+Segments without words or without an act are left out. The unseen meetings are the test split.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""CaSiNo: two campers negotiate for supplies, and an utterance may have several strategies."""
+"""CaSiNo: two campers negotiate for supplies, and an utterance may have several strategies.
+
+The clicks that submit, accept or reject a deal are left out. Strategies count towards `prosocial`
+and `proself`, as in the paper.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath

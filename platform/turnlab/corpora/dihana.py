@@ -1,4 +1,8 @@
-"""DIHANA: Spanish train enquiries to a Wizard of Oz system, in the MIAM benchmark's copy."""
+"""DIHANA: Spanish train enquiries to a Wizard of Oz system, in the MIAM benchmark's copy.
+
+This copy has only the first of three label levels, so neighbouring segments often share an act.
+With the full corpus, `data.levels N` keeps the first N colon-separated parts of each act.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping

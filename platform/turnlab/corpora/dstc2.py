@@ -1,4 +1,8 @@
-"""DSTC2: calls to a restaurant information system, with a real recogniser's n-best lists."""
+"""DSTC2: calls to a restaurant information system, with a real recogniser's n-best lists.
+
+A concept is an act with its slot, such as `inform-food` = `thai`, and has no span. The test calls
+had another dialogue manager, so responses score lower there.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

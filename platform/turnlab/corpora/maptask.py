@@ -1,4 +1,7 @@
-"""The HCRC Map Task: one person guides another along a route, as in NathanDuran/Maptask-Corpus."""
+"""The HCRC Map Task: one person guides another along a route, as in NathanDuran/Maptask-Corpus.
+
+Ten dialogues are published in both dev and test. They count as test only.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath

@@ -1,4 +1,7 @@
-"""Sim-M: simulated and then paraphrased dialogues about cinema tickets, with word-level slots."""
+"""Sim-M: simulated and then paraphrased dialogues about cinema tickets, with word-level slots.
+
+A concept is a slot, with its words as the value.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath

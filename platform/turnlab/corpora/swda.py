@@ -1,4 +1,10 @@
-"""The Switchboard Dialog Act Corpus, in Christopher Potts' CSV form."""
+"""The Switchboard Dialog Act Corpus, in Christopher Potts' CSV form.
+
+Marks of segment ends would give the answer away, so they are removed, as are marks of disfluency
+and comments. Tags are merged into the 42 acts of SWBD-DAMSL, and a row tagged `+` joins its
+speaker's previous segment. The splits are those of Lee and Dernoncourt (2016). The options
+`continuations`, `dashes` and `sounds` give the texts that other papers used.
+"""
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping

@@ -1,4 +1,7 @@
-"""Divides dialogues into train, dev and test. Hashes decide, so no seed and no order has a part."""
+"""Divides dialogues into train, dev and test. Hashes decide, so no seed and no order has a part.
+
+Unlabelled dialogues belong to no split, so they can be checked and scored on later.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""`column:NAME`: the drafts that an input already has in a column, from any tool."""
+"""`column:NAME`: the drafts that an input already has in a column, from any tool.
+
+The column is treated as a task that is only read, so a model's view shows that column and no other.
+An empty cell means that no code applies if another of the named columns is filled.
+"""
 
 import hashlib
 import logging

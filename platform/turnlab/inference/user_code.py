@@ -1,4 +1,8 @@
-"""Finds the source of a user's classes, and imports it without changing the process for good."""
+"""Finds the source of a user's classes, and imports it without changing the process for good.
+
+A user's model travels as source, which is found by following its imports. An export's requirements
+are found in the same way, so no list of them can go stale.
+"""
 
 import ast
 import importlib

@@ -1,4 +1,8 @@
-"""Combines two edits that were made on the same turn without knowing of each other."""
+"""Combines two edits that were made on the same turn without knowing of each other.
+
+An edit carries the turn as its coder saw it, which allows a three-way merge. A turn's number is
+never reused, since an open tab may still have it.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal

@@ -1,4 +1,11 @@
-"""Retrains on a coder's labels and refreshes their drafts. `supervisor.py` runs it as a process."""
+"""Retrains on a coder's labels and refreshes their drafts. `supervisor.py` runs it as a process.
+
+It starts at 5 labels, and retrains whenever the labels have grown by 10%, or 15 seconds after its
+last fit if any have changed. From 25 labels on, or at once for a codebook with definitions, it
+fetches a small encoder in the background, and encodes each text once.
+
+It prefers too many cuts to too few, as merging is the quicker correction.
+"""
 
 import logging
 import os

@@ -1,4 +1,7 @@
-"""Lists the coders' disagreements, and stores what is settled on the page or on a sheet."""
+"""Lists the coders' disagreements, and stores what is settled on the page or on a sheet.
+
+Settlements are stored as the labels of a reserved coder, so they never change the agreement.
+"""
 
 import logging
 from bisect import bisect_right

@@ -1,4 +1,10 @@
-"""Intervals and paired tests, by a bootstrap over dialogues and seeds (docs/metrics.md)."""
+"""Intervals and paired tests, by a bootstrap over dialogues and seeds (docs/metrics.md).
+
+The dialogues are resampled 1,000 times, alike for all systems. That gives the variance of a
+system's mean score, or of the difference between two systems. The variance of the mean over seeds
+is added, and both parts are scaled by n / (n - 1). The interval and p come from Student's t with
+Satterthwaite's degrees of freedom, since percentiles of three seeds would be far too narrow.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

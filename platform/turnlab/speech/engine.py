@@ -1,4 +1,7 @@
-"""Whisper through faster-whisper: a window of speech in, and its timed words out."""
+"""Whisper through faster-whisper: a window of speech in, and its timed words out.
+
+It calls the layer below faster-whisper's `transcribe`, which gives no n-best lists.
+"""
 
 import math
 import os

@@ -1,4 +1,7 @@
-"""Reads the audio tracks of a media file through FFmpeg, past gaps, damage and format changes."""
+"""Reads the audio tracks of a media file through FFmpeg, past gaps, damage and format changes.
+
+Gaps in the timestamps count as silence, so times match those of a player.
+"""
 
 import math
 from collections.abc import Iterator

@@ -2,6 +2,9 @@
 
 A command holds a file lock, which the system releases when it dies. Others that share a remote
 store can't see that lock, so they go by a heartbeat.
+
+The next command closes the runs that a dead one left open. If they came from another machine, it
+does so after ten minutes without a heartbeat.
 """
 
 import logging

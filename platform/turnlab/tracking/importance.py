@@ -1,4 +1,7 @@
-"""How much each setting of a study matters, for the plots, the report and the dashboard alike."""
+"""How much each setting of a study matters, for the plots, the report and the dashboard alike.
+
+Importances come from fANOVA, and need ten complete trials and three for each setting.
+"""
 
 import optuna
 from optuna.importance import FanovaImportanceEvaluator, get_param_importances

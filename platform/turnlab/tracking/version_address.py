@@ -1,4 +1,7 @@
-"""Reads addresses such as `models:/NAME@ALIAS`, and looks them up without importing MLflow."""
+"""Reads addresses such as `models:/NAME@ALIAS`, and looks them up without importing MLflow.
+
+MLflow takes seconds to import, so the versions of a local store are read directly from SQLite.
+"""
 
 import re
 import sqlite3

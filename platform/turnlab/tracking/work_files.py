@@ -1,4 +1,8 @@
-"""The checkpoints and models of unfinished commands, on the machine that gave the command."""
+"""The checkpoints and models of unfinished commands, on the machine that gave the command.
+
+Because they return to that machine, a cluster needs no shared disk, and a remote store gets no
+weights unasked. They are safetensors files, since Lightning's own checkpoints are pickles.
+"""
 
 import errno
 import shutil

@@ -1,4 +1,8 @@
-"""Saves a fit between two batches, so that it goes on exactly as if it had not been stopped."""
+"""Saves a fit between two batches, so that it goes on exactly as if it had not been stopped.
+
+On several devices, a fit is saved only between epochs. A user's model can add tensors and plain
+values in Lightning's `on_save_checkpoint`.
+"""
 
 import logging
 import random

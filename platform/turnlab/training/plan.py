@@ -1,4 +1,7 @@
-"""Expands a recipe into variants, and checks all their settings before any work starts."""
+"""Expands a recipe into variants, and checks all their settings before any work starts.
+
+Variants that differ only in decoding settings share one fit.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

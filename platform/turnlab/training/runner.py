@@ -1,4 +1,8 @@
-"""Carries out a recipe, or what is left of it: any first stage, its own jobs, and registration."""
+"""Carries out a recipe, or what is left of it: any first stage, its own jobs, and registration.
+
+A finished MLflow run is the only record that a job is done, so no journal can disagree with the
+store.
+"""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence

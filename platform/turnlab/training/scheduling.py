@@ -1,4 +1,7 @@
-"""The one loop that feeds jobs to an executor, for runs and studies alike."""
+"""The one loop that feeds jobs to an executor, for runs and studies alike.
+
+A failed job stops no other, and a job whose worker dies is tried twice more.
+"""
 
 import logging
 from collections import Counter

@@ -1,4 +1,10 @@
-"""Fits the annotator of the recipe `auto`. runtime.py has how it annotates."""
+"""Fits the annotator of the recipe `auto`. runtime.py has how it annotates.
+
+It fine-tunes nothing, because it makes its choices in nested cross-validation, which is quick only
+on frozen features. It favours rare acts by the margin that makes kappa highest, which may cost a
+little accuracy. Where a dimension takes several codes, each has the threshold that makes its F1
+highest.
+"""
 
 import logging
 from collections import Counter, defaultdict

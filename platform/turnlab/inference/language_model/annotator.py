@@ -1,4 +1,11 @@
-"""The annotator behind `llm:NAME` and the recipe `llm`."""
+"""The annotator behind `llm:NAME` and the recipe `llm`.
+
+Each segment is one request, so a failure costs only one segment. Text is cut after each sentence,
+unless the segments are given or the user's checked rows are hardly ever cut. A refusal, a broken
+answer or an overlong prompt is retried once with a shorter prompt.
+
+Consent to send text is not a setting, so that no file can hold it.
+"""
 
 import logging
 import re

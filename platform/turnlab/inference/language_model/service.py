@@ -1,4 +1,8 @@
-"""Asks a server that speaks OpenAI's chat protocol, and keeps text and keys from going astray."""
+"""Asks a server that speaks OpenAI's chat protocol, and keeps text and keys from going astray.
+
+Rate limits and time-outs are retried five times, and a wrong key or name stops the command at once.
+Redirects are not followed, and variables such as OPENAI_API_KEY are ignored.
+"""
 
 import json
 import logging

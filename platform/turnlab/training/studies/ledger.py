@@ -1,4 +1,8 @@
-"""A study's trials in Optuna's storage: which are open, what comes next, and how each ended."""
+"""A study's trials in Optuna's storage: which are open, what comes next, and how each ended.
+
+The command asks Optuna for trials and tells it their results, so an interrupted trial resumes under
+its own number.
+"""
 
 import time
 import warnings

@@ -1,4 +1,9 @@
-"""Prunes trials by their learning curves, without losing those that learn slowly."""
+"""Prunes trials by their learning curves, without losing those that learn slowly.
+
+Without folds, a trial is pruned only if it would miss the median of the finished trials even if it
+kept improving as fast as in its last three epochs. With folds, trials are pruned by successive
+halving.
+"""
 
 import math
 from statistics import median
