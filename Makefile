@@ -3,7 +3,7 @@ WINDOWS_PYTHON ?= wine python.exe
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-slow test-cluster test-install test-real test-released test-windows lint docs benchmark install
+.PHONY: run test test-slow test-cluster test-install test-real test-released test-windows fuzz lint docs benchmark install
 
 run: .venv/.runs
 	$(BIN)/turnlab predict acts-en docs/call.txt
@@ -32,6 +32,9 @@ test-real: install
 
 test-released: install
 	$(BIN)/pytest tests/released
+
+fuzz: install
+	$(BIN)/python benchmarks/reading_fuzz.py 4000
 
 # WINDOWS_PYTHON starts a Windows Python that has turnlab[dev] installed, as under Wine.
 test-windows:

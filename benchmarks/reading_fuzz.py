@@ -1,15 +1,15 @@
 """Damages a sample of each format at random. Every result must be dialogues or one message.
 
-Usage: reading_fuzz.py [SECONDS [SEED]]
+Usage: reading_fuzz.py [FILES [SEED]]
 """
 
 import io
 import json
 import random
 import sys
-import time
 import traceback
 from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -79,13 +79,12 @@ def damaged(sample: Path, chance: random.Random) -> bytes:
     return damaged_bytes(content, chance)
 
 
-def main(seconds: float = 60, seed: float = 0) -> int:
+def main(files: int = 10_000, seed: int = 0) -> int:
     """Print each kind of crash once, with its input, and then the counts."""
     chance, outcomes, crashes = random.Random(seed), Counter[str](), set[object]()
-    samples, end = sorted(filter(Path.is_file, SAMPLES.iterdir())), time.monotonic() + seconds
+    samples = sorted(filter(Path.is_file, SAMPLES.iterdir()))
     with TemporaryDirectory() as folder:
-        while time.monotonic() < end:
-            sample = chance.choice(samples)
+        for sample in islice(cycle(samples), files):
             (path := Path(folder, sample.name)).write_bytes(damaged(sample, chance))
             try:
                 for dialogue in read_dialogues([path], ReadOptions(quiet=True)):
@@ -105,4 +104,4 @@ def main(seconds: float = 60, seed: float = 0) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(float, sys.argv[1:])))
+    sys.exit(main(*map(int, sys.argv[1:])))
