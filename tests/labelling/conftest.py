@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.work import Work
+from work_files import prepare
 
 
 @pytest.fixture

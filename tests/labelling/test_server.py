@@ -19,10 +19,10 @@ from turnlab.formats.batch import read_batch
 from turnlab.formats.inputs import find_sources
 from turnlab.formats.work.reading import read_codebook
 from turnlab.labelling import scheme
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.supervisor import Supervisor
 from turnlab.labelling.work import Work
 from turnlab_dashboards.label.server import make_app
+from work_files import prepare
 
 CALL = dialogue(turn("Is it far?=ask"), turn("Two miles.=tell", "B"))
 DEFINITION = "Asks for a fact, «not» for an action."

@@ -14,9 +14,9 @@ from turnlab.formats.work.records import WorkSegment
 from turnlab.inference.views import without_answers
 from turnlab.labelling import audits, finding, progress, scheme
 from turnlab.labelling.learner import Learner
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.scheme import ActEdit
 from turnlab.labelling.work import Conflict, Edit
+from work_files import prepare
 
 RAW = dialogue("No, I am in Lyon.", "Thank you.", "Goodbye 😀 now.")
 TRUTH, DRAFTS = study(6, 10)

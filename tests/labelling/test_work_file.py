@@ -18,8 +18,8 @@ from samples import load
 from turnlab.formats import read_dialogues
 from turnlab.formats.work.reading import read_codebook
 from turnlab.labelling import finding
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.work import Work
+from work_files import prepare
 
 EARLIER = Path(__file__).with_name("earlier")
 DRAFTS = study(3, 4)[1]

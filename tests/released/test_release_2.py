@@ -11,8 +11,8 @@ from turnlab.analysis.audit import without_records
 from turnlab.formats import ReadOptions
 from turnlab.formats.work.reading import read_codebook
 from turnlab.labelling import scheme
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.work import Work
+from work_files import prepare
 
 RELEASE, SCRIPT = "dddb20b", "store_release_2.py"
 

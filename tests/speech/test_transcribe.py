@@ -16,11 +16,11 @@ from samples import load, save
 from sounds import CALL, HERE, MONO, SCRIPT, assert_is_the_call, errors, record, samples_of
 from turnlab.dialogue import Hypothesis
 from turnlab.errors import UserError
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.playing import sound_of
 from turnlab.labelling.work import Work
 from turnlab.speech.media import RATE
 from turnlab.speech.process import Transcriber
+from work_files import prepare
 
 
 @pytest.fixture(autouse=True)

@@ -13,11 +13,9 @@ from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats import ReadOptions, read_dialogues
-from turnlab.formats.batch import Batch
 from turnlab.formats.catalogue import WORK_ENDING
 from turnlab.formats.layout import as_layout
 from turnlab.labelling.adopting import adopt, follow, followed
-from turnlab.labelling.first_model import choose_first_model
 from turnlab.labelling.importing import add_dialogues
 from turnlab.labelling.settlements import is_from_sheet
 from turnlab.labelling.work import Work
@@ -110,21 +108,6 @@ def note_coder(work: Work, is_login: bool) -> None:
 def identify(work: Work) -> None:
     """Give a work the random ID by which a tab notices that its address now serves another."""
     work.set_setting("id", work.setting("id", default=secrets.token_hex(8)))
-
-
-def prepare(
-    work: Work,
-    dialogues: Iterable[Dialogue],
-    model: str | None = None,
-    store: str | None = None,
-    trust_code: bool = False,
-    given_segments: bool = False,
-    codebook: Codebook | None = None,
-) -> str | None:
-    """Add the new dialogues, and return any model that drafts until the learner is better."""
-    listed = dialogues.codebook if isinstance(dialogues, Batch) else Codebook()
-    take_in(work, dialogues, listed, codebook, given_segments)
-    return choose_first_model(work, model, store, trust_code)
 
 
 def take_in(
