@@ -4,8 +4,10 @@ import json
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from turnlab.errors import Suggestion, Unclear, UserError
 from turnlab.formats.catalogue import UNCHECKED
 from turnlab.formats.layout import Layout, as_layout, shipped
 from turnlab.formats.pointing import template_of
+from turnlab.formats.reading import Located, ReadOptions, Source
 from turnlab.formats.transcripts.front_matter import FIELD
 from turnlab.formats.transcripts.misreadings import IN_A_LIST, find_misreading, list_items
 from turnlab.formats.transcripts.speakers import ANSWERS, SENTENCE_STARTS
@@ -34,6 +37,24 @@ class Misreading(Unclear):
     """A transcript whose turns are very likely not those that were said."""
 
     turns: Sequence[Turn] = ()
+
+
+def checked(
+    read: Callable[[Source, ReadOptions], Iterator[Located]], source: Source, options: ReadOptions
+) -> Iterator[Located]:
+    """Yield a reader's dialogues, and refuse a transcript whose reading is in doubt."""
+
+    def read_in(layout: Layout) -> list[Turn]:
+        tried = read(Source(source.path, source.name), replace(options, layout=layout))
+        return [turn for located in islice(tried, 1) for turn in located.dialogue.turns]
+
+    for located in read(source, options):
+        turns, lines = located.dialogue.turns, located.free_text
+        if lines and (sign := find_misreading(turns, lines, source.path)):
+            if not options.has_template:
+                raise refusal(sign, source.path, turns, lines, options.layout, read_in)
+            source.remarks.append(f"Check the layout at {sign}.")
+        yield located
 
 
 def refusal(

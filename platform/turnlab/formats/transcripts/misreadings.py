@@ -63,7 +63,9 @@ _LENGTH_AND_NOTICE = re.compile(r"\d\d:\d\d:\d\d.{0,80}tran?s[ck]ri", re.IGNOREC
 _NOTICE_AND_LENGTH = re.compile(r"tran?s[ck]ri.{0,40}\d\d:\d\d:\d\d(?![\])])", re.IGNORECASE)
 
 
-class _Sign(NamedTuple):
+class Doubt(NamedTuple):
+    """A sign that a reading is wrong."""
+
     cause: str
     example: str
     """As it stands in the file, so that its line can be found."""
@@ -91,25 +93,25 @@ def _is_frequent(found: Sequence[object], turns: Sequence[Turn], share: float) -
     return len(found) >= max(3, share * len(turns))
 
 
-def _speakers_without_voice(turns: Sequence[Turn]) -> _Sign | None:
+def _speakers_without_voice(turns: Sequence[Turn]) -> Doubt | None:
     """Times, dates, numbers, the fields of a heading, and names that were cut out badly."""
     dated = [turn.speaker for turn in turns if _TIME_OR_DATE.search(turn.speaker)]
     if _is_frequent(list(set(dated)), turns, 0.1):
-        return _Sign("many speakers' names hold a time or a date", dated[0])
+        return Doubt("many speakers' names hold a time or a date", dated[0])
     speakers = dict.fromkeys(turn.speaker for turn in turns)
     if len(fields := [name for name in speakers if FIELD.fullmatch(fold(name))]) > 1:
-        return _Sign("fields of a heading were read as speakers", fields[0])
+        return Doubt("fields of a heading were read as speakers", fields[0])
     if len(signed := [name for name in speakers if name.endswith((*"@>=|/",))]) > 1:
-        return _Sign("speakers' names end in a sign", signed[0])
+        return Doubt("speakers' names end in a sign", signed[0])
     if turns and turns[0].start_time is not None and _are_framed(list(speakers)):
-        return _Sign("all speakers' names stand between the same words", turns[0].speaker)
+        return Doubt("all speakers' names stand between the same words", turns[0].speaker)
     if tags := [turn.speaker for turn in turns if f"</{turn.speaker}>" in turn.text]:
-        return _Sign("tags were read as speakers", f"<{tags[0]}>")
+        return Doubt("tags were read as speakers", f"<{tags[0]}>")
     if looks_like_ids([turn.speaker for turn in turns]):
-        return _Sign("nearly every turn has a new speaker", turns[0].speaker)
+        return Doubt("nearly every turn has a new speaker", turns[0].speaker)
     numbers = [name for name in speakers if _COUNTER.fullmatch(name)]
     if _is_frequent(numbers, turns, 0.6):
-        return _Sign("most turns have a new number as their speaker", numbers[0])
+        return Doubt("most turns have a new number as their speaker", numbers[0])
     return None
 
 
@@ -122,7 +124,7 @@ def _are_framed(names: Sequence[str]) -> bool:
     return any(word.isalpha() and word == word.lower() for word in shared)
 
 
-def _labels_in_words(turns: Sequence[Turn]) -> _Sign | None:
+def _labels_in_words(turns: Sequence[Turn]) -> Doubt | None:
     """A speaker's name before a colon. If only one speaks, any names that come back count."""
     speakers = {turn.speaker for turn in turns}
     known, others = [], []
@@ -139,11 +141,11 @@ def _labels_in_words(turns: Sequence[Turn]) -> _Sign | None:
         recurring = [name for name in others if uses[name] > 1]
         known = known + recurring if len({*known, *recurring}) > 1 else []
     if _is_frequent(known, turns, 0.2):
-        return _Sign("the words still hold speakers' labels", f"{known[0]}:")
+        return Doubt("the words still hold speakers' labels", f"{known[0]}:")
     return None
 
 
-def _time_stamps(turns: Sequence[Turn]) -> _Sign | None:
+def _time_stamps(turns: Sequence[Turn]) -> Doubt | None:
     """A bare `10:30` may be speech. Stamps start sentences, rise, and are seldom round."""
     texts = [turn.text for turn in turns if _IN_A_TIME.search(turn.text)]
     stamps = [match[0] for text in texts for match in _STAMP.finditer(text)]
@@ -160,46 +162,46 @@ def _time_stamps(turns: Sequence[Turn]) -> _Sign | None:
         if are_round or rises < 0.7 * (len(times) - 1) or len(times) < 4:
             return None
     if _is_frequent(stamps, turns, 0.25):
-        return _Sign("the words still hold time stamps", stamps[0])
+        return Doubt("the words still hold time stamps", stamps[0])
     return None
 
 
-def _markup(turns: Sequence[Turn]) -> _Sign | None:
+def _markup(turns: Sequence[Turn]) -> Doubt | None:
     marked = [match[0] for turn in turns if (match := _MARKUP.search(turn.text))]
     if len(turns) == 1:
         marked = _MARKUP.findall(turns[0].text)
-    return _Sign("the words hold markup", marked[0]) if _is_frequent(marked, turns, 0.25) else None
+    return Doubt("the words hold markup", marked[0]) if _is_frequent(marked, turns, 0.25) else None
 
 
-def _unread_names(turns: Sequence[Turn]) -> _Sign | None:
+def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
     """Where no speaker was found: names that come back in the same place."""
     if any(turn.speaker != NO_SPEAKER for turn in turns):
         return None
     if turns and not any(character.isalpha() for turn in turns for character in turn.text):
-        return _Sign("its lines have no words", turns[0].text)
+        return Doubt("its lines have no words", turns[0].text)
     timed = [match[1] for turn in turns if (match := _TIME_AFTER_NAME.fullmatch(turn.text))]
     if _is_frequent(timed, turns, 0.125):
-        return _Sign("many lines hold a time after what may be a speaker", timed[0])
+        return Doubt("many lines hold a time after what may be a speaker", timed[0])
     for pattern, share in _NAME_PLACES.items():
         matches = (pattern.search(turn.text) for turn in turns)
         names = [match[1] for match in matches if match and not SOUND.search(match[1])]
         uses = Counter(names)
         recurring = [name for name in names if uses[name] > 1 and is_written_as_name(name.title())]
         if len(uses) > 1 and _is_frequent(recurring, turns, share):
-            return _Sign("no speakers were found, but many lines hold a name", recurring[0])
+            return Doubt("no speakers were found, but many lines hold a name", recurring[0])
     return None
 
 
-def _closing_notice(turns: Sequence[Turn]) -> _Sign | None:
+def _closing_notice(turns: Sequence[Turn]) -> Doubt | None:
     """Meet ends with the meeting's length and a word on the transcript, in the user's language."""
     end = turns[-1].text[-400:] if turns else ""
     if _LENGTH_AND_NOTICE.search(end) or _NOTICE_AND_LENGTH.search(end):
         length = re.findall(r"\d\d:\d\d:\d\d", end)[-1]
-        return _Sign("the last turn ends in a tool's notice with a length of time", length)
+        return Doubt("the last turn ends in a tool's notice with a length of time", length)
     return None
 
 
-def _names_in_notes(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | None:
+def _names_in_notes(turns: Sequence[Turn], lines: Sequence[str]) -> Doubt | None:
     """A summary with items such as `- Costs: high` may follow speech without names."""
     name = next((turn.speaker for turn in turns if turn.speaker != NO_SPEAKER), None)
     if name and turns[-1].start_time is None:
@@ -207,7 +209,7 @@ def _names_in_notes(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | None
         first = next((n for n, line in enumerate(lines) if item.match(line)), 0)
         is_late = sum(map(len, lines[:first])) > sum(map(len, lines[first:]))
         if is_late and not any(line.lstrip("*[ ").startswith(name) for line in lines[:first]):
-            return _Sign(f"{IN_A_LIST} below most of the text", name)
+            return Doubt(f"{IN_A_LIST} below most of the text", name)
     items = list_items(turns, lines)
     speakers = {turn.speaker for turn in turns} - {NO_SPEAKER}
     # However long it is, a list's labels seldom come back, as speakers do.
@@ -216,7 +218,7 @@ def _names_in_notes(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | None
         above = [line for line in lines[: min(items)] if line.strip() and line[0] != "#"]
         is_named = any(line.lstrip("*[ ").startswith((*speakers,)) for line in above[:-1])
         if len(above) >= _LEAST_TALK and not is_named:
-            return _Sign(f"{IN_A_LIST} below other text", items[min(items)])
+            return Doubt(f"{IN_A_LIST} below other text", items[min(items)])
     return None
 
 
@@ -227,7 +229,7 @@ def list_items(turns: Sequence[Turn], lines: Sequence[str]) -> dict[int, str]:
     return {n: name for n, name in names.items() if name in speakers}
 
 
-def _unnamed_questions(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | None:
+def _unnamed_questions(turns: Sequence[Turn], lines: Sequence[str]) -> Doubt | None:
     """A label such as `Podcast:` or `Early years:` may take in questions and their answers."""
     speakers = {turn.speaker for turn in turns}
     if not turns or NO_SPEAKER in speakers or turns[0].start_time is not None:
@@ -244,5 +246,5 @@ def _unnamed_questions(turns: Sequence[Turn], lines: Sequence[str]) -> _Sign | N
     )
     if (len(named) == len(turns) or is_answered) and _is_frequent(questions, turns, 1.01):
         whose = f"one turn of '{turns[0].speaker}'" if len(turns) == 1 else "one turn a speaker"
-        return _Sign(f"all lines make {whose}, though several end in questions", questions[0])
+        return Doubt(f"all lines make {whose}, though several end in questions", questions[0])
     return None
