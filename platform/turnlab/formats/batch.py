@@ -197,7 +197,7 @@ class Batch:
         if self._linked and self._linked.issuperset(path.resolve() for path in source.paths):
             return  # It is the sound of a transcript that came before.
         file, stored, links = _File(source), [], list[Link]()
-        for place, dialogue, part_of, _ in self._reader.read(source):
+        for place, dialogue, part_of, *_ in self._reader.read(source):
             file.add(dialogue)
             links += links_of(dialogue)
             key = (dialogue.split, dialogue.id)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
-from turnlab.dialogue import NO_SPEAKER, SPLITS, Turn, fold_split
+from turnlab.dialogue import NO_SPEAKER, SPLITS, fold_split
 from turnlab.errors import UserError, unknown
 from turnlab.formats import zips
 from turnlab.formats.catalogue import (
@@ -17,11 +17,9 @@ from turnlab.formats.catalogue import (
     imported,
     listed_endings,
 )
-from turnlab.formats.layout import Layout
 from turnlab.formats.reading import Located, ReadOptions, Source
 from turnlab.formats.sound_links import Link, as_read, linked, links_of
-from turnlab.formats.transcripts.advice import Misreading, are_people, refusal
-from turnlab.formats.transcripts.misreadings import find_misreading
+from turnlab.formats.transcripts.advice import Misreading, are_people, checked
 from turnlab.speech import ENDINGS as SOUND_ENDINGS
 from turnlab.speech.settings import is_recording
 from turnlab.speech.sides import possible_calls
@@ -114,21 +112,8 @@ def read_source(source: Source, options: ReadOptions) -> Iterator[Located]:
     by_ending = (name for name, format in FORMATS.items() if format.has_ending(source.path.suffix))
     read = imported(FORMATS[options.format or next(by_ending, "txt")].reader)
 
-    def read_in(layout: Layout) -> list[Turn]:
-        tried = read(Source(source.path, source.name), replace(options, layout=layout))
-        return [turn for located in islice(tried, 1) for turn in located.dialogue.turns]
-
-    def checked() -> Iterator[Located]:
-        for located in read(source, options):
-            turns, lines = located.dialogue.turns, located.free_text
-            if is_checked and lines and (sign := find_misreading(turns, lines, source.path)):
-                if not options.has_template:
-                    raise refusal(sign, source.path, turns, lines, options.layout, read_in)
-                source.remarks.append(f"Check the layout at {sign}.")
-            yield located
-
     try:
-        found = checked()
+        found = checked(read, source, options) if is_checked else read(source, options)
         if source.is_in_folder and source.path.suffix.lower() in (".docx", *DOCUMENTS):
             found = _if_transcript(found, source, is_asked_for=bool(options.format))
         first = list(islice(found, 2 if source.sound else 0))

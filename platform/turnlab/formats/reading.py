@@ -18,6 +18,7 @@ from turnlab.speech.settings import Settings
 
 if TYPE_CHECKING:
     from turnlab.formats.transcripts.lines import Understood
+    from turnlab.formats.transcripts.misreadings import Doubt
 
 DEFAULT_ENCODING = "utf-8-sig"
 COLUMNS = ("dialogue", "speaker", "text", "act", "role", "split", "start_time", "end_time", "coder")
@@ -148,7 +149,9 @@ class Located(NamedTuple):
     part_of: str | None = None
     """For a file with one speaker's side of a call: the id of the whole call."""
     free_text: Sequence[str] = ()
-    """The file's lines, if their layout had to be inferred. The result is then checked."""
+    """The file's lines, if their layout had to be inferred. Advice is drawn from them."""
+    doubt: "Doubt | None" = None
+    """A sign that those lines were misread."""
 
 
 def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
