@@ -35,11 +35,12 @@ import turnlab
 from few_labels import annomi_sessions
 from measuring import report
 from serving import HERE, cpu_seconds, environment_of
+from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.inference.views import without_answers
 from turnlab.labelling import audits, finding, scheme
 from turnlab.labelling.learner import Learner
-from turnlab.labelling.opening import prepare
+from turnlab.labelling.opening import take_in
 from turnlab.labelling.work import Edit, Json, Work
 from turnlab.system.loopback import first_free
 from turnlab.system.progress import reporting_to
@@ -54,7 +55,7 @@ DOUBTFUL = 0.6
 def new_work(truth: Sequence[Dialogue], given: bool = False) -> Iterator[Work]:
     """Raw calls, and a scheme with the commonest acts first, each limited to its roles."""
     with TemporaryDirectory() as folder, Work.open(Path(folder, "w.turnlab"), "c", True) as work:
-        prepare(work, (without_answers(dialogue, given) for dialogue in truth), "none")
+        take_in(work, (without_answers(dialogue, given) for dialogue in truth), Codebook())
         pairs = {(s.act, t.evident_role) for d in truth for t in d.turns for s in t.segments or []}
         for name, _ in Counter(act for dialogue in truth for act in dialogue.acts()).most_common():
             roles = [role for act, role in pairs if act == name and role]
@@ -298,7 +299,7 @@ def speed(other: Path | None) -> None:
 def team_work(path: Path, coders: int, segments: int) -> None:
     """Make a work with an audit, in which each coder has labelled one half and drafts the other."""
     with Work.open(path, "0", create=True) as work:
-        prepare(work, repeated_calls(segments), "none")
+        take_in(work, repeated_calls(segments), Codebook())
         audits.draw(work, 200, None)
         with work.transaction():
             for other in (work.as_coder(str(number)) for number in range(1, coders)):
