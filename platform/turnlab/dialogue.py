@@ -157,7 +157,7 @@ class Concept(_Record):
     @model_validator(mode="after")
     def _check_whole_span(self) -> Self:
         if (self.start is None) != (self.end is None):
-            raise ValueError("a concept has both start and end, or neither")
+            raise ValueError("a concept must have both start and end, or neither")
         return self
 
 
@@ -563,7 +563,7 @@ def _is_blank(value: object) -> bool:
 
 def _span_problem(kind: str, text: str, start: int, end: int, reached: int) -> ValueError:
     if start < 0 or end > len(text):
-        return ValueError(f"{kind} {start}-{end} leaves the text of {len(text)} characters")
+        return ValueError(f"{kind} {start}-{end} lies outside the text of {len(text)} characters")
     if not text[start:end].strip():
         return ValueError(f"{kind} {start}-{end} is empty")
     return ValueError(f"{kind} {start}-{end} overlaps the one that ends at {reached}")
@@ -589,4 +589,4 @@ def _check_segments(text: str, segments: list[Segment]) -> None:
         if segment.act is not None and not segment.act.strip():
             raise ValueError("a segment's act is blank")
         if (segment.act is None) != (segments[0].act is None):
-            raise ValueError("either all segments of a turn have an act, or none")
+            raise ValueError("either all segments of a turn must have an act, or none")

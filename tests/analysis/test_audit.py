@@ -129,7 +129,7 @@ def test_an_unfinished_audit_tests_up_to_its_first_unchecked_turn():
     division = divided(corpus)
     first_40 = {turn for turn, record in audited(drawn).items() if record.order <= 40}
     assert labelled(division.partitions[0].test) == first_40
-    assert "Go on at number 41" in division.notes[1]
+    assert "Continue at number 41" in division.notes[1]
 
 
 @pytest.mark.parametrize("dev_use", list(DevUse))
@@ -170,7 +170,7 @@ def test_an_audit_that_has_lost_a_column_is_refused(lost):
 def test_a_turn_that_is_a_draft_again_gets_a_draw_of_its_own():
     first = api.audit(TRUTH[:10] + DRAFTS[10:], 40)
     again = [d.replace(turns=[t.replace(draft=True) for t in d.turns]) for d in first]
-    assert "need a draw of their own" in api.count(check(again, TRUTH)).notes[1]
+    assert "after the audit was drawn" in api.count(check(again, TRUTH)).notes[1]
     assert any(name == "call-0" for name, _ in audited(api.audit(again, 200)))
 
 
@@ -247,12 +247,12 @@ def test_a_model_is_not_scored_on_turns_that_it_learned_before_they_were_drawn(t
 def test_picked_rows_alone_give_a_model_but_no_test_score(turnlab, store, recipe):
     save("picked.csv", check(DRAFTS, TRUTH, is_doubtful))
     command = ("run", *recipe, "--data.corpus", "picked.csv", "--register", "m")
-    assert "No test score" in turnlab(*command).out
+    assert "There is no test score. These" in turnlab(*command).out
     result = turnlab(*command, "--again", "--json").json
     assert {name.partition("/")[0] for name in result["metrics"]} == {"dev"}
     turnlab("promote", "m", "--version", 1)
-    assert "no fair test" in turnlab("promote", "m").refusal
-    assert "no fair test" in turnlab("evaluate", "models:/m/1", "picked.csv").err
+    assert "not a fair test" in turnlab("promote", "m").refusal
+    assert "not a fair test" in turnlab("evaluate", "models:/m/1", "picked.csv").err
     assert turnlab("report").status == 0
 
 

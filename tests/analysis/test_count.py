@@ -78,7 +78,7 @@ def test_added_files_wait_for_a_draw_of_their_own():
     first = done(80, drafts=DRAFTS[:10])
     added = first + check(DRAFTS[10:], TRUTH[10:], lambda turn: turn.label == "change")
     assert shares(counts := api.count(added, "quality")) == shares(api.count(first, "quality"))
-    assert "need a draw of their own" in counts.notes[1]
+    assert "after the audit was drawn" in counts.notes[1]
     assert counts.notes[0] == api.count(first, "quality").notes[0]
     drawn = api.audit(added, 160, "quality")
     assert shares(api.count(drawn, "quality")) == shares(counts)
@@ -107,7 +107,7 @@ def test_an_unfinished_audit_counts_up_to_its_first_unchecked_turn():
 
     first, skipped = counted(range(50)), counted({*range(200)} - {50})
     assert shares(first) == shares(skipped) != shares(api.count(done(), "quality"))
-    assert "Go on at number 50" in skipped.notes[1]
+    assert "Continue at number 50" in skipped.notes[1]
 
 
 def test_a_sorted_sheet_with_rows_cut_and_merged_counts_the_same(turnlab):
@@ -142,11 +142,11 @@ def test_verdicts_and_the_rows_that_would_settle_a_difference():
         found = api.count(check(api.audit(drafts, rows, "quality", seed=seed), truth), "quality")
         return next(gap for gap in found.differences if gap.act == "change")
 
-    assert gap(500, 0).verdict == "Settled: higher in 'good'."
+    assert gap(500, 0).verdict == "Significant: higher in 'good'."
     small = next(g for g in (gap(100, seed) for seed in range(30)) if g.more_rows)
     assert f"about {small.more_rows:,} more audit rows" in small.verdict
     assert (
-        "too small to tell"
+        "too small to estimate"
         in next(g for g in (gap(12, s) for s in range(9)) if not g.is_settled).verdict
     )
     same = next(gap for gap in api.count(truth, "quality").differences if gap.act == "tell")
@@ -178,7 +178,7 @@ def test_empty_groups_are_named(turnlab):
     unlabelled = dialogue("Hello.", id="new", quality="unseen")
     counts = api.count([*TRUTH, unlabelled, TRUTH[0].replace(id="x", quality="")], "quality")
     assert {share.group for share in counts.shares} == {"good", "poor", "(empty)"}
-    assert "no row of theirs counts: all speakers in 'unseen'" in counts.notes[-1]
+    assert "none of their rows can be counted: all speakers in 'unseen'" in counts.notes[-1]
     assert "the audit has too few" in api.count(done(30), "dialogue").notes[1]
     assert "no column 'age'" in turnlab("count", save("all.csv", TRUTH), "--by", "age").refusal
     assert "no row has an act" in turnlab("count", save("none.csv", [unlabelled])).refusal

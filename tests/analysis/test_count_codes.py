@@ -186,7 +186,9 @@ def test_a_dimension_counts_up_to_the_first_audit_row_that_lacks_it():
     assert (
         shares(counts, "topic") == shares(count(stopped), "topic") != shares(count(whole), "topic")
     )
-    assert any(note.startswith("[topic]") and "Go on at number 50" in note for note in counts.notes)
+    assert any(
+        note.startswith("[topic]") and "Continue at number 50" in note for note in counts.notes
+    )
     assert "Type none" in counts.notes[-1]
 
     progress, drawn_units = Progress(), [(d, u) for d in gap for u in units(d) if u.record.order]

@@ -23,7 +23,7 @@ def test_a_pair_that_is_hardly_expected_has_no_residual(turnlab):
     pairs = {(pair.act, pair.next_act): pair for pair in api.count(calls).sequences}
     assert (pairs["x", "y"].count, pairs["x", "y"].residual) == (1, None)
     assert pairs["a", "b"].residual > 5
-    listed = turnlab("count", save("calls.csv", calls)).out.partition("What follows")[2]
+    listed = turnlab("count", save("calls.csv", calls)).out.partition("Sequences that occur")[2]
     assert "a" in listed.split()
     assert "x" not in listed.split()
 
@@ -53,7 +53,7 @@ def test_a_units_sessions_count_as_one_dialogue_would():
     ]
     counts = api.count(parts, "arm", unit="person")
     assert counts.shares == api.count(whole, "arm").shares
-    assert counts.differences[0].verdict.startswith("Open: it takes more units")
+    assert "needs more units, not more audit rows" in counts.differences[0].verdict
     assert api.count(parts, "arm").differences[0].is_settled
 
 
@@ -65,7 +65,7 @@ def test_rows_without_a_unit_take_their_dialogues_or_form_their_own(turnlab):
     ]
     printed = turnlab("count", write_rows("calls.csv", table), "--unit", "who", "-o", "r.csv").out
     assert [(row["who"], row["n"]) for row in read_rows("r.csv")] == [("Ana", "4"), ("", "2")]
-    assert "no who, each a unit of its own: 1." in printed
+    assert "no who, and so each count as a unit: 1." in printed
     assert "no column 'age'" in turnlab("count", "calls.csv", "--unit", "age").refusal
 
 

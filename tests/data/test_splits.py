@@ -76,7 +76,7 @@ def test_a_missing_dev_split_comes_out_of_train_and_test_is_untouched():
         (
             corpus(5, split="train", site="x") + corpus(1, 9, split="test", site="x"),
             {"group": "site"},
-            "splits part 1 of the groups",
+            "splits divide 1 of the groups",
         ),
         (corpus(5), {"group": "customer"}, "'d0' has no single value of 'customer'"),
     ],

@@ -174,7 +174,7 @@ def test_the_prompt_is_printed_without_any_server(turnlab):
 
 
 FAILURES = {
-    "the rate limit held": error(429, "Slow down"),
+    "the rate limit was still exceeded after several tries": error(429, "Slow down"),
     "the server failed": error(500, "Oops"),
     "the model refused": completion(None, refusal="I can't"),
     "the answer was cut off": completion('{"act": "as', "length"),
@@ -229,7 +229,7 @@ def test_a_model_that_takes_no_temperature_and_thinks_aloud_is_understood(server
         (error(404, "model 'm' not found for sk-secret"), "has no model called m", 1),
         (error(429, "Pay up", code="insufficient_quota"), "no credit left", 6),
         (error(400, "json_schema is not supported"), "json_schema is not supported", 2),
-        ((200, b"<html>"), "no chat completion", 2),
+        ((200, b"<html>"), "not a chat completion", 2),
     ],
 )
 def test_what_would_befall_every_request_stops_at_once(
@@ -249,7 +249,7 @@ def test_what_would_befall_every_request_stops_at_once(
 def test_a_server_that_breaks_down_stops_the_work_and_keeps_the_answers(server):
     path = talk(*(f"ask {n}" for n in range(60)))
     server.reply = lambda _: error(503, "Down") if len(server.requests) > 5 else None
-    with pytest.raises(api.UserError, match="the same command goes on"):
+    with pytest.raises(api.UserError, match="the same command resumes"):
         draft(server, path, llm_options={"requests": 1})
     assert len(set(server.segments)) < 30
     server.reply, server.requests = by_the_words, []

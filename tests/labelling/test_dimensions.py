@@ -305,7 +305,7 @@ def test_a_codebook_takes_over_the_acts_of_a_work_as_one_of_its_dimensions(opene
     opened([call], codebook=CODEBOOK)
     assert work.codebook() == CODEBOOK
     assert codes_in(load(WORK)) == [{"move": ["ask"]}, {"move": ["tell"]}]
-    with pytest.raises(UserError, match="dimension 'tone', which the work lacks"):
+    with pytest.raises(UserError, match="dimension 'tone', which the study lacks"):
         opened([dialogue(coded("Hi.", tone="warm"), id="new")])
 
 

@@ -246,11 +246,11 @@ def test_a_tab_changes_no_other_work_and_no_turn_that_moved_under_its_dialog(bro
             assert saved(page)[0].turns[0].text == "Won. Two."
         with served("other.csv", port=port):
             press(page, "f")
-            expect(page.locator("#trouble")).to_contain_text("another work")
+            expect(page.locator("#trouble")).to_contain_text("different study")
             assert load("other.turnlab")[0].turns[0].text == "Something else."
     Path("elsewhere").mkdir()
     namesake = save("elsewhere/calls.csv", [drafts("Hm.=a")])
-    assert "is the work on calls.csv" in turnlab("label", namesake, "--port", port).refusal
+    assert "work file of calls.csv" in turnlab("label", namesake, "--port", port).refusal
 
 
 def test_a_queue_asks_for_both_parts_of_a_cut_and_keeps_quick_typing(browser):

@@ -144,7 +144,7 @@ def test_a_refusal_says_why_in_plain_text_and_quotes_no_transcript(opened, page)
         (page.get("/api/call?call=9"), 400, "there is no call 9"),
         (page.get(f"/api/call?call={2**70}"), 400, "call"),
         (page.get("/api/call?coder=%00"), 400, "printable"),
-        (page.get("/api/call?work=another"), 503, "another work"),
+        (page.get("/api/call?work=another"), 503, "different study"),
         (page.post("/api/focus", data={"call": 1}), 415, "Content-Type"),
         *((page.get(path), 404, "Not Found") for path in ("/docs", "/redoc", "/openapi.json")),
     ]:

@@ -251,12 +251,12 @@ def test_a_sheet_that_cannot_be_taken_says_so(team, caplog):
     rows = settled_sheet(team, {1: None})
     bare = [{k: v for k, v in row.items() if not k.startswith("disagree")} for row in rows]
     api.label(PATH, write_rows("bare.csv", bare), coder="Ana")
-    assert "have other labels than in the work" in caplog.text
+    assert "have other labels than in the study" in caplog.text
     api.label(write_rows("alone.csv", rows), coder="Ana")
-    assert "name that work file too" in caplog.text
+    assert "name its work file too" in caplog.text
     rows[-1]["text"] += " More."
     api.label(PATH, write_rows("edited.csv", rows), coder="Ana")
-    assert "not settled, since the sheet has other words for 'call-0'" in caplog.text
+    assert "not settled, since the text of 'call-0' differs" in caplog.text
     assert [(t.text, t.segments) for t in final()] == [(t.text, t.segments) for t in before]
 
 

@@ -65,5 +65,5 @@ def test_a_team_names_itself_settles_and_withdraws_an_audit(browser):
         expect(page.locator("#audit-standing")).to_contain_text("0 of 8 audit turns done")
         click("Withdraw the rest")
         click("Withdraw")
-        expect(page.locator("#audit-standing")).to_have_text("None is drawn yet.")
+        expect(page.locator("#audit-standing")).to_have_text("No audit has been drawn yet.")
         assert errors == []

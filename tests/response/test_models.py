@@ -197,7 +197,7 @@ def test_word_vectors_come_from_the_users_file_and_are_stored():
     spec, learned = train("word-vectors", retrieval_corpus(), context=False, vectors="v.txt")
     Path("v.txt").write_text("no vectors here\n")
     assert answers(spec, learned, "nope", "yes") == ["fine", "cut"]
-    with pytest.raises(UserError, match="no word2vec file"):
+    with pytest.raises(UserError, match="not a word2vec file"):
         train("word-vectors", retrieval_corpus(), vectors="v.txt")
 
 

@@ -182,7 +182,7 @@ def test_a_deleted_version_blocks_no_rollback_and_spares_nobody_the_contest(turn
     assert "version 1 again" in turnlab("promote", "m", "--rollback").out
 
     store.client.delete_model_version("m", "1")
-    assert "The champion was deleted, and no rival" in turnlab("promote", "m").out
+    assert "The champion was deleted, and no earlier" in turnlab("promote", "m").out
 
 
 def test_roles_too_long_for_a_parameter_reach_the_contest(turnlab, store):

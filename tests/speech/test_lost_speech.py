@@ -156,7 +156,7 @@ class TestWithWhisperInThisProcess:
         monkeypatch.setattr(
             Window, "words", lambda *call: [w for w in words(*call) if not 4.2 < w.end < 8]
         )
-        assert hear().notes == ["A voice was heard at 0:04-0:08, but no words came."]
+        assert hear().notes == ["A voice was heard at 0:04-0:08, but no words were recognised."]
 
     def test_a_short_turn_keeps_the_language_whatever_the_detector_says(self, monkeypatch):
         from turnlab.speech import engine

@@ -51,7 +51,7 @@ def test_a_gap_in_the_timestamps_is_silence():
 def test_a_jump_of_days_is_another_clock():
     path = record_tracks("a.mkv", SPEECH, retime=lambda second: second + 1e6 * (second > 4))
     assert_plays(path, 4.5, SPEECH[0, 9 * RATE // 2 :])
-    assert "clock starts anew at 0:04" in notes_of(path)
+    assert "timestamps restart at 0:04" in notes_of(path)
 
 
 def test_one_wild_timestamp_moves_nothing():

@@ -142,7 +142,7 @@ def test_bad_files_are_named_and_silence_and_music_give_no_words(turnlab):
 
 def test_mistakes_in_the_options(turnlab, monkeypatch):
     command = ("transcribe", record("call.wav", MONO[:, :RATE]), "-o", "out.jsonl")
-    assert "a code of the model's" in turnlab(*command, "--language", "english").refusal
+    assert "model's language codes" in turnlab(*command, "--language", "english").refusal
     assert "from 1 to 20" in turnlab(*command, "--speakers", 0).refusal
     Path("pickled").mkdir()
     assert "no weights in the safetensors" in turnlab(*command, "--model", "pickled").refusal

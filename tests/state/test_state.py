@@ -114,7 +114,7 @@ def test_the_tracker_learns_another_script_and_takes_values_from_a_new_table(tur
     first = json.loads(drafts[0])["turns"][0]
     assert (first["state"], first["state_is_draft"]) == (calls[0].turns[0].state, "yes")
     assert (
-        "no place for state"
+        "can't store state"
         in turnlab("predict", "models:/t/1", "trips.jsonl", "-o", "a.csv").refusal
     )
 

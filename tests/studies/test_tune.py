@@ -241,7 +241,7 @@ def test_a_trial_that_optuna_did_not_hear_of_is_not_run_twice(turnlab, store, mo
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--objective", "test/segdaer"), "the objective is a dev score"),
+        (("--objective", "test/segdaer"), "the objective must be a dev score"),
         (("--space.model.wieght", "[1]"), "Did you mean 'model.weight'"),
         (("--space.model.states", "{low: 1, high: 99}"), "model.states must be from 1 to 32"),
         (("--space.model.weight", "{low: 0, high: 2, log: true}"), "log needs a low above 0"),

@@ -146,7 +146,7 @@ def test_an_invalid_or_missing_answer_is_refused(turnlab):
     assert "turn 1 of dialogue '0': its mood is invalid: 'livid' was refused: a mood is" in refusal
     file = save("asking.jsonl", [asking(questions=1)])
     assert "got no questions" in turnlab("evaluate", "own_tasks.Silent", file).refusal
-    assert "no place for questions" in turnlab("predict", CHAIN, file, "-o", "a.eaf").refusal
+    assert "can't store questions" in turnlab("predict", CHAIN, file, "-o", "a.eaf").refusal
 
 
 def test_a_member_reads_the_answers_that_it_declares_and_no_others():
@@ -318,7 +318,7 @@ def test_formulas(formula, value):
 
 @pytest.mark.parametrize("formula", ["", "a.b", "open('f')", "[a]", "a if n else 1", "a b", "'a'"])
 def test_a_formula_is_only_arithmetic(formula):
-    with pytest.raises(UserError, match="no valid formula"):
+    with pytest.raises(UserError, match="not a valid formula"):
         formulas.evaluate(formula, {})
 
 

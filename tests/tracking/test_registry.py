@@ -76,7 +76,7 @@ def test_versions_aliases_and_models_that_cannot_be_opened(turnlab, store):
         "models:/acts/3": "has no version 3. Its newest is 2.",
         "models:/acts@champ": "Did you mean 'champion'?",
         "models:/acts": "should read models:/NAME/VERSION",
-        "acts": "is no model's folder",
+        "acts": "is not a model's folder",
     }.items():
         assert message in turnlab("predict", address, raw).refusal
 

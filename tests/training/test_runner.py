@@ -168,7 +168,7 @@ def test_spans_past_the_text_are_neither_scored_nor_registered(turnlab, store, m
         return turn.replace(segments=[Segment(start=0, end=len(turn.text) + 1, act="greet")])
 
     monkeypatch.setattr(FirstWord, "_label", label)
-    assert "leaves the text" in turnlab(*OWN_MODEL, *QUICK, "--register", "m").refusal
+    assert "outside the text" in turnlab(*OWN_MODEL, *QUICK, "--register", "m").refusal
     assert not store.client.search_registered_models()
     assert not [name for run in runs_of(store) for name in run.data.metrics if "daer" in name]
 

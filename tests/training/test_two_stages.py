@@ -84,8 +84,7 @@ def test_a_registered_encoder_is_built_on_and_both_stages_are_stored(turnlab, st
         turnlab("predict", "models:/both/1", raw, "-o", f"{part}.jsonl", *flags)
         assert load(f"{part}.jsonl") == load(artifact(child, f"predictions/{part}.jsonl"))
     assert (
-        "no place for concepts"
-        in turnlab("predict", "models:/both/1", raw, "-o", "out.csv").refusal
+        "can't store concepts" in turnlab("predict", "models:/both/1", raw, "-o", "out.csv").refusal
     )
 
     for name in ("encoder", "both"):

@@ -248,7 +248,7 @@ def _co_occurrences(counts: Counts) -> Iterator[Chart]:
                 len(counts.dimensions) > 1
             )
             axes = (one, other) if len(counts.dimensions) > 1 else ("Code", "Code")
-            note = "Numbers are the segments that have both codes."
+            note = "Each number counts the segments that have both codes."
             draw = partial(_draw_map, cells, axes, is_residual=False)
             yield Chart(CO_OCCURRENCE, title + f" ({group})" * bool(group), note, draw)
 

@@ -129,8 +129,8 @@ def _differences(counts: Counts, with_advice: bool) -> Table:
         *_texts("Significant", "Verdict" * with_advice),
     ]
     caption = (
-        "Differences are in percentage points. One is significant if its confidence interval (CI) "
-        f"for new {units_noun(counts.unit)} excludes zero"
+        "Differences are in percentage points. A difference is significant if its confidence "
+        f"interval (CI) for new {units_noun(counts.unit)} excludes zero"
     )
     caption += (
         f" after Bonferroni's correction for {counts.comparisons:,} comparisons, at a family-wise "
@@ -195,11 +195,12 @@ def _reliability(found: Agreement) -> Table:
         f"n = segments that two or more of the {len(found.coders)} coders coded blind. κ is "
         + ("Cohen's, and for a single code Fleiss'" if found.kappa_of == "Cohen" else "Fleiss'")
         + ". A code's agreement is how often the others chose it where one coder did, and its κ "
-        f"is against its absence. The CIs allow for clustering in {found.intervals_over}."
+        "is for the code's presence or absence. The CIs allow for clustering in "
+        f"{found.intervals_over}."
     )
     caption += is_uneven * (
-        " Fleiss' κ needs equal numbers of coders, so where an n for κ is given, it is over the "
-        "segments with the commonest number."
+        " Fleiss' κ needs equal numbers of coders, so where an n for κ is given, κ covers only "
+        "the segments with the commonest number of coders."
     )
     caption += " Several codes are compared as yes-or-no decisions." * found.is_yes_or_no
     return Table("Inter-coder reliability", columns, rows, caption)
@@ -224,7 +225,9 @@ def _co_occurrences(counts: Counts, most: int) -> Table:
         *map(Column, ("Estimated n" if has_audit else "Observed n", "Expected n", "%")),
         *[_THESE] * has_audit,
     ]
-    caption = f"% is of the segments that are coded in both dimensions. {wording.TOGETHER}"
+    caption = (
+        f"Percentages are of the segments that are coded in both dimensions. {wording.TOGETHER}"
+    )
     if any(pair.basis == "checked rows" for pair in counts.co_occurrences):
         caption += " Where a dimension's drafts have no audit, only the checked rows count."
     if len(rows) < len(counts.co_occurrences):

@@ -35,8 +35,8 @@ from turnlab_dashboards.label.start_routes import add_start_routes
 from turnlab_dashboards.label.team_routes import add_team_routes
 
 _OTHER_WORK = (
-    "This address now serves another work than this tab's. Reload for that one, or start "
-    "turnlab on the earlier one again."
+    "This address now serves a different study. Reload to open it, or start turnlab on this tab's "
+    "study again."
 )
 _LISTED_CALLS = 100
 

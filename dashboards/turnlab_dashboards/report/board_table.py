@@ -46,7 +46,7 @@ def _main_score(board: Board) -> _Columns:
         meaning = f"The mean {name} on dev. A recipe may choose by another score there (`select`)."
         yield Column("dev", meaning), lambda row: score_cell(score, board.dev(row))
     yield mean_column(board.part, score), partial(_mean, board.part, score)
-    meaning = f"Where the true mean {name} likely lies, given these dialogues and seeds."
+    meaning = f"The 95% confidence interval of the mean {name}, over dialogues and seeds."
     yield (
         Column("95% interval", meaning, ("95% interval low", "95% interval high")),
         lambda row: Cell(_span(score, row.interval), (row.interval.low, row.interval.high)),
@@ -84,7 +84,13 @@ def _tests(board: Board) -> _Columns:
         Column(name, meaning, (name, f"{name} low", f"{name} high")),
         partial(_difference, board.score),
     )
-    yield Column("p", "The chance of so large a difference between equally good systems."), _p
+    yield (
+        Column(
+            "p",
+            "The probability of so large a difference if both systems were equally good.",
+        ),
+        _p,
+    )
     meaning = "Better or worse than the baseline if p is below 0.05, and otherwise unclear."
     yield Column("verdict", meaning, is_text=True), lambda row: text_cell(board.verdict(row))
 
@@ -143,5 +149,7 @@ def _caption(board: Board) -> str:
         caption += f", and p is corrected for {comparisons} comparisons (Holm)"
     caption += "."
     if any(len(row.system.runs) == 1 for row in board.rows):
-        caption += " With 1 seed they leave out the luck of training, and may be too narrow."
+        caption += (
+            " With 1 seed they leave out the variance between training runs, and may be too narrow."
+        )
     return caption

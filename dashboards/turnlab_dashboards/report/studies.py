@@ -160,7 +160,7 @@ def _slice(study: Study, key: str, is_log: bool) -> Chart:
     objective = study.objective_name
     layout = axes(_short(key), objective, xaxis=axis, yaxis=score_axis(study.score, traces))
     layout["height"] = 260
-    note = "A dot for each trial. The other settings vary too."
+    note = "Each dot is a trial. The other settings vary too."
     return Chart(f"{objective} against {_short(key)}", note, traces, layout)
 
 

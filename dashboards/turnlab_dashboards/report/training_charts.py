@@ -87,7 +87,10 @@ def learning_curves(parent: Parent) -> Iterator[Chart]:
         layout["yaxis"] |= score_axis(score, curves)
         yield Chart(f"{name} by epoch", note, curves, layout)
     for name, curves in traces.items():
-        note = f"{parent.title}. The best seed's dev (solid) and training (dotted) curves."
+        note = (
+            f"{parent.title}. The curves are the best seed's, on dev (solid) and in training "
+            "(dotted)."
+        )
         note += " A loss is what training makes small; lower is better." * name.endswith("loss")
         yield Chart("Learning curves", note, curves, _by_epoch(curves, name.replace("_", " ")))
 

@@ -84,7 +84,7 @@ class Tagger(AdamWModel, Tagging, Calibrated):
         require(
             size=(size >= 1, "1 or more"),
             layers=(layers >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
             encoder_rate=(encoder_rate >= 0, "0 or more"),
             recognised_share=(0 <= recognised_share <= 1, "from 0 to 1"),
             cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),

@@ -69,8 +69,8 @@ class NBest(ConceptFinder, AdamWModel):
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
             size=(size >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
-            ngram_dropout=(0 <= ngram_dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
+            ngram_dropout=(0 <= ngram_dropout < 1, "at least 0 and below 1"),
             hypotheses=(1 <= hypotheses <= heard.MOST_HYPOTHESES, "from 1 to 10"),
         )
         self.hypotheses, self.system_turns = hypotheses, system_turns

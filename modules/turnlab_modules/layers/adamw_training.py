@@ -57,7 +57,10 @@ class AdamWModel(DialogueModel):
         )
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
-            raise UserError("trainer.max_epochs must be 1 or more, as the rate falls over them")
+            raise UserError(
+                "trainer.max_epochs must be 1 or more, since the learning rate decays over that "
+                "many epochs"
+            )
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         )

@@ -90,7 +90,7 @@ class PretrainedEncoder(nn.Module):
         )
         tokeniser = _loaded(_transformers().AutoTokenizer, source, _has_vocabulary)
         if None in (tokeniser.cls_token_id, tokeniser.sep_token_id):
-            raise UserError(f"model.encoder: '{source}' is no encoder of BERT's kind")
+            raise UserError(f"model.encoder: '{source}' is not a BERT-like encoder")
         config.pop("_name_or_path", None)
         special = {"opening": tokeniser.cls_token_id, "separator": tokeniser.sep_token_id}
         return {"config": config, "tokeniser": tokeniser.backend_tokenizer.to_str(), **special}

@@ -78,7 +78,9 @@ class Assistant(Assisting, Tracker):
         if logged:
             found = sum(map(len, self.tables["templates"].values()))
             log.info(
-                "Wordings from the corpus: %d. Other replies are turnlab's own, in English.", found
+                "Reply templates taken from the corpus: %d. Other replies are turnlab's own, in "
+                "English.",
+                found,
             )
 
 

@@ -74,7 +74,7 @@ class TurnLstm(AdagradModel, SecondStage, TurnEncoder):
         self.recognised = recognised
         require(
             size=(size >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
             beam=(1 <= beam <= 64, "from 1 to 64"),
         )
         self.size, self.dropout, self.beam = size, nn.Dropout(dropout), beam

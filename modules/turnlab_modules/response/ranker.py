@@ -70,7 +70,7 @@ class Ranker(AdagradModel):
         super().__init__(learning_rate, batch_size, patience)
         require(
             size=(size >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
             hypotheses=(1 <= hypotheses <= heard.MOST_HYPOTHESES, "from 1 to 10"),
         )
         self.hypotheses, self.system_turns = hypotheses, system_turns

@@ -92,10 +92,10 @@ class TurnEmbeddings(ConceptFinder, AdagradModel, TurnEncoder):
         require(
             offsets=(
                 0 not in offsets and (slu or 1 in offsets),
-                "without 0, and with 1 unless slu",
+                "a list without 0, which includes 1 unless model.slu is true",
             ),
             size=(size >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
             beam=(1 <= beam <= 64, "from 1 to 64"),
         )
         self.slu, self.offsets = slu, sorted(set(offsets))

@@ -44,7 +44,7 @@ class WordVectors(NearestTurn):
                 if row < _COMMONEST_KEPT or word in needed:
                     rows.setdefault(word, row)
         if needed.isdisjoint(rows):
-            raise UserError(f"{self.file} has a vector for no word of the training turns")
+            raise UserError(f"{self.file} has no vector for any word of the training turns")
         self.words, self.vectors = list(rows), word2vec.vectors[list(rows.values())]
 
     def export(self) -> Learned:
@@ -70,7 +70,7 @@ def _read(file: Path) -> KeyedVectors:
         return KeyedVectors.load_word2vec_format(file.resolve(), binary=".bin" in file.suffixes)
     except (ValueError, EOFError):
         raise UserError(
-            f"{file} is no word2vec file: text, or binary with .bin in its name"
+            f"{file} is not a word2vec file. It must be text, or binary with .bin in its name."
         ) from None
 
 

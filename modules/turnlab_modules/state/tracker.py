@@ -105,8 +105,8 @@ class Tracker(Tracking, AdamWModel):
         super().__init__(learning_rate, batch_size, weight_decay)
         require(
             size=(size >= 1, "1 or more"),
-            dropout=(0 <= dropout < 1, "from 0 to below 1"),
-            ngram_dropout=(0 <= ngram_dropout < 1, "from 0 to below 1"),
+            dropout=(0 <= dropout < 1, "at least 0 and below 1"),
+            ngram_dropout=(0 <= ngram_dropout < 1, "at least 0 and below 1"),
             invented_share=(0 <= invented_share <= 1, "from 0 to 1"),
             new_value_threshold=(0 <= new_value_threshold <= 1, "from 0 to 1"),
         )

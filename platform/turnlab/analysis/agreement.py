@@ -148,7 +148,10 @@ def agree(
         )
     kept = {rating: rating for rating in shared} if with_drafts else independent(rows, notes)
     if with_drafts and any(rating.draft_shown_to for rating in shared):
-        notes.append("Acts that were chosen with a draft in view count, so this is no reliability.")
+        notes.append(
+            "These figures include acts that were chosen with a draft in view, so they don't "
+            "measure reliability."
+        )
     coders = sorted({coder for rating in kept.values() or shared for coder in rating.acts})
     listed = Codebook()
     for given in codebooks:
@@ -165,7 +168,10 @@ def agree(
     notes += ["No coder gave any code."] * (not every)
     dimensions = [one for one in every if one.answers]
     if cuts := _on_cuts(coded, kept):
-        notes.append("The cuts differ, so each stretch between any coders' cuts counts as a row.")
+        notes.append(
+            "The coders cut the turns differently, so each stretch between any coders' cuts "
+            "counts as a row."
+        )
     lone = sum(
         rows[r] for r in rows if len(r.origins) == 1 and Origin.MODEL not in r.origins.values()
     )
@@ -268,7 +274,9 @@ class _Compared:
         self.notes = []
         if len(sizes) > 1:
             [(size, n)] = sizes.most_common(1)
-            self.notes += [f"Kappa is over the {n:,} rows with {size} coders, and alpha over all."]
+            self.notes += [
+                f"Kappa is computed on the {n:,} rows with {size} coders, and alpha on all rows."
+            ]
         if lone:
             self.notes += [f"Rows left out, as only one coder coded this dimension: {lone:,}."]
         elif ratings and not self.answers:

@@ -164,8 +164,8 @@ def align(files: Mapping[str, Iterable[Dialogue]], notes: list[str]) -> list[Ali
             _aligned([copies[0] for copies in by_file.values() if copies], ratings)
         [(name, example)] = lone[0].items()
         notes.append(
-            f"Dialogues that only one file has, by id or by text: {len(lone):,}, "
-            f"such as '{example.fields.id}' of {name}."
+            f"Dialogues that match none in another file, by id or by text: {len(lone):,}, such as "
+            f"'{example.fields.id}' of {name}."
         )
     return [_aligned(list(group.values()), ratings) for group in groups]
 

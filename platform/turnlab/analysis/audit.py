@@ -177,8 +177,8 @@ class Progress:
         left = sum(turn.rows for turn in self._drawn if not turn.is_checked)
         order, dialogue = min(self._first_unchecked.values())
         return (
-            f"The audit counts up to its first unchecked turn: {self.counted_rows:,} of its "
-            f"{self.rows:,} rows. {left:,} are left to check. Go on at number {order} of the "
+            f"The audit counts only up to its first unchecked turn: {self.counted_rows:,} of its "
+            f"{self.rows:,} rows. {left:,} are left to check. Continue at number {order} of the "
             f"audit's order, in dialogue '{dialogue}'."
         )
 

@@ -184,7 +184,8 @@ def count(
             )
         if (groups := len({group for group, _ in estimates})) > MOST_COMPARED_GROUPS:
             notes_of[name].append(
-                f"Only up to {MOST_COMPARED_GROUPS} groups are compared, not {groups:,}."
+                f"No differences are tested, since at most {MOST_COMPARED_GROUPS} groups can be "
+                f"compared and there are {groups:,}."
             )
         elif design.basis == "audit" or not design.has_picked_rows:
             compared.append((name, design, columns, estimates))
@@ -211,13 +212,16 @@ def count(
         )
     ):
         notes.append(
-            "Some audit rows have an empty cell, which is not yet coded. Type none where no code "
-            "applies. A dimension that isn't for a role needs no cell if --codebook says so."
+            "Some audit rows have an empty cell, which counts as not yet coded. Type none where "
+            "no code applies. A dimension that doesn't apply to a role can stay empty if "
+            "--codebook says so."
         )
     if unit_name := tally.study_units.grouping.name:
         notes[0] += f" Independent units, by {unit_name}: {len(counted_units):,}."
     if unnamed := tally.study_units.unnamed:
-        notes.append(f"Dialogues with no {unit_name}, each a unit of its own: {unnamed:,}.")
+        notes.append(
+            f"Dialogues that have no {unit_name}, and so each count as a unit: {unnamed:,}."
+        )
     related = list[Slope]()
     if outcome is not None:
         outcomes = tally.study_units.outcomes()
@@ -304,18 +308,29 @@ def _differences(
             higher = group if gap > 0 else other_group
             is_settled = _excludes_zero(adjusted, n)
             if is_settled:
-                verdict = f"Settled: higher in '{higher}'."
+                verdict = f"Significant: higher in '{higher}'."
             elif growths is None:
-                verdict = f"Open: a group has only one {units[:-1]}."
+                verdict = f"Not tested, since a group has only one {units[:-1]}."
             elif design.draft_rows and min(first.sampled, second.sampled) == 1:
-                verdict = "Open in the checked rows. An audit would bring in the drafts."
+                verdict = (
+                    "Not significant in the checked rows. Draw an audit to include the drafts."
+                )
             elif design.draft_rows and audit_rows < _LEAST_TO_PLAN:
-                verdict = "Open, and the audit is too small to tell what would settle it."
+                verdict = (
+                    "Not significant. The audit is too small to estimate how much more data is "
+                    "needed."
+                )
             elif growths[n] < math.inf and min(first.sampled, second.sampled) < 1:
                 more_rows = _rounded_up(max(growths[n] - 1, 0.1) * audit_rows)
-                verdict = f"Open: about {more_rows:,} more audit rows would settle a gap this size."
+                verdict = (
+                    f"Not significant. A difference of this size needs about {more_rows:,} more "
+                    "audit rows."
+                )
             else:
-                verdict = f"Open: it takes more {units}, not more audit rows."
+                verdict = (
+                    f"Not significant. A difference of this size needs more {units}, not more "
+                    "audit rows."
+                )
             if not is_settled and _excludes_zero(these, n):
                 verdict += f" In these dialogues it is higher in '{higher}'."
             yield Difference(

@@ -114,7 +114,7 @@ class Design:
         ):
             return "the audit has too few of their turns"
         if not checked.sum():
-            return "no row of theirs counts"
+            return "none of their rows can be counted"
         expected = tally.expected[rows] @ columns.matrix if tally.has_probabilities else None
         return Turns(entries["study_unit"][rows], checked, drafted, is_known, chances, expected)
 
@@ -163,14 +163,15 @@ class Design:
         draw = _DRAW.format(by=by)
         if self._has_unread_drafts:
             self.notes.append(
-                "The checked rows outside the audit count as drafts, since they have under a "
-                "quarter of the corrections that the audit's rows needed."
+                "The checked rows outside the audit count as drafts, since they were corrected "
+                "less than a quarter as often as the audit's rows, and may not have been read."
             )
         elif not self.draft_rows and self._is_checked[entries["stratum"] >= 0].all():
             said = f"Counted: {self.checked_rows:,} rows."
             if self.has_picked_rows:
                 said += (
-                    " They seem picked from drafts that are gone, so their shares are no finding."
+                    " They seem to have been picked from among drafts that the file no longer "
+                    "has, so their shares may be biased. Don't report them."
                 )
             return said
 
@@ -190,24 +191,25 @@ class Design:
         if not len(audited := audited[is_counted[audited]]):
             step = f"To count them, draw an audit. Run: {draw}"
             return (
-                f"Counted: only the {self.checked_rows:,} checked rows. Their shares need not be "
-                f"those of the {self.draft_rows:,} drafts, whose errors are unknown. "
-                f"{'Check the audit first.' if len(drawn) else step}"
+                f"Counted: only the {self.checked_rows:,} checked rows. Their shares may differ "
+                f"from those of the {self.draft_rows:,} drafts, whose errors are unknown. "
+                f"{('Check the audit first.' if len(drawn) else step)}"
             )
 
         # Checked rows that came in with drafts may be the doubtful ones, so they wait with those.
         is_later = entries["draw"] < 0
         if (is_later & ~self._is_checked & (entries["is_draft"] > 0)).any():
             self.notes.append(
-                f"Left out, as they came after the draw: {is_later.sum():,} turns. "
-                f"They need a draw of their own. Run: {draw}"
+                f"{is_later.sum():,} turns are left out, because they were added after the audit "
+                f"was drawn. To sample them too, run: {draw}"
             )
         else:
             is_counted |= is_later
         if waiting:
             left_out = np.isin(entries["draw"], waiting).sum()
             self.notes.append(
-                f"Left out, until more of their own draw is checked: {left_out:,} turns."
+                f"{left_out:,} turns that were added later are left out until more of their audit "
+                "rows are checked."
             )
         self._is_counted = is_counted
         self._chances[audited] = (sampled / sizes)[entries["stratum"][audited]]
@@ -218,6 +220,7 @@ class Design:
         )
         if shown := tally.rows_audited_with_drafts:
             said += (
-                f" Their coder saw the drafts of {shown:,} audit rows, and may have leaned on them."
+                f" Their coder saw the drafts of {shown:,} audit rows, and may have been "
+                "influenced by them."
             )
         return said

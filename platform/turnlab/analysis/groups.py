@@ -74,8 +74,8 @@ class Column:
             raise UserError(f"the column '{self.name}' is empty in every row")
         names = {key(name): name for name in reversed(self._is_column)}.values()
         raise UserError(
-            f"no column '{self.name}'. There are: {', '.join(sorted(names))}. "
-            "Your column of dialogue ids is called dialogue here."
+            f"no column '{self.name}'. The columns are: {', '.join(sorted(names))}. Your column "
+            "of dialogue ids is called dialogue here."
         )
 
 

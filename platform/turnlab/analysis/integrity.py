@@ -24,9 +24,9 @@ _DISTINCT = 15
 _WORD = 8
 """Correcting a word seldom changes a text's length by more."""
 _PUT_BACK = (
-    "An audit holds only with all the rows that it was drawn from, so copy back what is missing "
-    "from the file as it was written. To leave a row out, give it an act such as skip, and add "
-    "--recode skip=."
+    "An audit is valid only with all the rows that it was drawn from, so copy back what is "
+    "missing from the file as it was written. To leave a row out, give it an act such as skip, "
+    "and add --recode skip=."
 )
 _REFIT = (
     "If you removed whole dialogues for a reason that has nothing to do with their acts, such as "

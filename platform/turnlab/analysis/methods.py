@@ -79,8 +79,8 @@ def _coding(findings: Findings) -> Iterator[str]:
             "checked rows": f"only the {checked:,} segments that coders had coded were analysed. "
             "They are not known to be a random sample, and need not represent the others.",
             "audit": f"coders coded {checked:,} of the {total:,} segments that were analysed, "
-            f"including an audit sample of {one.audit_rows:,}. The other {one.draft_rows:,} were "
-            "left to a model's draft codes.",
+            f"including an audit sample of {one.audit_rows:,}. The other {one.draft_rows:,} "
+            "had only a model's draft codes.",
         }[one.basis]
     for text in dict.fromkeys(said.values()):
         names = [name for name in said if said[name] == text]
@@ -116,7 +116,7 @@ def _sampling(draws: list[Draw], has_roles: bool) -> Iterator[str]:
     described = []
     for draw in draws:
         strata = ["speaker role"] * has_roles + list(draw.by)
-        how = f"stratified by {_listed(strata)}" if strata else "drawn from all of them"
+        how = f"stratified by {_listed(strata)}" if strata else "without stratification"
         described.append(how + f" (seed {draw.seed})" * (draw.seed is not None))
     batches = f" in {len(draws)} batches" * (len(draws) > 1)
     yield (
@@ -142,7 +142,7 @@ def _reliability(findings: Findings) -> Iterator[str]:
             f"(independently, and with no draft recorded as in view) by {coders}{who}."
         )
         kappa = {"Cohen": "Cohen's κ (Cohen, 1960)", "Fleiss": "Fleiss' κ (Fleiss, 1971)"}
-        over = "Over the yes-or-no decisions for all codes, " * found.is_yes_or_no
+        over = "Pooled over the presence or absence of each code, " * found.is_yes_or_no
         yield (
             f"{over}{kappa[found.kappa_of]} was {_kappa(found)}, and Krippendorff's α "
             f"(Krippendorff, 2004) was {_figure(found, 'alpha')}"
@@ -150,14 +150,17 @@ def _reliability(findings: Findings) -> Iterator[str]:
             + "."
         )
         if found.is_lopsided:
-            yield f"One answer dominated, and AC1 (Gwet, 2008) was {_figure(found, 'ac1')}."
+            yield (
+                "Because one category dominated, AC1 (Gwet, 2008) was also computed, and was "
+                f"{_figure(found, 'ac1')}."
+            )
         if len(found.by_role) > 1:
             roles = (_kappa(one, f" for {role}") for role, one in found.by_role.items())
             yield f"By speaker role, κ was {_listed(roles)}."
     if findings.is_teams:
         yield (
-            "Where coders disagreed, the code that they had settled on was used, or else that of "
-            "the majority, or in a tie that of the first coder."
+            "Where coders disagreed, the code on which they had reached consensus was used. "
+            "Without a consensus, the majority's code was used, and in a tie the first coder's."
         )
     elif found:
         yield f"{NOT_RECORDED}how disagreements were resolved.]"
@@ -178,7 +181,10 @@ def _analysis(findings: Findings) -> Iterator[str]:
             "inclusion probability, and the weight of the drafts estimated from the audit."
         )
         if counts.tally.has_probabilities:
-            yield "The drafts' probabilities stood in for their codes where they fitted it better."
+            yield (
+                "The model's predicted probabilities were used in place of its codes where they "
+                "fitted the audit better."
+            )
     if set(bases.values()) != {"checked rows"} or counts.differences:
         yield (
             "The 95% confidence intervals (CIs) are score intervals (Wilson, 1927) at the "
@@ -220,7 +226,7 @@ def _analysis(findings: Findings) -> Iterator[str]:
             "Lag-1 sequences were explored with adjusted residuals (Haberman, 1973), which allow "
             "neither for clustering nor for the number of pairs."
         )
-    yield f"The analysis was made with turnlab {turnlab.__version__}."
+    yield f"The analysis was carried out with turnlab {turnlab.__version__}."
 
 
 def _kappa(found: Coefficients, whose: str = "") -> str:

@@ -54,7 +54,9 @@ def write(
         "unit": [_typable(column.name) for column in counts.tally.study_units.grouping.columns],
         "outcome": counts.outcome and _typable(counts.outcome),
     }
-    files = [f"`{DATA}`: a dialogue a line, with its codes, its drafts and the audit's records."]
+    files = [
+        f"`{DATA}`: one dialogue on each line, with its codes, its drafts and the audit's records."
+    ]
     if findings.agreement and codebook.is_simple and findings.agreement.codebook.is_simple:
         codebook |= findings.agreement.codebook  # Its roles say on which rows a code is compared.
     if not codebook.is_simple or any(code.parent or code.roles for code in codebook.codes):
@@ -81,9 +83,9 @@ def write(
         "figures. Run it in this folder.",
         f"    {' '.join(command)}",
         "\n".join(f"- {file}" for file in files),
-        "The files have no words and no times: each segment's text is `x`. Dialogues, speakers, "
-        "coders and units have numbers for names. Roles and codes keep their names, and these "
-        f"columns their values: {', '.join(columns.kept) or 'none'}.",
+        "The files have no words and no times: each segment's text is `x`. Numbers replace the "
+        "names of dialogues, speakers, coders and units. Roles and codes keep their names, and "
+        f"these columns keep their values: {', '.join(columns.kept) or 'none'}.",
         "## Methods",
         *findings.methods(),
         "## References",

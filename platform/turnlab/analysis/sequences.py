@@ -82,10 +82,10 @@ def sequences(
     if not any(design.draft_rows for design in designs.values()):
         return found, f"{note}."
     if with_drafts:
-        return found, f"{note}, with their drafts, which no audit corrects here."
+        return found, f"{note}. The sequences include their drafts, whose errors are not corrected."
     return found, (
-        f"Dialogues counted: the {len(counted):,} without drafts, as an audit of single turns "
-        "can't correct a sequence. --drafts adds the others, uncorrected."
+        f"Sequences are counted only in the dialogues without drafts ({len(counted):,}), as an "
+        "audit of single turns can't correct them. --drafts adds the other dialogues, uncorrected."
     )
 
 

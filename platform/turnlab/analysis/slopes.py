@@ -76,7 +76,7 @@ def slopes(
                 continue
             for code, n in columns.shown.items():
                 if np.isnan(slope := float(found.slopes[n])):
-                    reason = "too few checked rows differ in them"
+                    reason = "too few checked rows have these codes, or too few lack them"
                     lacking.setdefault(reason, []).append(said_by(role, code))
                 else:
                     limits = float(found.low[n]), float(found.high[n])

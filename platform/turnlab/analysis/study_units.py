@@ -99,9 +99,9 @@ class StudyUnits:
         if first != number:
             raise UserError(
                 f"the outcome '{column}' is {first:g} in dialogue '{where}' and {number:g} in "
-                f"{'another of its rows' if where == dialogue else repr(dialogue)}, but these are "
-                "one unit. Choose as the unit what has one outcome, such as each speaker of each "
-                "dialogue. That is --unit dialogue --unit speaker."
+                f"{('another of its rows' if where == dialogue else repr(dialogue))}, but these "
+                "are one unit. Each unit must have one outcome. If each speaker of each dialogue "
+                "has their own, add --unit dialogue --unit speaker."
             )
 
     def described(self) -> tuple[list[str], dict[tuple[int, str | None], list[str]]]:

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 RESIDUALS = (
     "By chance, about one adjusted residual in twenty lies beyond ±2. A pair that is expected "
-    "fewer than five times has none."
+    "fewer than five times gets no residual."
 )
-PARENTS = "A parent code counts each segment that has any code below it, once."
-TOGETHER = "Expected is the count if neither code depended on the other."
+PARENTS = "A segment counts once for a parent code if it has any of the codes below it."
+TOGETHER = "The expected count assumes that the two codes are independent."
 
 
 def units_noun(unit: str | None) -> str:
@@ -34,7 +34,7 @@ def on_intervals(counts: "Counts", basis: str) -> str:
         f"same source. It allows for the differences between {units}."
     )
     return {
-        "audit": f"{new} The CI for these dialogues is for the share that checking every row "
+        "audit": f"{new} The CI for these dialogues estimates the share that checking every row "
         "would give.",
         "labels": f"The shares are exact for these dialogues. {new}",
     }.get(basis, "These figures cover only the checked rows, and say nothing about the drafts.")
@@ -42,12 +42,15 @@ def on_intervals(counts: "Counts", basis: str) -> str:
 
 def on_settling(counts: "Counts") -> str:
     """Explain when a difference is settled."""
-    said = f"A difference is settled where its CI for new {units_noun(counts.unit)} leaves out 0"
+    said = f"A difference is significant if its CI for new {units_noun(counts.unit)} excludes 0"
     if counts.comparisons == 1:
-        return f"{said}. Of twenty differences that are only chance, about one will look settled."
+        return (
+            f"{said}. Of twenty differences that are only chance, about one will look significant."
+        )
     return (
         f"{said} once it is adjusted for all {counts.comparisons:,} comparisons (Bonferroni). So "
-        "where no groups differ, at most about one study in twenty settles anything."
+        "if the groups don't really differ, at most about one study in twenty finds a significant "
+        "difference."
     )
 
 

@@ -76,7 +76,10 @@ def count(
         _check_folder(Path(folder), overwrite, sources)
     has_methods = bool(replication) or any(path.suffix.lower() != ".csv" for path in outputs)
     if coders and not has_methods:
-        raise UserError("--coders is for the methods, so add -o results.docx, or use agree")
+        raise UserError(
+            "--coders only affects the methods section. Add -o results.docx, or use `turnlab "
+            "agree`."
+        )
 
     stream = streamed(corpus, counting.keeping_dropped(options))
     dialogues = list(stream) if replication else []
@@ -113,7 +116,7 @@ def _with_coding(
         except UserError as error:
             if coders:
                 raise
-            log.warning("warning: the methods give no agreement, since %s", error)
+            log.warning("warning: the methods section reports no agreement, since %s", error)
     if found and not found.rows:
         log.warning("warning: no row was coded independently. %s", " ".join(found.notes))
     return Findings(
@@ -215,8 +218,8 @@ def agree(
     if target:
         target.write(found.to_settle(), found.codebook)
         log.info(
-            "Wrote the dialogues that several have coded to %s. Filter it for yes in disagree, "
-            "and set %s and checked there.",
+            "Wrote the dialogues that have several coders to %s. To settle a row that has yes "
+            "under disagree, correct its %s and set checked to yes.",
             target.path,
             "act" if found.codebook.is_simple else "the codes",
         )

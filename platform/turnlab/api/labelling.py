@@ -95,7 +95,7 @@ def label(
             page = PageGuard(app, port, str(path.resolve()))
             greeting = (
                 f"Labelling as {name} at {page.link()}\nCtrl-C stops it. Each edit is saved in "
-                f"{path}, and the same command goes on from there."
+                f"{path}, and the same command continues from there."
             )
         elif model or llm_url or llm_options or send_text or blind or given != ReadOptions():
             raise UserError(

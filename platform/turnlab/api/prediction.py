@@ -239,8 +239,8 @@ def _require_fit(model: Model, output: Output | None, audit: int | None) -> None
         is_column = task not in SHIPPED and output.format in _TABLES
         if not (task is Task.ACTS or is_column):
             raise UserError(
-                f"{output.path}: this format has no place for {task}. Write this model's answers "
-                "to .jsonl."
+                f"{output.path}: this format can't store {task}. Write this model's answers to "
+                ".jsonl."
             )
     if audit and Task.ACTS not in model.tasks:
-        raise UserError("--audit draws drafted acts, and this model gives none")
+        raise UserError("--audit samples drafted acts, but this model doesn't draft acts")

@@ -12,7 +12,7 @@ from turnlab_dashboards.report import contents, page
 from turnlab_dashboards.report.exports import EXPORTS
 
 log = logging.getLogger(__name__)
-_NOTICE = "`turnlab report` wrote this file, and replaces it for as long as this line is here."
+_NOTICE = "`turnlab report` wrote this file, and will replace it unless you remove this line."
 _FIRST_LINES = {".tex": f"% {_NOTICE}\n", ".md": f"<!-- {_NOTICE} -->\n\n"}
 _MARKS = {
     **dict.fromkeys((".html", ".htm"), "<title>turnlab: "),

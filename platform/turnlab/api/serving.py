@@ -56,7 +56,7 @@ def serve(
     )
     if (workload := ready.workload([])) and workload.needs_consent:
         raise UserError(
-            f"the text of every request would go to {workload.address}. If it may leave this "
+            f"the text of every request would go to {workload.address}. To let it leave this "
             "machine, name that address with --llm-url, and add --send-text."
         )
     version = version_name(pinned)

@@ -49,7 +49,7 @@ def simulate(
     `asr` the model hears n-best lists, cut to `hypotheses`. `output` gets the calls.
     """
     if calls < 1 or (hypotheses is not None and (hypotheses < 1 or not asr)):
-        raise UserError("--calls and --hypotheses are 1 or more, and --hypotheses needs --asr")
+        raise UserError("--calls and --hypotheses must be 1 or more, and --hypotheses needs --asr")
     target = transfer.named_output(output, None, overwrite)
     if target:
         target.check([])
@@ -96,7 +96,8 @@ def simulate(
                 played.append(session.dialogue.replace(id=f"call-{number + 1}", **about))
     if isinstance(voice := simulator.voice, RecordedVoice) and voice.written_turns:
         log.info(
-            "%d of %d turns were typed in English, as no caller in the corpus said just that.",
+            "%d of %d turns were generated in English, as the corpus has no turn with that "
+            "meaning.",
             voice.written_turns,
             voice.written_turns + voice.real_turns,
         )

@@ -106,5 +106,7 @@ def _run_options(
     store: PathLike | None, register: str | None, options: dict[str, Any]
 ) -> RunOptions:
     for name in options.keys() - {field.name for field in fields(RunOptions)}:
-        raise UserError(f"'{name}' is no argument. A key of the recipe goes in `settings`.")
+        raise UserError(
+            f"'{name}' is not an argument of this function. A key of the recipe goes in `settings`."
+        )
     return RunOptions(Store.locate(store), register=register, **options)

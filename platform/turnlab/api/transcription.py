@@ -146,19 +146,19 @@ class Transcription:
         jobs = [job for dialogue in labelled for _, job in _jobs(dialogue)]
         if used and not (jobs or recordings):
             raise UserError(
-                f"{min(used)} is the sound of a transcript that has no times. To transcribe it "
-                "anew, name the recording alone."
+                f"{min(used)} is the audio of a transcript that has no times. To transcribe it "
+                "afresh, name the recording alone."
             )
         if not (jobs or recordings):
             raise UserError(
-                f"{self.paths[0]}: there is no recording. That of a transcript has the name of "
-                "its file or of its dialogue."
+                f"{self.paths[0]}: there is no recording. A transcript's recording must be named "
+                "like its file or its dialogue."
             )
         failed = self._run([*jobs, *(_Job(file.path) for file in recordings)])
         if untouched := [dialogue.id for dialogue in labelled if not _jobs(dialogue)]:
             log.warning(
-                "warning: dialogues that stay as they are, for want of a recording or of times: "
-                "%s, such as '%s'.",
+                "warning: dialogues left unchanged, as they have no recording or no times: %s, "
+                "such as '%s'.",
                 f"{len(untouched):,}",
                 untouched[0],
             )
@@ -273,7 +273,10 @@ class Transcription:
                     except executor.worker_deaths as error:
                         if isinstance(cause := getattr(error, "cause", None), UserError):
                             raise cause from None
-                        yield job, f"{job.path}: its worker died. The same command tries again."
+                        yield (
+                            job,
+                            f"{job.path}: its worker process died. The same command tries again.",
+                        )
 
 
 def _outcome(
@@ -311,7 +314,9 @@ def _with_recordings(dialogues: list[Dialogue], recordings: Sequence[Source]) ->
         ]
         found = [path for name in names for path in by_name.get(name, [])]
         if len(found) > 1 and not all(any(_is_side(p, s) for s in speakers) for p in found):
-            raise UserError(f"both {found[0]} and {found[1]} could be the sound of '{dialogue.id}'")
+            raise UserError(
+                f"both {found[0]} and {found[1]} could be the recording of '{dialogue.id}'"
+            )
         return found
 
     return [

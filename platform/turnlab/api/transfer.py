@@ -59,7 +59,7 @@ def beside_if_incomplete(output: Output, skipped: Sequence[str]) -> Output:
     if not (skipped and output.overwrite):
         return output
     if (beside := output.beside()).path != output.path:
-        log.warning("%s stays, as only a complete output replaces it.", output.path)
+        log.warning("%s was not replaced, since some files were skipped.", output.path)
     return beside
 
 
@@ -74,7 +74,10 @@ def noting_losses(dialogues: Iterable[Dialogue], output: Output) -> Iterator[Dia
     if loses_labels:
         log.warning("warning: labels can't be read back from this format. Keep an .xlsx file too.")
     if lost and output.holds_only_acts:
-        log.info("This format has no place for %s. A .jsonl file has.", ", ".join(sorted(lost)))
+        log.info(
+            "This format can't store %s. Write a .jsonl file to keep everything.",
+            ", ".join(sorted(lost)),
+        )
 
 
 def log_summary(batch: Batch, place: str = "") -> None:

@@ -107,7 +107,9 @@ class Database:
         for column in placed[0][1].keys() - names:
             source.leave_out("empty columns", f"{source.path}[{column}]")
         if not 2 <= len(names) <= MOST_COLUMNS:
-            raise UserError(f"{address}: a table has 2 to {MOST_COLUMNS} columns that hold values")
+            raise UserError(
+                f"{address}: a table must have 2 to {MOST_COLUMNS} columns that hold values"
+            )
         if bad := next((column for column in names if re.search("[<>]", column)), None):
             raise UserError(f"{address}: the column '{bad}' can't have < or > in its name")
         distinct = (c for c in names if len({value_key(r[c]) for r in rows if c in r}) == len(rows))

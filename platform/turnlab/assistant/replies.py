@@ -113,7 +113,7 @@ class Replies:
                 raise UserError(f"data.wording: {unknown('reply', kind, KINDS)}")
             if isinstance(given, dict) != (kind == "ask"):
                 raise UserError(
-                    "data.wording: `ask`, and no other reply, has a text for each column"
+                    "data.wording: `ask` must have a text for each column, and no other reply can"
                 )
             if isinstance(given, dict):
                 pairs = [(f"ask {self._column(slot)}", text) for slot, text in given.items()]

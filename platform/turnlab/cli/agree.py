@@ -85,11 +85,12 @@ def _show(found: "Agreement") -> None:
     ]
     if found.is_yes_or_no:
         lines.append(
-            "They are over all the decisions on whether a row has a code. That can hide a weak "
-            "code, so report each code's too. Coders agree on a row only if all its codes match."
+            "They are pooled over the presence or absence of each code. That can hide a weak "
+            "code, so report each code's figures too. Coders agree on a row only if all its codes "
+            "match."
         )
     elif found.is_lopsided:
-        lines.append(f"One answer dominates. Gwet's AC1 is {_ac1(found)}.")
+        lines.append(f"One category dominates, which lowers kappa. Gwet's AC1 is {_ac1(found)}.")
     show_lines([*lines, *found.notes, ""])
 
     header = ["rows", "% agreeing", "kappa", "alpha"]
@@ -104,7 +105,12 @@ def _show(found: "Agreement") -> None:
         rows = [[role, *figures(part)] for role, part in found.by_role.items()]
         _show_with_ac1("By role", ["role", *header], rows)
     if any(len(dimension.by_role) > 1 for dimension in found.by_dimension.values()):
-        show_lines(["Where roles have acts of their own, report each role's, not the total.", ""])
+        show_lines(
+            [
+                "Where roles have their own acts, report each role's figures, not the total.",
+                "",
+            ]
+        )
 
     noun = "act" if found.codebook.is_simple else "code"
     for name, codes in groupby(found.by_act.values(), lambda code: code.dimension):
@@ -121,14 +127,15 @@ def _show(found: "Agreement") -> None:
         title = f"By {noun}" + f", in {name}" * (len(found.by_dimension) > 1)
         _show_with_ac1(title, [noun, "chosen", "% shared", "kappa"], rows)
     lines = [
-        f"% shared: where one coder chose the {noun}, how many of the others did too. In brackets "
-        f"are 95% confidence intervals, which allow for differences between {found.intervals_over}."
+        f"% shared says how often the other coders chose the {noun} when one coder did. In "
+        "brackets are 95% confidence intervals, which allow for differences between "
+        f"{found.intervals_over}."
     ]
     if any(code.is_lopsided for code in found.by_act.values()):
         lines.append(
-            f"Gwet's AC1 is shown where one answer dominates, as does no for a rare {noun}. Kappa "
-            "is then low for few errors, and AC1 is high even if the coders seldom find the same "
-            "cases. Report both."
+            f"Gwet's AC1 is shown for a very rare or very common {noun}. A few disagreements then "
+            "make kappa low, while AC1 is high even if the coders seldom find the same cases. "
+            "Report both."
         )
     show_lines([*lines, ""])
     if len(found.coders) > 2:
@@ -138,6 +145,7 @@ def _show(found: "Agreement") -> None:
         show_lines(
             [
                 f"Cuts within turns: where one coder cuts, {cuts.agreement:.0f}% of the others do "
-                f"too. Kappa over the gaps between words is {_figure(cuts.kappa)}."
+                "too. Kappa for cutting or not cutting between two words is "
+                f"{_figure(cuts.kappa)}."
             ]
         )

@@ -192,7 +192,7 @@ def _show_co_occurrences(counts: "Counts") -> None:
     if rows:
         header = ["code", "with", *by, "segments", "expected", "%", *["95% CI"] * has_audit]
         show_table("The codes that occur together most often", header, rows, names=2 + len(by))
-        show_lines([f"{wording.TOGETHER} The page and --json have more pairs.", ""])
+        show_lines([f"{wording.TOGETHER} -o counts.html and --json list more pairs.", ""])
 
 
 def _show_sequences(counts: "Counts") -> None:
@@ -211,12 +211,20 @@ def _show_sequences(counts: "Counts") -> None:
     ]
     if rows:
         header = [noun, f"next {noun}", *by, "times", "expected", "residual"]
-        show_table("What follows more often than by chance", header, rows, names=2 + len(by))
+        show_table(
+            "Sequences that occur more often than by chance", header, rows, names=2 + len(by)
+        )
         show_lines(
-            [f"{wording.RESIDUALS} {counts.sequence_note} The page and --json have all pairs."]
+            [
+                f"{wording.RESIDUALS} {counts.sequence_note} -o counts.html and --json list all "
+                "pairs."
+            ]
         )
     elif counts.sequences:
-        said = "No sequence is above chance and expected five times or more."
-        show_lines([f"{said} {counts.sequence_note} The page and --json have all pairs."])
+        said = (
+            "Of the sequences that are expected five times or more, none occurs more often than "
+            "by chance."
+        )
+        show_lines([f"{said} {counts.sequence_note} -o counts.html and --json list all pairs."])
     elif counts.basis != "labels":
         show_lines([f"No sequences. {counts.sequence_note}"])

@@ -50,9 +50,15 @@ def execute(options: Namespace) -> None:
         if len(trained) < len(versions):
             print("A version from `turnlab register` has no scores. `turnlab evaluate` gives them.")
         if any(version.select.startswith("dev_asr/") for version in versions):
-            print("With dev_asr, both the dev and the test score are on the recogniser's output.")
+            print(
+                "Where a version was selected on dev_asr, both the dev and the test score are on "
+                "the recogniser's output."
+            )
         if any(not any(key.startswith("test.") for key in v.signatures) for v in trained):
-            print("A version that was fitted on all folds has the test score of those folds.")
+            print(
+                "A version that was fitted on all folds shows the test score of its "
+                "cross-validation."
+            )
         if len({str(v.signatures or v.version) for v in trained}) > 1:
             print("These were scored on different dialogues. `turnlab promote` compares fairly.")
         for version in versions:

@@ -53,4 +53,4 @@ def _value(flag: str, text: str) -> Any:
     try:
         return yaml.safe_load(text)
     except yaml.YAMLError:
-        raise UserError(f"{flag}: '{text}' is no valid list or mapping") from None
+        raise UserError(f"{flag}: '{text}' is not a valid list or mapping") from None

@@ -31,9 +31,9 @@ def make_parser(is_lightning: bool) -> Parser:
     parser = Parser(
         prog="lightning run [model]" if is_lightning else "turnlab run",
         usage="%(prog)s RECIPE [--section.key VALUE ...] [options]",
-        description="Train and evaluate a recipe. Any of its keys can be set, as in "
-        "--data.corpus calls.csv --model.states 3 --seeds '[0, 1]'. "
-        "The same command goes on where it stopped.",
+        description="Train and evaluate a recipe. Any of its keys can be set, as in --data.corpus "
+        "calls.csv --model.states 3 --seeds '[0, 1]'. If it is interrupted, the same command "
+        "resumes it.",
         add_help=False,
     )
     parser.add_argument("recipe", metavar="RECIPE", nargs="?", help="a shipped recipe or a file")

@@ -61,8 +61,8 @@ def make_parser() -> Parser:
         prog="turnlab tune",
         usage="%(prog)s STUDY [--section.key VALUE ...] [options]",
         description="Search a recipe's settings on dev, then train and test the best. Any key of "
-        "the study or its recipe can be set, as in --data.corpus calls.csv "
-        '--space.model.weight "{low: 0.5, high: 2.0}". The same command goes on where it stopped.',
+        "the study or its recipe can be set, as in --data.corpus calls.csv --space.model.weight "
+        '"{low: 0.5, high: 2.0}". If it is interrupted, the same command resumes it.',
         add_help=False,
     )
     parser.add_argument("study", metavar="STUDY", nargs="?", help="a shipped study or a file")

@@ -266,8 +266,9 @@ class DialogueDataModule(LightningDataModule):
             division.notes.append(
                 f"The test is the audit: {audit.rows:,} rows, which no model learns from."
                 if audit.references
-                else "There is no test score, since rows that were picked as doubtful are no fair "
-                "test. For one, check whole dialogues, or draw an audit with `predict --audit 200`."
+                else "There is no test score, since rows that were picked as doubtful are not a "
+                "fair test. To get one, check whole dialogues, or draw an audit with `predict "
+                "--audit 200`."
             )
         else:
             public, test_fold = self.corpus.public, self._test_fold
@@ -275,8 +276,8 @@ class DialogueDataModule(LightningDataModule):
             add_to_training(division, picked, self._group)
             if picked:
                 division.notes.append(
-                    "Dialogues that are learned from but not tested on, as their checked rows may "
-                    f"be the doubtful ones: {len(picked):,}."
+                    "Dialogues used for training but not for testing, as their checked rows may "
+                    f"have been picked as doubtful: {len(picked):,}."
                 )
         division.notes += filter(None, [audit.note])
         return division
@@ -294,7 +295,7 @@ class DialogueDataModule(LightningDataModule):
         elif (folds := len(self.division.scored)) > 1:
             sizes += f" in the first of {folds} folds"
         elif self._test_fold:
-            sizes += f" in fold {self._test_fold}, which alone is tested"
+            sizes += f" in fold {self._test_fold}, the only fold that is tested"
         return "\n".join([sizes, *self.division.notes])
 
     def for_fold(self, fold: str | None) -> Self:
@@ -426,7 +427,7 @@ class DialogueDataModule(LightningDataModule):
             )
         raise UserError(
             f"{self._source} has no {task} to learn from: {task.remedy(dialogues)}"
-            + ". Without any, `auto` can start from a --data.codebook." * (task is Task.ACTS)
+            + ". Without labels, `auto` can start from a --data.codebook." * (task is Task.ACTS)
         )
 
 
@@ -461,8 +462,8 @@ def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]
         drafts = sum(map(task.is_draft, answered))
         yield (
             f"{task.per.capitalize()}s for {task}: {len(answered) - drafts:,} checked, {drafts:,} "
-            f"drafts, {len(asked) - len(answered):,} unlabelled. Only checked ones are learned and "
-            "scored."
+            f"drafts, {len(asked) - len(answered):,} unlabelled. Only checked ones are used for "
+            "training and scoring."
         )
     if Task.ACTS in tasks and (partly := sum(turn.is_partly_checked for turn in turns)):
         yield (
@@ -473,7 +474,7 @@ def _remarks(dialogues: Sequence[Dialogue], labelled: int, tasks: Sequence[Task]
         yield f"Dialogues left out, as unlabelled or drafts: {len(dialogues) - labelled:,}."
     if not any(turn.evident_role for turn in turns):
         yield (
-            "No turn has a role. If the speakers play parts, such as user and system, "
+            "No turn has a role. If the speakers have different roles, such as user and system, "
             "add a 'role' column or --roles 'Sam=system,*=user': models ignore speakers' names."
         )
 

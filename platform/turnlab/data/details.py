@@ -79,8 +79,8 @@ def without_details(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
     result = [dialogue if is_generated(dialogue) else private(dialogue) for dialogue in dialogues]
     if hidden:
         log.info(
-            "Replies are learned with placeholders for single callers' details: %s. "
-            "--data.keep_details true keeps them.",
+            "In the replies that the model learns, placeholders replace individual callers' "
+            "details: %s. --data.keep_details true keeps them.",
             ", ".join(f"{count:,} <{kind}>" for kind, count in hidden.most_common()),
         )
     return result

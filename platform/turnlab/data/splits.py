@@ -122,14 +122,17 @@ def divide_for_audit(
     everything, dev = fair + doubtful, list[Dialogue]()
     if not everything:
         raise UserError(
-            "only the audit's rows are checked, and no model learns from those. Check others too."
+            "only the audit's rows are checked, and no model learns from those. Check some other "
+            "rows too."
         )
     if dev_use is not DevUse.NEVER or not audit:
         groups = _groups(everything, group)
         candidates = list(_groups(fair, group))
         candidates = candidates if len(candidates) > 1 else list(groups)
         if len(candidates) < 2:
-            raise UserError("a dev part takes checked turns in two dialogues or groups, not in one")
+            raise UserError(
+                "holding out a dev part needs checked turns in at least two dialogues or groups"
+            )
         dev = [d for key in candidates[: _tenth(candidates)] for d in groups[key]]
     held_out = set(map(id, dev))
     train = [dialogue for dialogue in everything if id(dialogue) not in held_out]
@@ -179,7 +182,10 @@ def _divide(
     )
     if not is_small and all(parts.values()):
         shares = "90/10" if dev_use is DevUse.NEVER else "80/10/10"
-        return _fixed(parts, [f"The corpus has no splits, so a hash assigned them, {shares}."])
+        return _fixed(
+            parts,
+            [f"The corpus has no splits, so it is split by a hash of each dialogue, {shares}."],
+        )
     least = 2 if dev_use is DevUse.NEVER else 3
     division = _cross_validate(groups, max(least, min(_DEFAULT_FOLDS, len(groups))), dev_use)
     division.notes.append("The corpus is small and has no splits, so it is cross-validated.")
@@ -252,8 +258,8 @@ def _as_marked(
             len({d.split for d in members} - {None}) > 1 for members in groups_by_key.values()
         ):
             raise UserError(
-                f"data.group: the corpus's own splits part {torn} of the groups. "
-                "Remove the splits, or set data.folds."
+                f"data.group: the corpus's own splits divide {torn} of the groups. Remove the "
+                "splits, or set data.folds."
             )
     if unmarked := [dialogue for dialogue in dialogues if dialogue.split is None]:
         parts["train"] += [] if published else unmarked

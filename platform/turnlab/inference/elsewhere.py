@@ -95,9 +95,9 @@ class Workload:
         """Refuse to send anything off this machine, unless the user has agreed."""
         if self.needs_consent and self.requests:
             raise UserError(
-                f"{self}. Nothing was sent, as the text would leave this machine. If it may, add "
-                "--send-text (in Python, send_text=True). A stored model also needs its address "
-                "named with --llm-url."
+                f"{self}. Nothing was sent, as the text would leave this machine. To allow that, "
+                "add --send-text (in Python, send_text=True). A stored model also needs its "
+                "address named with --llm-url."
             )
 
     def announce(self) -> None:

@@ -37,7 +37,9 @@ class Audit:
                 progress.add(dialogue, unit)
         rows, note = progress.counted_rows, progress.what_is_left()
         if note and rows < LEAST_ROWS:
-            return cls([], 0, f"{note} It is the test from {LEAST_ROWS} rows on.")
+            return cls(
+                [], 0, f"{note} It becomes the test set once {LEAST_ROWS} of its rows count."
+            )
 
         def reference(dialogue: Dialogue) -> Dialogue:
             turns = [
@@ -86,7 +88,8 @@ def fair_references(dialogues: Sequence[Dialogue], notes: list[str]) -> tuple[li
     if picked := sum(is_picked(d) and Task.ACTS.is_labelled(d) for d in rest):
         notes.append(
             f"Dialogues left out, as only some of their drafts are checked: {picked:,}. Rows that "
-            "were picked as doubtful are no fair test. `predict --audit` draws one."
+            "were picked as doubtful are not a fair test. `predict --audit` draws a random sample "
+            "instead."
         )
     return [dialogue for dialogue in rest if not is_picked(dialogue)], False
 

@@ -147,10 +147,12 @@ class Model:
     def use_database(self, database: Database | Search) -> None:
         """Answer from another table's rows from now on, or from those that a function returns."""
         if Task.STATE not in self.tasks:
-            raise UserError("a database is searched by the state, and this model tracks none")
+            raise UserError(
+                "searching a database needs a dialogue state, which this model doesn't track"
+            )
         if not isinstance(database, Database):
             if Task.SIMULATION not in self.tasks:
-                raise UserError("a function can be the back end only of an assistant")
+                raise UserError("only an assistant can have a function as its back end")
             self._search = database
             return
         self.domain = self.domain.with_rows_of(database) if self.domain else Domain(database)
@@ -325,7 +327,7 @@ class Model:
         known = self.codebook if Task.ACTS in self.tasks else Codebook()
         listed = {(code.dimension, code.code) for code in known.codes}
         if known and 2 * sum(act in listed for act in acts) < len(acts):
-            cause = "most of the corpus's acts are none of the model's"
+            cause = "most of the corpus's acts are unknown to the model"
             references = [without_answers(d, given_segments, [Task.ACTS]) for d in references]
             if not any(task.is_labelled(d) for task in self.tasks for d in references):
                 raise UserError(

@@ -179,7 +179,10 @@ class Comparison:
         if usual.share("punctuated") < 0.1 and found.share("punctuated") > 0.5:
             yield "It has punctuation, which the training text lacked."
         if usual.share("with_speakers") > 0.5 and found.share("with_speakers") < 0.5:
-            yield "It has no speakers, or only one a dialogue, so no change of speaker shows."
+            yield (
+                "It has no speakers, or only one in each dialogue, so the model sees no change of "
+                "speaker."
+            )
         elif usual.share("with_role") > 0.5 and len(self._profile.roles) > 1:
             first, second, *_ = roles = self._profile.roles
             if found.share("with_role") < 0.5 or not self._has_known_role:

@@ -139,7 +139,7 @@ def domain_of(model: Annotator) -> Domain | None:
 
 def _user_turn(text: str, asr: Sequence[Hypothesis | Mapping[str, Any]] | None) -> Turn:
     if not isinstance(text, str):
-        raise UserError(f"a turn is text, not {type(text).__name__}")
+        raise UserError(f"a turn must be text, not {type(text).__name__}")
     heard = [Hypothesis.model_validate(hypothesis) for hypothesis in (asr or [])[:MOST_HYPOTHESES]]
     if max([len(text), *(len(hypothesis.text) for hypothesis in heard)]) > LONGEST_TEXT:
         raise UserError(f"a turn of a call has at most {LONGEST_TEXT:,} characters")

@@ -236,7 +236,7 @@ def _remove(work: Work, own: NumberedCodebook, numbers: list[int]) -> None:
         others = f" It lacks {len(used) - 1:,} more that are in use." if used[1:] else ""
         raise UserError(
             f"the codebook lacks the code '{code.code}'{where}, which {uses[used[0]]:,} of the "
-            f"work's labels have.{others} Nothing was changed. List it, or first rename or merge "
+            f"study's labels have.{others} Nothing was changed. List it, or first rename or merge "
             "it on the page, where a dimension can be renamed too."
         )
     if kept := holding_up(work, numbers):

@@ -49,7 +49,7 @@ def remove(work: Work, coder: str) -> None:
     with work.transaction():
         require_known(work, coder)
         if coder == work.coder:
-            raise UserError("you can't remove the coder as whom you are labelling")
+            raise UserError("you can't remove yourself. Label as another coder first.")
         note_begun(work)
         work.join()
         work.as_coder(coder).leave(heir=work.coder)
@@ -57,7 +57,9 @@ def remove(work: Work, coder: str) -> None:
 
 def _usable(typed: str) -> str:
     if (name := coder_name(typed)) == SETTLED:
-        raise UserError(f"{SETTLED} stands for the settlements, so no coder can have that name")
+        raise UserError(
+            f"{SETTLED} is reserved for settled disagreements, so no coder can have that name"
+        )
     return name
 
 

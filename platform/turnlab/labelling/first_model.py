@@ -39,8 +39,8 @@ class NeedsConsent(UserError):
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(
-            f"{workload}. Nothing was sent, as the text would leave this machine. If it may, add "
-            "--send-text."
+            f"{workload}. Nothing was sent, as the text would leave this machine. To allow that, "
+            "add --send-text."
         )
         self.workload = workload
 
@@ -190,7 +190,7 @@ def _start_with(work: Work, address: str, model: Model, is_default: bool) -> Non
             work.set_setting(_BROUGHT, sorted({*added, *work.setting(_BROUGHT)}))
         elif not shared:
             raise UserError(
-                f"{address} has none of the codes of this work's codebook, so it can't draft for "
+                f"{address} has none of the codes of this study's codebook, so it can't draft for "
                 "it. Leave out --model, and drafts will come after your first labels."
             )
         if work.setting("model") != address:

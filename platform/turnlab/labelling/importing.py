@@ -72,8 +72,9 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
                 continue
             if not added and is_from_sheet(dialogue):
                 log.warning(
-                    "warning: this work lacks the sheet's dialogues, and takes them as new ones. "
-                    "To settle the work that the sheet was made of, name that work file too."
+                    "warning: this study lacks the sheet's dialogues, so they are added as new "
+                    "ones. To settle disagreements in the study that the sheet came from, name "
+                    "its work file too."
                 )
             number = work.add_dialogue(dialogue.replace(id=name), words)
             work.note_given_labels(number, given)
@@ -91,16 +92,17 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
     sheet.report()
     if ignored:
         log.warning(
-            "warning: %s of these dialogues, such as '%s', have other labels than in the work, "
-            "which keeps its own. It takes settlements from a sheet that `turnlab agree -o` wrote, "
-            "if that still has its column `disagree`.",
+            "warning: %s of these dialogues, such as '%s', have other labels than in the study, "
+            "which keeps its own. It takes settlements only from a sheet that `turnlab agree -o` "
+            "wrote, if that still has its column `disagree`.",
             f"{len(ignored):,}",
             ignored[0],
         )
     if changed:
         log.warning(
-            "warning: the work has other words for %s of these dialogues, such as '%s', and keeps "
-            "its own. To label them as they are now, rename their files, or name a new --work.",
+            "warning: the study has a different text for %s of these dialogues, such as '%s', and "
+            "keeps its own. To label them as they are now, rename their files, or name a new "
+            "--work.",
             f"{len(changed):,}",
             changed[0],
         )
@@ -118,7 +120,7 @@ def _adding_numbering(work: Work) -> Numbering:
     def dimension(name: str) -> int:
         if is_settled and not names.dimension(name):
             raise UserError(
-                f"the new dialogues have labels in the dimension '{name}', which the work lacks. "
+                f"the new dialogues have labels in the dimension '{name}', which the study lacks. "
                 "Give a --codebook that has all dimensions, or add it on the page first."
             )
         return names.add_dimension(name)

@@ -33,7 +33,8 @@ def work_path(inputs: Sequence[Path], named: Path | None) -> Path:
     works = [path for path in [named, *inputs] if path and (path is named or is_work(path))]
     if len({path.resolve() for path in works}) > 1:
         raise UserError(
-            "name only one work file. `turnlab corpus convert` makes a sheet of another."
+            "name only one work file. To add another one's calls, first export it with `turnlab "
+            "corpus convert`."
         )
     if named and not is_work(named):
         raise UserError(f"{named}: a work file's name must end in {WORK_ENDING}")
@@ -55,8 +56,8 @@ def require_same_input(work: Work, path: Path, first_input: Path) -> None:
         place = Path(os.path.relpath(place, path.resolve().parent)).as_posix()
     if (earlier := work.setting("input")) not in (None, place):
         raise UserError(
-            f"{path} is the work on {earlier}. Name a new file with --work or, to add to that "
-            f"work, give --work {shlex.quote(str(path))}."
+            f"{path} is the work file of {earlier}. Name a new file with --work or, to add to "
+            f"that study, give --work {shlex.quote(str(path))}."
         )
     work.set_setting("input", place)
 
@@ -130,7 +131,7 @@ def take_in(
         work.set_setting("given_segments", given_segments)
         if codebook is not None:
             if any(changes := follow(work, codebook, keeps_own)) and not is_new:
-                log.info("The work follows the codebook. %s", changes)
+                log.info("The study was updated from the codebook. %s", changes)
         elif not listed.is_simple:  # Its roles tell where an empty list of codes is an answer.
             adopt(work, listed)
         if (added := add_dialogues(work, dialogues)) and not is_new:

@@ -52,13 +52,15 @@ def verdict(curve: Curve) -> str:
     last = curve["points"][-1]
     halves = [point for point in curve["points"] if point["labels"] <= 0.55 * last["labels"]]
     if not halves:
-        return "It is too early to say how much more labels help."
+        return "It is too early to say whether more labels will help."
     gain = last["right"] - halves[-1]["right"]
     said = f"From {halves[-1]['labels']:,} to {last['labels']:,} labels: {gain:+.1f} points."
     if gain >= _LEAST_GAIN:
         return f"More labels still help. {said}"
     if curve["rows"] < _LEAST_ROWS or last["labels"] < _LEAST_LABELS:
-        return f"{said} The audit or the labels are too few to say that more won't help."
+        return (
+            f"{said} There are too few audit rows or labels to say whether more labels will help."
+        )
     return f"More labels have stopped helping, as far as this audit can tell. {said}"
 
 

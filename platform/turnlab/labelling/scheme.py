@@ -401,7 +401,9 @@ def _give_children(work: Work, codebook: NumberedCodebook, parent: Code, to: str
 def _require_free_key(code: Code, others: list[Code]) -> None:
     """Refuse a key that can't be pressed, or that another code has for the same speakers."""
     if not KEY.fullmatch(code.key):
-        raise UserError(f"a key is one character, or such as Shift+Q or F2, but not '{code.key}'")
+        raise UserError(
+            f"a key must be one character, or a name such as Shift+Q or F2, not '{code.key}'"
+        )
     for other in others:
         if share_a_role(code, other) and other.key.upper() == code.key.upper():
             raise UserError(f"{code.key} is the key of '{other.code}' already")

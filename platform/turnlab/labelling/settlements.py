@@ -158,7 +158,9 @@ class Sheet:
         work, codebook = self._work, self._work.codebook()
         turns = work.as_coder(SETTLED).turns(number, codebook)
         if _bare(*(t.turn.text for t in turns)) != _bare(*(t.text for t in dialogue.turns)):
-            self._problems.append(f"the sheet has other words for '{dialogue.id}' than the work")
+            self._problems.append(
+                f"the text of '{dialogue.id}' differs between the sheet and the study"
+            )
             return False
         ends, start = [row.end for row in rows], 0
         for stored in turns:
@@ -191,12 +193,12 @@ class Sheet:
             dimension = codebook.numbered_dimensions.get(self._names.dimension(name) or 0)
             if dimension is None:
                 raise UserError(
-                    f"{where} is settled in '{name}', which is no dimension of the work"
+                    f"{where} is settled in '{name}', which is not a dimension of the study"
                 )
             for code in codes:
                 if not codebook.current_number(self._names.code(name, code)):
                     raise UserError(
-                        f"{where} is settled as '{code}', which the work's codebook lacks. "
+                        f"{where} is settled as '{code}', which the study's codebook lacks. "
                         "Correct the sheet, or add that code on the page first."
                     )
             if len(codes) > 1 and dimension.takes != "several":

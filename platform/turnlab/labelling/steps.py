@@ -56,8 +56,9 @@ def replace_turns(work: Work, turns: dict[int, WholeTurn | None]) -> Step:
     [dialogue] = {whole.dialogue for whole in [*before.values(), *turns.values()] if whole}
     if None in [*before.values(), *turns.values()] and work.is_in_audit_frame(dialogue):
         raise UserError(
-            "the audit was drawn from the turns of this call, and holds only with all of them. "
-            "So no whole turn can be deleted, joined or brought back. Flag it, or give it a note."
+            "the audit was drawn from the turns of this call, and is valid only with all of them. "
+            "A whole turn therefore can't be deleted, joined or restored. Flag it, or give it a "
+            "note."
         )
     for number, whole in turns.items():
         work.put_whole_turn(number, whole)

@@ -37,8 +37,8 @@ def create(folder: Path, typed: str) -> str:
     name = " ".join(typed.split()).removesuffix(WORK_ENDING)
     if not name or len(name) > 50 or safe_part(name) != name or not name.isprintable():
         raise UserError(
-            "a study's name becomes a file's, so it has 1 to 50 characters, no dot at either end, "
-            'and none of / \\ < > : " | ? *'
+            "a study's name is used as a file name, so it must have 1 to 50 characters, no dot at "
+            'either end, and none of / \\ < > : " | ? *'
         )
     if name.casefold() in map(str.casefold, studies_in(folder)):
         raise UserError(f"there is a study called {name} already")

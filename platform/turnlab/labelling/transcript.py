@@ -103,7 +103,10 @@ def rename_speaker(work: Work, old: str, name: str, dialogue: int | None = None)
     The role is then that of the other. It otherwise stays, unless the name is itself a role.
     """
     if is_missing(name := " ".join(name.split())) or len(name) > 200:
-        raise UserError("a speaker's name has 1 to 200 characters, and isn't one for an empty cell")
+        raise UserError(
+            "a speaker's name must have 1 to 200 characters, and can't be a word for an empty "
+            "cell, such as n/a"
+        )
     with work.transaction():
         known = {*work.roles(), *(role for code in work.codebook().codes for role in code.roles)}
         renamings, named = [], named_role(name)
@@ -150,9 +153,7 @@ def _joint_speaker(first: WorkTurn, second: WorkTurn) -> Speaker:
     for stored in (first, second):
         if first.turn.speaker == second.turn.speaker or heard == {stored.turn.speaker}:
             return Speaker(stored.turn.speaker, stored.turn.role)
-    raise UserError(
-        "the next turn has another speaker. Give all of one turn to the other's speaker first."
-    )
+    raise UserError("the next turn has another speaker. Give both turns the same speaker first.")
 
 
 def _final(work: Work, turn: int) -> WorkTurn:

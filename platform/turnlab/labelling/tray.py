@@ -294,7 +294,10 @@ class Tray:
             elif (first := firsts.setdefault(report.content, file.name)) != file.name:
                 file.state, file.reason = "repeated", f"It has the same words as {first}."
             elif name := self._other_name(report):
-                file.state, file.reason = "repeated", f"The study has these words, as '{name}'."
+                file.state, file.reason = (
+                    "repeated",
+                    f"The study already has this text, as '{name}'.",
+                )
             elif (
                 report.labels
                 and (other := namesakes.setdefault((*report.calls.values(),), file)).choices
@@ -302,8 +305,8 @@ class Tray:
             ):
                 file.state = "left out"
                 file.reason = (
-                    f"It has the words of {other.name}, as another coder's copy does. To be "
-                    "joined, both need the same choices."
+                    f"It has the same text as {other.name}, so it may be another coder's copy. To "
+                    "combine them, give both files the same choices."
                 )
             else:
                 file.state = "ready"
@@ -355,11 +358,11 @@ class Tray:
 
 def _why_left_out(path: Path, reasons: dict[str, str]) -> str:
     if path.suffix.lower() == WORK_ENDING:
-        return "It is a study. Put it into turnlab's folder to open it."
+        return "It is a study. To open it, move it to the folder in which turnlab was started."
     if any(format.has_ending(path.suffix) for format in FORMATS.values()):
         reason = reasons.get(str(path), "files that repeat or describe others")
         return f"It is left out, as are all {reason}. To read it, choose its “Format”."
-    return "turnlab knows no such ending. If it is a transcript, choose its “Format”."
+    return "turnlab doesn't know this file extension. If it is a transcript, choose its “Format”."
 
 
 def _drafts_in(file: Path, model: str) -> str | None:

@@ -45,7 +45,7 @@ def require_room(name: PurePosixPath, size: int, folder: Path) -> None:
     """Refuse a file that is larger than its limit, or than the room on the folder's disk."""
     most = LARGEST_UPLOAD if is_zip(name) or is_recording(Path(name)) else LARGEST_DOCUMENT
     if size > most:
-        raise UserError(f"{name}: such a file has at most {most // 10**6:,} MB")
+        raise UserError(f"{name}: a file of this kind may have at most {most // 10**6:,} MB")
     if size * (1 + is_zip(name)) + _SPARE_ROOM > shutil.disk_usage(folder).free:
         raise UserError(f"{name}: the study's disk has no room for it")
 

@@ -41,7 +41,7 @@ _PHRASES = {
     r"leave out --takes one": "change “Codes of a segment”",
     r"`turnlab transcribe --speakers 2` tells two apart": "“Speakers” tells them apart",
     r"--speakers takes": "“Speakers” takes",
-    r"--language takes": "“Language” takes",
+    r"--language must": "“Language” must",
     r"Leave out --model": "Choose no model",
     r"--audit takes the number": "an audit needs the number",
     r"use `turnlab corpus convert FILE NEW --blind` or `turnlab label --blind`": (

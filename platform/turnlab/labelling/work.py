@@ -23,7 +23,7 @@ from turnlab.labelling.rewording import Rewording
 Json = dict[str, Any]
 _LONGEST_NOTE = 32_000
 """A cell of Excel holds little more."""
-_CHANGED = "That turn was changed in another tab, or its words by another coder."
+_CHANGED = "That turn was changed in another tab, or another coder has edited its text."
 
 
 class Conflict(UserError):
@@ -242,7 +242,7 @@ def require_fit(segment: WorkSegment, codebook: NumberedCodebook) -> None:
 def coder_name(typed: str) -> str:
     """Return a coder's name without spare spaces, or raise a user error if it is unusable."""
     if not 0 < len(name := " ".join(typed.split())) <= 60 or not name.isprintable():
-        raise UserError("a coder's name has 1 to 60 printable characters")
+        raise UserError("a coder's name must have 1 to 60 printable characters")
     return name
 
 

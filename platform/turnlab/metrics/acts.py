@@ -174,7 +174,10 @@ class ActOrderMetric(_SchemeMetric):
         return percentages(counts, ["daer"], "segments")
 
     def in_words(self, scores: Mapping[str, float], counts: Mapping[str, float]) -> Iterator[str]:
-        yield f"The order of the acts takes {scores['daer']:.0f} edits per 100 segments (DAER)."
+        yield (
+            f"Correcting the sequence of acts takes {scores['daer']:.0f} edits per 100 segments "
+            "(DAER)."
+        )
 
 
 def scored_segments(turn: Turn) -> Segments:

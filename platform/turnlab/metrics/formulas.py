@@ -75,6 +75,7 @@ def _parse(formula: str) -> tuple[_Compiled, list[str]]:
         return compiled(ast.parse(formula.strip(), mode="eval").body), names
     except (SyntaxError, ValueError, RecursionError):
         raise UserError(
-            f"'{formula}' is no valid formula. One is made of the names of counts, numbers, "
-            f"+ - * / **, brackets and the functions {', '.join(_FUNCTIONS)}, as in 'error / n'."
+            f"'{formula}' is not a valid formula. A formula is made of the names of counts, "
+            f"numbers, + - * / **, brackets and the functions {', '.join(_FUNCTIONS)}, as in "
+            "'error / n'."
         ) from None

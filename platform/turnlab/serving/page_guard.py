@@ -29,7 +29,7 @@ _POLICY = (
 )
 _NO_TOKEN = "This page needs its token. Open the whole link that turnlab printed in the terminal."
 _OTHER_TOKEN = (
-    "This address now serves another work or store. Open the link that turnlab printed in the "
+    "This address now serves a different study or store. Open the link that turnlab printed in the "
     "terminal, or give the earlier command again."
 )
 

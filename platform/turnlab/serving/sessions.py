@@ -95,7 +95,9 @@ class Sessions:
         self._expire()
         if name not in self._open:
             minutes = IDLE_SECONDS // 60
-            raise HTTPException(404, f"no such session. One expires after {minutes} idle minutes.")
+            raise HTTPException(
+                404, f"no such session. A session expires after {minutes} idle minutes."
+            )
         return self._open[name][0]
 
     async def say(self, name: str, said: Said) -> Answered:

@@ -77,7 +77,9 @@ def load(folder: Path, threads: int = 0) -> Any:
 def check_language(whisper: Any, language: str | None) -> None:
     """Raise UserError unless the language is None or one of the model's."""
     if language is not None and language not in (known := whisper.supported_languages):
-        raise UserError(f"--language takes a code of the model's: {', '.join(sorted(known))}")
+        raise UserError(
+            f"--language must be one of the model's language codes: {', '.join(sorted(known))}"
+        )
 
 
 class Window:

@@ -40,7 +40,11 @@ def hear(
             recogniser.listen(*next(iter(channels.values())))
             lists = _lists(recogniser, channels, dict.fromkeys(given), advance)
             empty = [(turn.start, turn.end) for turn in given if not lists[turn.key]]
-            notes = [f"No words came for the turns at {clock_ranges(empty)}."] if empty else []
+            notes = (
+                [f"No words were recognised in the turns at {clock_ranges(empty)}."]
+                if empty
+                else []
+            )
         else:
             share = 1 / 3 if settings.full_lists else 1
             words, notes = _words(recogniser, channels, lambda done: advance(share * done))
@@ -90,7 +94,9 @@ def _words(
             track, spans, lambda share: advance((len(words) + share) / len(channels))
         )
         empty += [(start / RATE, end / RATE) for start, end in gaps]
-    return words, [f"A voice was heard at {clock_ranges(empty)}, but no words came."] * bool(empty)
+    return words, [
+        f"A voice was heard at {clock_ranges(empty)}, but no words were recognised."
+    ] * bool(empty)
 
 
 def _lists(

@@ -132,13 +132,18 @@ class Media:
         if gaps := [gap for track in tracks for gap in track.gaps]:
             notes.append(f"It has no sound for {clock_ranges(gaps)}, which counts as silence.")
         if resets := [(second, second) for track in tracks for second in track.resets]:
-            notes.append(f"Its clock starts anew at {clock_ranges(resets)}. Times run on there.")
+            notes.append(
+                f"Its timestamps restart at {clock_ranges(resets)}, but the transcript's times "
+                "keep counting."
+            )
         return notes
 
     def nothing_decoded(self) -> UserError:
         """Return the error for a file that gave no samples at all."""
         if self._damaged or not self._tracks:
-            return UserError(f"{self._path}: not a recording, or a damaged one: nothing decodes")
+            return UserError(
+                f"{self._path}: not a recording, or a damaged one: none of it can be decoded"
+            )
         return UserError(f"{self._path}: the recording is empty")
 
     def _packets(self) -> Iterator[Any]:

@@ -81,8 +81,8 @@ def _download(name: str) -> Path:
     except Exception as error:  # Its HTTP library's errors, such as a proxy's, have no common base.
         reason = f"{type(error).__name__}: {' '.join(str(error).split())[:120]}"
         raise UserError(
-            f"the speech model '{name}' is no folder, and can't be downloaded from Hugging Face "
-            f"({reason}). Check the name, the connection and any proxy, or name a folder."
+            f"the speech model '{name}' is not a folder, and can't be downloaded from Hugging "
+            f"Face ({reason}). Check the name, the connection and any proxy, or name a folder."
         ) from None
 
 

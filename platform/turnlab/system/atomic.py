@@ -90,7 +90,9 @@ def _publish(
         if not (_replace(draft, target) if overwrite else _move_if_free(draft, target)):
             spares = (target.with_stem(f"{target.stem}.{number}") for number in count(2))
             spare = next(path for path in spares if _move_if_free(draft, path))
-            cause = _IN_USE if overwrite else "appeared while turnlab worked, and stays"
+            cause = (
+                _IN_USE if overwrite else "appeared while turnlab was working, and was not replaced"
+            )
             problems.append(f"{target} {cause}. The result is in {spare}.")
     if problems:
         raise UserError(" ".join(problems))

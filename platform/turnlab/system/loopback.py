@@ -38,7 +38,7 @@ def is_own_host(header: str) -> bool:
 def require_free(port: int, host: str = HOST) -> None:
     """Raise a user error unless a server can listen there."""
     if not _can_listen(host, 0):
-        raise UserError(f"--host {host} is no address of this machine")
+        raise UserError(f"--host {host} is not an address of this machine")
     if port == 0 or not _can_listen(host, port):
         raise UserError(f"port {port} is taken or not allowed. Name another with --port.")
 

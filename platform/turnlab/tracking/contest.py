@@ -76,7 +76,7 @@ class Contest:
         """Why the candidate hasn't won, as the rest of a sentence about it."""
         if self.dialogues < LEAST_DIALOGUES:
             return (
-                f"can't be judged on {self.dialogues} dialogues, as a contest needs "
+                f"can't be judged on {self.dialogues} dialogues, as a comparison needs "
                 f"{LEAST_DIALOGUES} or more. {self.advice}"
             )
         if self.difference.value == 0:
@@ -190,7 +190,7 @@ def hold_contest(
         eval_set = EvalSet(unseen, given_segments, asr, scheme)
         scored = list(map(eval_set.evaluate, annotators))
     if len({side.scorer.signatures(unseen)[task] for side in scored}) > 1:
-        raise OtherTask(f"{new.model.source} defines the labels or scores of {task} otherwise")
+        raise OtherTask(f"{new.model.source} defines the labels or scores of {task} differently")
     if score not in scored[0].scores:
         raise UserError(f"the dialogues to compare on have no labels to compute {score} from")
     bootstrap = Bootstrap(scorer, score, range(len(unseen)))
@@ -247,8 +247,8 @@ def _stored_dialogues(
     """
     if new.tags.get(TEST_TAG) == "none":
         raise UserError(
-            f"{new.model.source} had only picked rows, which are no fair test. Check an audit "
-            "(`predict --audit 200`), and name its file with --on."
+            f"{new.model.source} had only rows that were picked as doubtful, which are not a fair "
+            "test. Check an audit (`predict --audit 200`), and name its file with --on."
         )
     same_corpus, same_form = (new.data.get(k) == old.data.get(k) for k in ("corpus", "options"))
     tags = old.tags if same_corpus and not same_form else new.tags

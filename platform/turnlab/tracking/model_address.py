@@ -109,8 +109,8 @@ def fetch_model(address: str, store: Store, scratch: Path, trust_code: bool) -> 
     """
     if is_from_elsewhere(address):
         raise UserError(
-            f"{address} is no stored model. It drafts in `predict`, `evaluate`, `label` and "
-            "`serve`. `turnlab run llm --register NAME` stores a language model's prompt."
+            f"{address} is not a stored model. You can use it in `predict`, `evaluate`, `label` "
+            "and `serve`. `turnlab run llm --register NAME` stores a language model's prompt."
         )
     if not (is_registered := address.startswith("models:")):
         folder = ready_made().get(address) or Path(address).expanduser()
@@ -126,7 +126,7 @@ def fetch_model(address: str, store: Store, scratch: Path, trust_code: bool) -> 
     if is_registered or (folder / "MLmodel").is_file():
         raise UserError(f"{address}: the model's {MANIFEST} is missing")
     raise UserError(
-        f"{address} is no model's folder. The ready-made one is {', '.join(ready_made())}, a "
+        f"{address} is not a model's folder. The ready-made model is {', '.join(ready_made())}, a "
         "registered one is models:/NAME/VERSION, and one that needs no training is MODULE.CLASS."
     )
 
@@ -206,7 +206,7 @@ def _language_model(name: str, drafting: Drafting) -> Annotator:
     from turnlab.inference.settings import build, complete
 
     if not drafting.codebook:
-        raise UserError(f"{LLM}{name} codes by a codebook. Name one with --codebook FILE.")
+        raise UserError(f"{LLM}{name} needs a codebook. Name one with --codebook FILE.")
     given = {**drafting.llm_options, "name": name, "url": drafting.llm_url or ""}
     model = build(LanguageModel, "llm", complete(LanguageModel, "llm", given))
     model.codebook = drafting.codebook

@@ -44,12 +44,15 @@ def promote(
     if force:
         grounds = "Forced, without a contest."
     elif rival is None and _FORMER not in store.client.get_registered_model(name).tags:
-        grounds = "The first champion needs no contest."
+        grounds = "There was no champion to compare it with."
     elif rival in (None, number):
-        report(grounds := "The champion was deleted, and no rival is left for a contest.")
+        report(grounds := "The champion was deleted, and no earlier one is left to compare with.")
     else:
         if champion is None:
-            report(f"The champion was deleted. Version {rival}, which it replaced, stands in.")
+            report(
+                f"The champion was deleted. Version {rival}, which it replaced, is compared "
+                "instead."
+            )
         defender = find_version(store, name, rival, None)
         try:
             contest = hold_contest(store, candidate, defender, on, trust_code, asr)

@@ -121,7 +121,7 @@ class Store:
     def copy_to(self, folder: Path) -> None:
         """Copy a local store. A plain copy would go on naming this one's files as its own."""
         if not self.is_local:
-            raise UserError(f"only a local store can be copied, and {self} is none")
+            raise UserError(f"only a local store can be copied, and {self} is not local")
         self.require()
         target = folder.resolve()
         if target.exists() and (target.is_file() or any(target.iterdir())):

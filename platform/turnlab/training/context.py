@@ -196,7 +196,11 @@ def open_context(
             options.store, data.corpus, options.register
         )
         if experiment not in (recipe.experiment, data.corpus.title):
-            log.info("It joins the earlier runs of %s, in '%s'.", options.register, experiment)
+            log.info(
+                "This run joins the earlier runs of %s, in the experiment '%s'.",
+                options.register,
+                experiment,
+            )
         experiment_id = options.store.experiment(experiment)
         worker = Worker(data, WorkFiles(work_folder(options.store)), resources)
         yield RunContext(
@@ -242,7 +246,9 @@ def _dev_use(plans: list[Plan], trials: list[Plan]) -> DevUse:
 def _resources(recipe: Recipe, plans: list[Plan], options: RunOptions) -> Resources:
     trainers = [variant.trainer for plan in plans for variant in plan.variants]
     if (options.ray or (options.workers or 1) > 1) and max(map(device_count, trainers)) > 1:
-        raise UserError("use either --workers and --ray, or several devices for a fit, not both")
+        raise UserError(
+            "use either --workers and --ray, or several devices for one model, but not both"
+        )
     gpus = 0 if all(trainer.get("accelerator") == "cpu" for trainer in trainers) else recipe.gpus
     if gpus and options.ray is None and not torch.accelerator.is_available():
         raise UserError("the recipe asks for gpus, and this machine has none")

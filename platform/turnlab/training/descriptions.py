@@ -24,7 +24,7 @@ def score_meanings(tasks: Iterable[Task], given_segments: bool) -> str:
     """Write a line on each score of these tasks."""
     scores = [score for task in tasks for score in task.metric_for(given_segments).scores]
     parts = "Choices are made on `dev/`, and never on `test/`."
-    parts += " `_asr` is on the recogniser's output, where the corpus has any."
+    parts += " Scores with `_asr` are on the recogniser's output, where the corpus has any."
     lines = (f"- `{s.name}`: {_escaped(s.explanation)}" for s in [*scores, describe("wer", ())])
     return f"**Scores.** {parts}\n\n" + "\n".join(lines)
 

@@ -175,7 +175,7 @@ def _variant(recipe: Recipe, cell: dict[str, Any], given_segments: bool) -> Vari
     for key in recipe.grid:
         if not key.startswith(("model.", "trainer.")):
             raise UserError(
-                f"grid: '{key}' is no model or trainer setting. Variants are ranked together, "
+                f"grid: '{key}' is not a model or trainer setting. Variants are ranked together, "
                 "so they must share their data."
             )
     spec = ModelSpec(recipe.model.class_path, recipe.model.init_args)
@@ -228,7 +228,7 @@ def _require_known(names: Sequence[str], tasks: Sequence[Task]) -> None:
     known = dev_metrics(all_tasks([SHIPPED, tasks]))
     for name in names:
         if name not in known:
-            raise UserError(f"select names a dev score: {unknown('score', name, known)}")
+            raise UserError(f"select must name a dev score: {unknown('score', name, known)}")
 
 
 def _select(wanted: list[str], tasks: tuple[Task, ...], given_segments: bool) -> str:
@@ -246,7 +246,7 @@ def _choices(recipe: Recipe, model: ModelSpec) -> list[dict[str, Any]]:
     for key in recipe.choose:
         if key not in decoding:
             raise UserError(
-                f"choose: '{key}' is none of the model's decoding settings "
+                f"choose: '{key}' is not one of the model's decoding settings "
                 f"({', '.join(decoding) or 'it has none'}). Other settings vary in the grid."
             )
     if not recipe.choose:

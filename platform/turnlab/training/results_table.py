@@ -10,9 +10,10 @@ from turnlab.training.plan import Plan, rounded
 from turnlab.training.summary import Summary, chosen_in_each_fold, winner
 
 _WITHOUT_LABELS = (
-    "There is no score, since nothing is labelled. For one, draft with `turnlab predict MODEL "
+    "There is no score, since nothing is labelled. To get one, draft with `turnlab predict MODEL "
     "INPUT --audit 200 -o drafts.xlsx`, code the audit's rows, and run `turnlab evaluate MODEL "
-    "drafts.xlsx`. Check other rows too, and the next `turnlab run` on that sheet learns from them."
+    "drafts.xlsx`. Check other rows too, and the next `turnlab run` on that sheet learns from "
+    "them."
 )
 
 
@@ -70,7 +71,10 @@ def results_table(
     if audited:
         words[0] = "On the audit, whose rows had no part in training:"
     elif not tested:
-        words = ["No test score: the dev rows were picked, so they are likely harder than most."]
+        words = [
+            "There is no test score. These are dev rows that were picked as doubtful, so they are "
+            "probably harder than most."
+        ]
     wanted = [summary.dev_metric for summary in summaries]
     wanted += [f"{part}/{name}" for part in ("test", "test_asr") for name in names]
     metrics = [m for m in dict.fromkeys(wanted) if any(m in s.metrics for s in summaries)]
@@ -110,7 +114,7 @@ def results_table(
 
     rows = [line for summary in summaries for line in lines(summary)]
     has_choice = len(plan.contenders) > 1
-    caption += " The best on dev is marked." if has_choice else ""
+    caption += " The arrow marks the best on dev." if has_choice else ""
     if has_choice and best.folds > 1:
         rows.append(
             [
@@ -119,7 +123,9 @@ def results_table(
                 *(_score(fair, m) if m.startswith("test") else "" for m in metrics),
             ]
         )
-        caption += " The last row is the figure to report: each fold chose on its own dev part."
+        caption += (
+            " Report the last row, for which each fold chose the variant on its own dev part."
+        )
     header = [
         *(k.rpartition(".")[2] for k in keys),
         *chosen,

@@ -65,7 +65,9 @@ def run_recipe(recipe: Recipe, options: RunOptions, tags: Mapping[str, str] = {}
     with open_context(recipe, options) as context, _claim(context) as claimed:
         if not options.again and (finished := _finished_stage(context, claimed)):
             hint = "" if "study" in tags else " --again trains anew."  # `tune` has no --again.
-            log.info("Run %s has done this already.%s", finished.parent.id, hint)
+            log.info(
+                "The same command has already finished, as run %s.%s", finished.parent.id, hint
+            )
             return _registered(finished, _result(finished))
 
         first_stages, built_on = context.first_stages, dict[str, str]()

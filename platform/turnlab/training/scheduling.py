@@ -58,7 +58,7 @@ def run_jobs(executor: Executor, source: JobSource) -> None:
             except executor.worker_deaths:
                 deaths[job.name] += 1
                 if deaths[job.name] < _MOST_DEATHS:  # The death may be no fault of the job.
-                    log.info("%s lost its worker, and goes on with another", job.name)
+                    log.info("%s lost its worker, and resumes on another", job.name)
                     for run in job.runs:
                         run.end("KILLED")
                     source.job_lost(job)

@@ -40,7 +40,9 @@ function shareOut(names, found) {
       "Percentage that two coders code blind",
       number("percent", { ...percent, required: true }),
     ),
-    quiet("Each coder gets about as many turns. A call stays with whoever has begun it."),
+    quiet(
+      "Each coder gets about the same number of turns. A call stays with whoever has begun it.",
+    ),
   ];
   return change("Assign calls", fields, "Assign", (values) =>
     post("assignments", {

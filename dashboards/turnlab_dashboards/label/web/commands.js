@@ -29,7 +29,7 @@ const redo = () => travel("redo", goTo, transcript.reveal);
 export const buttons = () => [
   [["Enter"], "Accept", editing.accept],
   [["Shift+Enter"], "Accept rest of turn", editing.acceptTurn],
-  [["A"], "Accept up to next doubt", editing.acceptToDoubt],
+  [["A"], "Accept up to next doubtful", editing.acceptToDoubt],
   [["Ctrl+Enter"], "Accept rest of call", editing.acceptCall],
   [["Space"], scheme.isSimple ? "Another act…" : "Find a code…", editing.relabel],
   [["C"], "Cut", () => editing.cut()],

@@ -107,7 +107,7 @@ function hint() {
     return "Your scheme is empty. Press Space, type a name and press Shift+Enter to add its first act.";
   if (currentTurn()?.audit)
     return "This turn is in the audit, so its draft is hidden. Cut and label it as you see it.";
-  if (!state.call.is_own) return "This call is not assigned to you. N leads to your next one.";
+  if (!state.call.is_own) return "This call is not assigned to you. Press N for your next one.";
   if (state.call.blind && currentTurn()?.draft_seen)
     return "You have seen this turn's draft, so your label won't count as blind.";
   if (state.call.double_coded)
@@ -116,8 +116,8 @@ function hint() {
   if (scheme.dimensions.length > 1)
     return "Dashed codes are drafts. Enter accepts them, a key gives a code, and Tab opens a dimension.";
   if (!scheme.isSimple)
-    return "Dashed codes are drafts. Enter accepts them, and a code's key gives it or takes it away.";
-  return "Dashed acts are drafts. Enter accepts one, an act's key gives another, and a click between two words cuts.";
+    return "Dashed codes are drafts. Enter accepts them, and a code's key adds or removes it.";
+  return "Dashed acts are drafts. Press Enter to accept one, or another act's key to correct it. Click between two words to cut.";
 }
 
 function drawCalls() {

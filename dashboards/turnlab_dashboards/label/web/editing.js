@@ -113,7 +113,7 @@ export async function editNote() {
     event.stopPropagation();
     input.form.requestSubmit();
   };
-  const help = "Enter saves it, and Shift+Enter starts a new line. Exports have it.";
+  const help = "Enter saves it, and Shift+Enter starts a new line. Exports include it.";
   const fields = [field("Your note", input), make("p", { className: "quiet" }, help)];
   const values = await ask(text.slice(0, 200), fields, "Save");
   const typed = values?.get("note").replaceAll("\r\n", "\n").trim();

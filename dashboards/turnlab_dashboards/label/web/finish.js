@@ -52,9 +52,9 @@ const onceSaved = (action) => (event) => {
 
 function score({ "test/der": wrong, "test/macro_f1": f1, "test/kappa": kappa }) {
   if (wrong === undefined)
-    return "It has no test score: for one, label an audit or some whole calls.";
+    return "It has no test score. To get one, label an audit or some whole calls.";
   if (scheme.isSimple || f1 === undefined)
-    return `It cuts and labels ${(100 - wrong).toFixed(0)}% of the segments right, of those that it hasn't learned from.`;
+    return `It cuts and labels ${(100 - wrong).toFixed(0)}% of the held-out segments correctly.`;
   const agreement = Number.isFinite(kappa) ? `, and its kappa ${kappa.toFixed(2)}` : "";
   return `On segments that it hasn't learned from, its mean F1 over the codes is ${f1.toFixed(0)}${agreement}.`;
 }

@@ -85,7 +85,9 @@ function drawDimensions(segment) {
   byId("choices-title").textContent = "Codes";
   byId("choices").replaceChildren(
     ...dimensions.map(section),
-    dimensions.length ? "" : make("p", { className: "quiet" }, "No code is for this speaker."),
+    dimensions.length
+      ? ""
+      : make("p", { className: "quiet" }, "No code applies to this speaker's role."),
   );
   const list = byId("choices").querySelector(".codes");
   if (isFresh("list of codes", state.call.id, state.turn, state.segment, active?.id))

@@ -111,7 +111,7 @@ export async function advance() {
   // A call that was finished when it was opened is being corrected, and only N leaves it.
   if (state.call.wasDone) {
     const place = placesFromCursor().find(unchecked) ?? placesFromCursor()[1];
-    return place ? moveTo(place) : say("That was the last segment. N goes on.");
+    return place ? moveTo(place) : say("That was the last segment. Press N for the next call.");
   }
   if (state.mode === "calls") {
     const place = placesFromCursor().find(unchecked) ?? places().find(unchecked);

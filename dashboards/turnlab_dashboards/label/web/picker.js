@@ -51,7 +51,7 @@ async function explanation(act) {
 }
 
 function explainDimension(dimension) {
-  if (!dimension) return say("No code is for this speaker.");
+  if (!dimension) return say("No code applies to this speaker's role.");
   const entry = (act) => [make("h3", { dir: "auto" }, act.name), ...description(act)];
   const entries = make(
     "div",

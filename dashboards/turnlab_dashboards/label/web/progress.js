@@ -108,7 +108,7 @@ onChange(() => {
   const { audit, learner } = state.status;
   byId("audit-standing").textContent = audit.turns
     ? `${auditStanding(audit)}. A larger number below enlarges it.`
-    : "None is drawn yet.";
+    : "No audit has been drawn yet.";
   byId("audit-standing").classList.toggle("problem", audit.count < audit.done);
   byId("withdraw-audit").hidden = audit.done === audit.turns;
   byId("check-audit").hidden = !audit.turns || (audit.done === audit.turns && !audit.double_codes);
@@ -120,7 +120,7 @@ onChange(() => {
   if (!learner.curve || shownCurve === JSON.stringify(learner.curve)) return;
   shownCurve = JSON.stringify(learner.curve);
   const { points, rows } = learner.curve;
-  const note = `On ${counted(rows, "audited segment")}, for the fast model that learns as you work. ${scheme.isSimple ? "An act" : "A code"}'s F1 is 100 where it misses none and adds none.`;
+  const note = `On ${counted(rows, "audited segment")}, for the fast model that learns as you work. ${scheme.isSimple ? "An act" : "A code"}'s F1 is 100 if the model never misses it and never gives it wrongly.`;
   byId("curve").replaceChildren(
     chart(points),
     tableByAct(points),
@@ -152,7 +152,7 @@ byId("withdraw-audit").onclick = () =>
     const note = make(
       "p",
       {},
-      "The turns from the first unlabelled one on leave the audit, for all coders, and show their drafts again. No label is deleted. Once an audit is begun, it keeps two turns of each role and group at least, and a later draw goes on in the same random order.",
+      "This removes the first unlabelled turn and all later ones from the audit, for all coders, and shows their drafts again. No label is deleted. Once an audit is begun, it keeps at least two turns of each role and group, and a later draw continues in the same random order.",
     );
     if (await ask("Withdraw the rest?", [note], "Withdraw", () => post("audit/withdraw", {})))
       await Promise.all([refreshStatus(), refreshCall()]);

@@ -120,7 +120,7 @@ function mergeAct(act) {
 async function removeUnused() {
   await refreshStatus();
   const names = (await get("spare")).map((id) => actOf(id)?.name);
-  const staying = `Those that a checked segment has stay, and so do those that a person has described here or in a codebook.`;
+  const staying = `Any that are used on a checked segment are kept, as are any that a person has described here or in a codebook.`;
   if (!names.length) return say(`No ${noun()} can go. ${staying}`);
   const fields = [
     make("p", {}, `This removes ${counted(names.length, noun())}, and the drafts with them:`),
@@ -140,7 +140,7 @@ function importCodebook() {
     make(
       "p",
       {},
-      "Its new codes are added, and those that you have take its definitions and rules. No label is lost.",
+      "Its new codes are added, and your existing codes get its definitions and rules. No label is lost.",
     ),
     box("Also remove the codes that it doesn't list", { name: "removes" }),
   ];

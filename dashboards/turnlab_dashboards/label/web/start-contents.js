@@ -56,7 +56,7 @@ async function removeTicked() {
   const warning = make(
     "p",
     {},
-    `${loss}A recording that was copied here goes too. This can't be undone.`,
+    `${loss}A recording that was copied here is deleted too. This can't be undone.`,
   );
   const remove = () => post("start/remove", { calls: ticked.map(({ id }) => id) });
   if (!(await ask(`Remove ${counted(ticked.length, "call")}?`, [warning], "Remove", remove)))

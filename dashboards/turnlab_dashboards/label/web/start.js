@@ -24,7 +24,7 @@ function callsOf(file) {
   if (file.labels) parts.push(counted(file.labels, "label"));
   if (file.known) parts.push(`${file.known} in the study already`);
   if (file.known && file.labels) parts.push("where the study keeps its own labels");
-  if (file.changed) parts.push(`${file.changed} in the study with other words`);
+  if (file.changed) parts.push(`${file.changed} in the study with a different text`);
   return parts.join(", ");
 }
 
@@ -104,7 +104,7 @@ function drawFiles() {
   const changed = ready.reduce((sum, file) => sum + file.changed, 0);
   byId("clashes").hidden = !changed;
   byId("clashes").lastChild.textContent =
-    `The study has other words under the name of ${counted(changed, "call")}, and keeps its own. ` +
+    `The study already has ${counted(changed, "call")} of the same name with a different text, which it keeps. ` +
     "Add the new ones beside them, with (2) after their names.";
   for (const file of files) if (file.state !== "reading") wasRead.add(file.name);
   const names = new Set(files.map(({ name }) => name));

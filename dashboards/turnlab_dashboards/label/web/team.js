@@ -87,7 +87,7 @@ async function merge(coder) {
   const note = make("p");
   select.onchange = () => {
     const [into, both] = [select.value, coder.shared[select.value]];
-    const loss = ` Both have labelled ${counted(both, "turn")}. There the fuller labels stay, or else those of ${into}, and the others are deleted.`;
+    const loss = ` Both have labelled ${counted(both, "turn")}. In each, the more complete labels are kept, or else those of ${into}, and the others are deleted.`;
     note.textContent = `The ${labelsOf(coder)} of ${coder.name} become those of ${into}.${both ? loss : ""} This can't be undone.`;
   };
   select.onchange();
@@ -169,7 +169,7 @@ async function showAgreement() {
     found.kappa_rows < found.rows
       ? ` That kappa is over the ${counted(found.kappa_rows, "segment")} with ${found.kappa_coders} coders.`
       : "";
-  const summary = `On ${counted(found.rows, "segment")}, the coders agree ${found.agreement.toFixed(0)}% of the time. ${found.is_yes_or_no ? "Pooled over a yes or no for each code, " : ""}${found.kappa_of}'s kappa is ${fixed(found.kappa)} (95% interval: ${interval(found)}).${part} Krippendorff's alpha over all is ${fixed(found.alpha)}.`;
+  const summary = `On ${counted(found.rows, "segment")}, the coders agree ${found.agreement.toFixed(0)}% of the time. ${found.is_yes_or_no ? "Pooled over the presence or absence of each code, " : ""}${found.kappa_of}'s kappa is ${fixed(found.kappa)} (95% interval: ${interval(found)}).${part} Krippendorff's alpha over all is ${fixed(found.alpha)}.`;
   const codes = Object.entries(found.by_act).map(([name, code]) => [
     name,
     code.uses.toLocaleString("en"),

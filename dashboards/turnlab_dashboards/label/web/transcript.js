@@ -33,7 +33,7 @@ export function deleteSegment() {
 }
 
 export const joinTurns = () =>
-  change("join", { turn: currentTurn().id }, "The two turns are one for all coders.");
+  change("join", { turn: currentTurn().id }, "The two turns are joined for all coders.");
 
 export async function renameSpeaker() {
   const [old, place] = [currentSegment().speaker ?? currentTurn().speaker, cursorPlace()];
@@ -42,7 +42,7 @@ export async function renameSpeaker() {
   input.onfocus = () => input.select();
   const fields = [
     field("New name, for all coders", input),
-    make("p", { className: "quiet" }, "With the name of another speaker, the two become one."),
+    make("p", { className: "quiet" }, "If you enter another speaker's name, the two are merged."),
     calls > 1 &&
       make(
         "label",

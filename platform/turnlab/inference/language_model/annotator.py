@@ -193,7 +193,10 @@ class LanguageModel(Drafter):
         for cause, count in self._service.failures.most_common():
             log.warning("warning: segments without a draft, as %s: %d.", cause, count)
         for role in sorted(self._roles_without_codes):
-            log.warning("warning: the codebook has no code for the role %s, so it got none.", role)
+            log.warning(
+                "warning: the codebook has no code for the role %s, so its turns got no drafts.",
+                role,
+            )
         for tally in (counts, self._service.failures, self._roles_without_codes):
             tally.clear()
 

@@ -64,8 +64,8 @@ def checked_address(url: str) -> httpx2.URL:
         )
     if address.userinfo or address.query or address.fragment:
         raise UserError(
-            "a language model's address may have no login and no query, as it is shown and stored. "
-            f"Put the key in the environment variable {KEY_VARIABLE}."
+            "a language model's address can't contain a login or a query, as it is shown and "
+            f"stored. Put the key in the environment variable {KEY_VARIABLE}."
         )
     return address
 
@@ -85,7 +85,7 @@ class Service:
         self.place = str(self._address) + " and on to Ollama's cloud" * is_forwarded
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise UserError(f"{KEY_VARIABLE} has characters that no key has")
+            raise UserError(f"{KEY_VARIABLE} has characters that are not valid in a key")
         self._is_reachable = False
         self.counts = Counter[str]()
         """The answers and their tokens. Those whose names start with `cached_` cost nothing now."""
@@ -172,7 +172,7 @@ class Service:
             detail = f" ({failure.detail})" if failure.detail else ""
             raise UserError(
                 f"{self._name} at {self._address} can't code even one word, as {failure}{detail}. "
-                "The answers so far are cached, so the same command goes on from here."
+                "The answers so far are cached, so the same command resumes from here."
             ) from None
 
     def _answer(self, prompt: Prompt, read: Reader) -> Answer:
@@ -211,7 +211,7 @@ class Service:
         except openai.APIConnectionError as error:
             raise _Failure("the server didn't answer", error.message) from None
         except (openai.APIError, AttributeError, LookupError, TypeError, json.JSONDecodeError):
-            raise _Failure("the server failed", "its reply is no chat completion") from None
+            raise _Failure("the server failed", "its reply is not a chat completion") from None
         tokens: dict[str, Any] = {
             name: getattr(usage, name, None) or 0 for name in ("prompt_tokens", "completion_tokens")
         }
@@ -241,10 +241,18 @@ class Service:
                 f"such as /v1. It said: {said}"
             )
         if status < 400:
-            return UserError(f"{self._address} redirects, and text goes only where you say.")
+            return UserError(
+                f"{self._address} redirects to another address. turnlab sends text only to the "
+                "address that you name, so name the new one."
+            )
         if status == 402 or error.code == "insufficient_quota":
             return UserError(f"{self._address} has no credit left for this key. It said: {said}")
-        return _Failure("the rate limit held" if status == 429 else "the server failed", said)
+        return _Failure(
+            "the rate limit was still exceeded after several tries"
+            if status == 429
+            else "the server failed",
+            said,
+        )
 
     def _count(self, answer: Answer, kind: str = "") -> None:
         self.counts[f"{kind}answers"] += 1

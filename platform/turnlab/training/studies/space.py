@@ -34,7 +34,7 @@ class Space:
         known = dev_metrics(tasks := all_tasks([first.tasks, SHIPPED]))
         if self.objective not in known:
             raise UserError(
-                f"the objective is a dev score: {unknown('score', self.objective, known)}"
+                f"the objective must be a dev score: {unknown('score', self.objective, known)}"
             )
         # The model's own tasks come first, since a user's score may have the name of one of ours.
         self.score = describe(self.objective, [*first.tasks, *tasks])

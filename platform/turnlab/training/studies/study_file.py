@@ -66,7 +66,7 @@ class Study(BaseModel):
         for key in self.space:
             if not key.startswith(_SEARCHABLE) and key != "first_stage.variant":
                 raise ValueError(
-                    f"space: '{key}' is no model, trainer or first_stage setting. Trials are "
+                    f"space: '{key}' is not a model, trainer or first_stage setting. Trials are "
                     "ranked together, so they must share their data and their seed."
                 )
         return self

@@ -84,7 +84,7 @@ def search(study: Study, recipe: Recipe, options: RunOptions, storage: StudyStor
         space = Space(study, recipe, first_fold.partition.train)
         space.corner_plans()
         if space.objective.partition("/")[0] not in first_fold.eval_sets():
-            raise UserError(f"{space.objective} needs dev turns with asr")
+            raise UserError(f"{space.objective} needs dev turns with recogniser output")
         # Without the space and the objective, so that a change of those meets the old study.
         key = fingerprint(
             [study.name, context.fingerprint(), [p.recipe.seeds[0] for p in context.plans]]
