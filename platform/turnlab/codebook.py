@@ -28,7 +28,7 @@ class Code(BaseModel):
     examples: tuple[str, ...] = ()
     dimension: str = Field(default=ACT, min_length=1)
     takes: Takes = "one"
-    """It describes the whole dimension, which takes the most that any of its codes says."""
+    """How many codes the dimension takes. If its codes disagree, the most permissive holds."""
     roles: tuple[str, ...] = ()
     """The roles that can have this code. If there are none, anyone can."""
     parent: str = ""
@@ -88,7 +88,7 @@ class Codebook(Mapping[str, Code]):
     """
 
     leaves_takes_open = False
-    """True if its program lets any segment have several codes, so that the data must tell."""
+    """True if it came from a program without limits on codes, so `takes` must be inferred."""
 
     def __init__(self, codes: Iterable[Code] = ()) -> None:
         self.codes = tuple({(code.dimension, code.code): code for code in codes}.values())

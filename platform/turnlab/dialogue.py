@@ -33,9 +33,9 @@ NO_SPEAKER = "unknown"
 DONT_CARE = "dontcare"
 """The value of a slot in a state, if the user accepts any."""
 LONGEST_TURN = 1_000_000
-"""In characters: about twenty hours of speech."""
+"""The limit on a turn's characters, which is about twenty hours of speech."""
 MOST_LABELS = 1000
-"""Several models keep a table of each label after each other one."""
+"""Labels are limited because several models keep a table of all pairs of them."""
 _TAG_BYTES = 3
 _SEALED: TypeAdapter[Any] = TypeAdapter(
     dict[str, int] | tuple[dict[str, int], dict[str, float], dict[str, int]]
@@ -195,13 +195,13 @@ class SourceRow(_Record):
 
 
 class AuditPlace(NamedTuple):
-    """Where a turn stood when its audit was last drawn or enlarged, so that a loss is noticed.
+    """A turn's position when its audit was last drawn, by which deleted rows are detected.
 
     Offsets and lengths count the characters that are neither spaces nor punctuation.
     """
 
     version: str
-    """Names that state of the audit."""
+    """Identifies the audit as it was at that draw."""
     dialogue: int
     """The dialogue's number, starting at 1."""
     dialogues: int
@@ -215,18 +215,18 @@ class AuditPlace(NamedTuple):
 
 
 class AuditRecord(_Record):
-    """What a turn was when an audit was drawn. One that was no draft then has no stratum."""
+    """A turn's state when an audit was drawn. A turn that wasn't a draft has no stratum."""
 
     draw: str
     """Names the draw. It is a hash of the seed and the dialogues, and gives the random order."""
     stratum: int | None = None
-    """The number of its role and group, each of which is sampled apart."""
+    """The number of its stratum, which is a combination of role and group."""
     rank: int | None = None
     """Its place in the stratum's random order."""
     said: dict[str, int] = {}
     """How many segments of each act the model had drafted."""
     expected: dict[str, float] = {}
-    """The same by the model's probabilities, if it gave any. Unlikely acts are left out."""
+    """The expected counts by the model's probabilities, if any. Unlikely acts are left out."""
     given: dict[str, int] = {}
     """Where the drafts completed a person's codes: how many segments had each label of theirs."""
     order: int | None = None
@@ -240,9 +240,9 @@ class AuditRecord(_Record):
     by: list[str] = []
     """Only on a turn that was drawn: its draw's seed, drafting model and columns, if known."""
     place: AuditPlace | None = None
-    """The records of the first release lack it."""
+    """It is missing from records that the first release wrote."""
     sealed: str | None = None
-    """In a file, this stands for the drafts, so that nobody reads or replaces them."""
+    """The scrambled drafts, as a file holds them, so that nobody reads or edits them."""
 
     def relabelled(self, new_label: Callable[[str], str | None]) -> Self:
         """Return the record with other labels for its drafts. Those that get None are left out."""
@@ -297,7 +297,7 @@ class AuditRecord(_Record):
 
 
 class _Unit(_Record):
-    """A turn or a dialogue. A field of the user's stands on it, or in its rows' columns."""
+    """A turn or a dialogue, whose custom fields are on it or in its rows' columns."""
 
     @property
     def all_turns(self) -> Sequence["Turn"]:
@@ -313,7 +313,7 @@ class _Unit(_Record):
         return list(dict.fromkeys(cell.strip() for cell in cells if not _is_blank(cell)))
 
     def with_fields(self, fields: Mapping[str, Any]) -> Self:
-        """Return a copy with these fields of the user's, in any spelling. None removes one."""
+        """Return a copy with these custom fields, in any spelling. None removes a field."""
         copy, names = self.replace(), set(map(_folded, fields))
         extra = copy.model_extra
         assert extra is not None
@@ -348,7 +348,7 @@ class Turn(_Unit):
         return (self,)
 
     def with_own_values(self, values: Mapping[str, Any]) -> Self:
-        """Return a copy with these fields of the user's, also in the columns of their names."""
+        """Return a copy with these custom fields, also in the columns of their names."""
         spelled = {_folded(key): key for row in self.source_rows or [] for key in row.columns}
         fields = {spelled.get(name, name): value for name, value in values.items()}
         return self._with_cells(values).with_fields(fields)
@@ -510,7 +510,7 @@ class Dialogue(_Unit):
         return self.turns
 
     def with_own_values(self, values: Mapping[str, Any]) -> Self:
-        """Return a copy with these fields of the user's, also in the columns of their names."""
+        """Return a copy with these custom fields, also in the columns of their names."""
         turns = [turn._with_cells(values) for turn in self.turns]
         return self.replace(turns=turns).with_fields(values)
 
@@ -528,7 +528,7 @@ class Dialogue(_Unit):
 
 
 def named_role(speaker: str) -> str | None:
-    """Return the role that a speaker's name is, as `Agent` or `client` is."""
+    """Return the role of a speaker who is named after one, such as `Agent` or `client`."""
     return name if (name := speaker.strip().lower()) in _ROLE_WORDS else None
 
 

@@ -63,7 +63,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
 
 
 def require(**checks: tuple[bool, str]) -> None:
-    """Check a model's settings. Each is given as whether it is valid, and which values are."""
+    """Check a model's settings, each given as a pair: whether it is valid, and what would be."""
     for name, (valid, expected) in checks.items():
         if not valid:
             raise UserError(f"model.{name} must be {expected}")

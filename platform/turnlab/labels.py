@@ -18,7 +18,7 @@ NONE = "none"
 """What people read and type where no code of a dimension applies."""
 SEPARATOR = "; "
 NOT_COUNTED = "(not counted)"
-"""Stands for a code that a count leaves out, so that its segment stays coded."""
+"""A placeholder for a code that is left out of a count, so that its segment stays coded."""
 Codes = Mapping[str, tuple[str, ...]]
 """Each dimension's codes. With none, no code applies. A missing dimension is not yet coded."""
 CODES_AS_LISTS = TypeAdapter(dict[str, list[str]])
@@ -31,7 +31,7 @@ def label_of(codes: Mapping[str, Iterable[str]]) -> str | None:
 
 
 def is_composite(label: str | None) -> bool:
-    """Tell whether a label holds codes by dimension, as against one act."""
+    """Tell whether a label holds codes by dimension, rather than one act."""
     return label is not None and label[:2] == '{"' and _parsed(label) is not None
 
 

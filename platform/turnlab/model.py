@@ -1,4 +1,4 @@
-"""All that the author of a model imports. docs/extending.md builds a model of each kind.
+"""The names that a model's author needs. docs/extending.md builds a model of each kind.
 
 `DialogueModel` is imported on its first use, so that a model of rules never loads Lightning.
 

@@ -31,7 +31,7 @@ from turnlab.text.tokens import has_unspaced_script
 __all__ = ["BUILT_IN", "SHIPPED", "Metric", "Score", "Task", "Unit", "all_tasks"]
 
 Unit = Turn | Dialogue
-"""What gets one answer."""
+"""The unit that gets one answer: a turn or a dialogue."""
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 _NOT_A_DRAFT = ("", "no", "n", "false", "0")
 
@@ -209,7 +209,7 @@ class Task(str):
 
     @property
     def count_prefix(self) -> str:
-        """Stored counts start with this, so that two metrics may use the same names."""
+        """The prefix of the stored counts' names, so that two metrics may use the same names."""
         return f"{self}."
 
     def metric_for(self, given_segments: bool = False, recognised: bool = False) -> Metric:
@@ -300,7 +300,7 @@ class _Shipped(Task):
         return Task.from_json, (str(self),)
 
     def _check_definition(self) -> None:
-        """The rules are for users' tasks, which must not take these names."""
+        """Skip the checks on users' tasks, which forbid the built-in tasks' names."""
 
 
 class _BuiltIn(_Shipped):
@@ -347,7 +347,7 @@ class _BuiltIn(_Shipped):
         return ((reference.turns[p], hypothesis.turns[p]) for p in self.targets(reference))
 
     def check_labels(self, dialogues: Iterable[Dialogue], source: str) -> None:
-        """The readers have checked each of them."""
+        """The readers have already validated these labels."""
 
 
 class Acts(_BuiltIn):
@@ -382,7 +382,7 @@ class Acts(_BuiltIn):
         return _with_only(unit.segments, _BLANK_SEGMENT, ("start", "end", "checked_codes")) or None
 
     def with_answer_of(self, unit: Turn, answered: Turn, is_draft: bool) -> Any:
-        """A person's notes stay, and their codes whatever the model says of those dimensions."""
+        """Keep a person's notes and codes, whatever the model drafts in those dimensions."""
         segments = answered.segments
         if any(segment.checked_codes for segment in unit.segments or []):
             segments = list(map(_completed, unit.segments or [], segments or []))
@@ -397,7 +397,7 @@ class Acts(_BuiltIn):
         return self.with_answer(unit, _boundaries(unit) if keep_boundaries else None, False)
 
     def may_redraft(self, unit: Turn) -> bool:
-        """A partly checked turn holds a person's work, and an audit tests the drafts it drew."""
+        """Never replace a partly checked turn, or a draft that an audit is testing."""
         segments = unit.segments or []
         has_work = unit.is_partly_checked or any(s.checked_codes or s.note for s in segments)
         return self.is_draft(unit) and not (has_work or unit.is_audited)
@@ -577,7 +577,7 @@ class State(_Shipped):
 
 
 class Simulation(_Shipped):
-    """Is scored by simulated calls, one for each dialogue's goal (`inference/simulation.py`)."""
+    """A task that is scored by simulated calls, one for each dialogue's goal."""
 
     per = "dialogue"
     needs = "give dialogues a 'goal', or user turns a 'state'"

@@ -1,7 +1,7 @@
 """Agreement beyond chance: kappa, alpha and AC1, with intervals (docs/counting.md).
 
-Each is 1 less the observed disagreement over the disagreement by chance, and both of those come
-from sums over rows. So a jackknife needs only each cluster's sums.
+Each is 1 minus the ratio of the observed disagreement to the disagreement by chance, and both of
+those come from sums over rows. So a jackknife needs only each cluster's sums.
 
 The intervals are score intervals (Bloch and Kraemer 1989), widened by that jackknife.
 """

@@ -23,9 +23,9 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 _UNSEEN_ERRORS = 3
-"""An audit in which so many errors are to be expected meets none once in twenty times."""
+"""If this many errors are expected, an audit has a 5% chance of finding none."""
 _FEW = 3
-"""Up to this count, Wilson's outer limit is too near (Brown, Cai and DasGupta 2001)."""
+"""Up to this count, Wilson's interval is too narrow (Brown, Cai and DasGupta 2001)."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Turns:
     """The model's segments by its probabilities, if it gave any. They may add up to fewer."""
 
     def only(self, rows: Indices) -> "Turns":
-        """Return these of the turns."""
+        """Return the subset of the turns at these positions."""
         parts = {name: part[rows] for name, part in vars(self).items() if part is not None}
         return Turns(**parts)
 
@@ -109,7 +109,7 @@ class _Predictor(NamedTuple):
 
     trust: float
     gain: float
-    """The variance that it takes away."""
+    """How much it reduces the variance."""
     audited: Floats
     by_dialogue: Floats
     sharpness: Floats
@@ -215,7 +215,7 @@ def difference(first: Estimate, second: Estimate, for_others: bool) -> Interval 
 def growth_to_settle(
     first: Estimate, second: Estimate, limits: Interval, comparisons: int = 1
 ) -> Floats:
-    """How many times as large an audit would take 0 out of the limits, if the gap stays.
+    """Return the factor by which the audit must grow for this gap's interval to exclude 0.
 
     It is infinite where the limits would hold 0 even with every row checked.
     """

@@ -25,7 +25,7 @@ from turnlab.analysis.wording import said_by
 LEAST_UNITS = 10
 """With fewer, the spread between units is too uncertain for an interval."""
 LEAST_MET = 5
-"""A code needs so many audited turns that have it, and as many that don't."""
+"""A code needs this many audited turns that have it, and as many that don't."""
 _FLOOR = 0.8
 """A floor at the very least that a variance can be would inflate it, and flatten the slopes."""
 _SHORT = 5
@@ -47,7 +47,7 @@ class Slope:
 
 
 class Fit(NamedTuple):
-    """Each column's slope by the point, and its limits. They are NaN where none can be given."""
+    """Each column's slope per percentage point and its limits, or NaN where there is none."""
 
     slopes: Floats
     low: Floats

@@ -37,7 +37,7 @@ class Reading(TypedDict, total=False):
 
 
 def read_options(reading: Reading, **more: Any) -> ReadOptions:
-    """Check a function's keyword arguments for reading, and add `more` of the options."""
+    """Check a function's keyword arguments for reading, and add the options in `more`."""
     for name in reading.keys() - Reading.__optional_keys__:
         raise unknown("argument", name, Reading.__optional_keys__)
     given: dict[str, Any] = {name: value for name, value in reading.items() if value}
@@ -71,7 +71,7 @@ def loaded(
     options: Mapping[str, str] | None = None,
     levels: int | None = None,
 ) -> Corpus:
-    """Load a corpus with its `options`, and cut its acts to so many `levels`."""
+    """Load a corpus with its `options`, and keep only the first `levels` levels of each act."""
     if levels is not None and levels < 1:
         raise UserError("levels must be 1 or more")
     if isinstance(corpus, str | os.PathLike):

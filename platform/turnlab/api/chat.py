@@ -35,8 +35,8 @@ def chat(
 ) -> None:
     """Serve the page of `turnlab chat --browser` until Ctrl-C. For a call in Python, see `session`.
 
-    `language` is the code of the language that is spoken, such as `en`. `announce` gets a text with
-    the page's link, once it answers.
+    `language` is the code of the language that is spoken, such as `en`. `announce` is called with a
+    message that holds the page's link, once the server is ready.
     """
     require_free(port := first_free(_PORTS) if port is None else port)
     ready = load(

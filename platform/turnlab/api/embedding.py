@@ -29,7 +29,10 @@ def embed(
     device: str | None = None,
     **reading: Unpack[Reading],
 ) -> dict[str, Any]:
-    """Return the arrays `embeddings`, `dialogue`, `turn` and `label`, a row for each user turn.
+    """Return the embeddings of the user's turns.
+
+    The result has the arrays `embeddings`, `dialogue`, `turn` and `label`, with a row for each
+    turn.
 
     They are also written to `output`, which is a .npz file.
     """

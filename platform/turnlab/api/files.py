@@ -71,7 +71,7 @@ def read(
 
 
 def preview(path: PathLike, *, lines: int = 20, **reading: Unpack[Reading]) -> previews.Preview:
-    """Return how a file's first `lines` are read, all that is left out, and any refusal."""
+    """Show how a file is read: its first turns, what is left out, and any error."""
     if lines < 1:
         raise UserError("lines must be 1 or more")
     return previews.preview(Path(path), read_options(reading), lines)
@@ -87,7 +87,7 @@ def write(
     show_audit_drafts: bool = False,
     codebook: Codebook | None = None,
 ) -> None:
-    """Write dialogues in the format of the path's ending, whole or not at all.
+    """Write dialogues atomically, in the format that the file's extension names.
 
     `blind` leaves out all acts and drafts, for another coder. The drafts of an audit's turns are
     left out unless `show_audit_drafts` is set. A sheet offers the acts of the `codebook`.
@@ -111,7 +111,7 @@ def convert(
     options: Mapping[str, str] | None = None,
     **reading: Unpack[Reading],
 ) -> None:
-    """Write a corpus in another format, holding only one of its files at a time.
+    """Write a corpus in another format, with only one of its files in memory at a time.
 
     The options are those of `turnlab corpus convert`. If some files can't be read, the others are
     written, and `FilesSkipped` is raised.
@@ -161,7 +161,7 @@ def read_codebook(path: PathLike, encoding: str = DEFAULT_ENCODING) -> Codebook:
 
 
 def write_codebook(codebook: Codebook, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a codebook in the format of the path's ending, whole or not at all."""
+    """Write a codebook atomically, in the format that the file's extension names."""
     codebook_files.write_codebook(codebook, Path(path), overwrite)
 
 
@@ -176,7 +176,7 @@ def corpus_codebook(
 ) -> Codebook:
     """Return a starting codebook with a corpus's codes, and write it if there is an `output`.
 
-    Each code without examples gets up to this many from the corpus's checked segments.
+    Each code without examples gets up to `examples` of them from the corpus's checked segments.
     """
     inputs = [Path(corpus)] if isinstance(corpus, str | PathType) and Path(corpus).exists() else []
     if output is not None:
@@ -197,7 +197,7 @@ def list_corpora() -> list[tuple[NamedCorpus, Path | None]]:
 
 
 def fetch_corpus(name: str) -> tuple[Corpus, Path | None]:
-    """Download a named corpus, and return it with its folder. One that is built in has none."""
+    """Download a named corpus, and return it with its folder. A built-in corpus has no folder."""
     return load_named(corpus := named_corpus(name), {}), local_folder(corpus)
 
 

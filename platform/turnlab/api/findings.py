@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 def audit(
     drafts: CorpusLike, rows: int, by: Names = None, *, seed: int = 0, model: str | None = None
 ) -> list[Dialogue]:
-    """Return the drafts with about `rows` drawn to be checked, as `predict --audit` does.
+    """Draw an audit of about `rows` rows, as `predict --audit` does, and return the dialogues.
 
-    `model` names what made the drafts, for the methods that `count` writes.
+    `model` names what made the drafts, for the methods section that `count` writes.
     """
     check_draw(dialogues := loaded(drafts, read_options({})).dialogues, rows, by)
     return list(with_audit(dialogues, rows, by, seed, model))
@@ -51,20 +51,21 @@ def count(
     overwrite: bool = False,
     **reading: Unpack[Reading],
 ) -> counting.Counts:
-    """Count the codes by role and by a column, or several crossed. An audit corrects drafts.
+    """Estimate each code's share by role and group, using any audit to correct the drafts.
 
-    `unit` is the column of what is independent, such as a participant with several sessions.
-    `outcome` is the column of a number that each unit has, to which `slopes` relates the codes.
-    Differences are settled with regard to how many are compared, unless `unadjusted` is true.
+    `by` names the column of the groups. Several columns are crossed. `unit` names the column of
+    independent units, such as participants who have several sessions. `outcome` names a numeric
+    column with one value for each unit, which is regressed on each code's share. Tests of
+    differences have Bonferroni's correction, unless `unadjusted` is true.
 
     Each dimension of a codebook has its shares, with those of parent codes, and `co_occurrences`
-    says which codes occur together. `drafts` counts sequences in drafts too, which nothing
-    corrects.
+    says which codes occur together. `drafts` counts sequences in the drafts too, without correcting
+    them.
 
     Each `output` has the methods, tables and figures (.docx or .html), or a row for each unit
     (.csv). The folder `figures` gets each figure as PNG and SVG, and the folder `replication` the
-    codes without words or names. The methods give the agreement of the files `coders`, or else of
-    the corpus's own coders.
+    codes without words or names. The methods section reports the agreement between the files in
+    `coders`, or else between the corpus's own coders.
     """
     inputs, outputs, options = _paths(corpus), _listed(output), read_options(reading)
     sources = [*inputs, *_listed(coders)]
@@ -104,7 +105,7 @@ def count(
 def _with_coding(
     counts: counting.Counts, inputs: list[Path], coders: list[Path], options: ReadOptions
 ) -> Findings:
-    """Add what is known of the coders: their agreement, and whose labels stand."""
+    """Add the coders' agreement, and how their disagreements were resolved."""
     is_work = len(inputs) == 1 and inputs[0].suffix.lower() == WORK_ENDING
     has_team = is_work and len(read_coder_names(inputs[0])) > 1
     found, codebooks = None, list[Codebook]()
@@ -198,7 +199,7 @@ def agree(
     overwrite: bool = False,
     **reading: Unpack[Reading],
 ) -> agreement.Agreement:
-    """Compare the coders of one corpus or of several. One that names no coders is one coder.
+    """Measure the agreement between coders. A file that names no coders counts as one coder.
 
     `blanks` is "skip" if an empty cell means that a coder skipped the row, and "none" if it means
     that no code applies. `with_drafts` also counts the acts that were chosen with a draft in view.
@@ -227,7 +228,7 @@ def agree(
 
 
 def _paths(corpus: CorpusLike) -> list[Path]:
-    """Return the files and folders that a corpus is read from, if it is."""
+    """Return the files and folders that a corpus is read from, if there are any."""
     if isinstance(corpus, str | os.PathLike):
         return [Path(corpus)]
     given = corpus if isinstance(corpus, list | tuple) else []

@@ -62,8 +62,8 @@ def label(
 ) -> None:
     """Bring the work file up to date, and serve its page until Ctrl-C (docs/label.md).
 
-    Without inputs or a `work`, the page lists the current folder's studies.
-    `announce` gets a text with the page's link, once it answers. The other arguments are the
+    Without inputs or a `work`, the page lists the current folder's studies. `announce` is called
+    with a message that holds the page's link, once the server is ready. The other arguments are the
     options of `turnlab label`.
     """
     require_free(port := first_free(_PORTS) if port is None else port)
@@ -74,7 +74,7 @@ def label(
     with ExitStack() as stack:
 
         def supervise(path: Path) -> Supervisor:
-            """Open a study from the list. It keeps all that it has."""
+            """Open a study from the start page's list, without changing its settings."""
             with Work.open(path, name, create=True) as opened:
                 note_coder(opened, is_login and opened.coder == name)
                 identify(opened)
@@ -119,7 +119,7 @@ def label(
 def _with_inputs(
     path: Path, paths: list[Path], is_named: bool, given: ReadOptions, coder: str, model: str | None
 ) -> Iterator[Work]:
-    """Open a work file once the inputs are in it. It isn't made unless they can be read."""
+    """Add the inputs to a work file and open it. If they can't be read, no file is made."""
     files = [file for file in paths if not is_work(file)]
     options = with_takes(files, as_read_before(path, given, model) if files else given)
     # If a codebook leaves open how many codes a segment has, only a new work's input decides it.

@@ -118,7 +118,7 @@ def predict(
     progress: ProgressCallback | None = None,
     **reading: Unpack[Reading],
 ) -> list[Dialogue]:
-    """Draft what the dialogues of these files and folders lack, as `turnlab predict` does.
+    """Draft the missing labels in these files and folders, as `turnlab predict` does.
 
     The drafts go to `output`: a path, a binary stream for lines of the dialogue file, or a function
     that gets each dialogue and the model. Without one, they are returned. If some files can't be
@@ -233,7 +233,7 @@ def with_own_codebook(
 
 
 def _require_fit(model: Model, output: Output | None, audit: int | None) -> None:
-    """Refuse an output that has no place for the model's answers, or an audit of none."""
+    """Refuse an output that has no place for the model's answers, or an audit without acts."""
     for task in model.tasks if output and output.format != "jsonl" else ():
         assert output is not None
         is_column = task not in SHIPPED and output.format in _TABLES

@@ -19,7 +19,7 @@ _MARKS = {
     **dict.fromkeys(_FIRST_LINES, _NOTICE),
     ".csv": ",table,caption\n",
 }
-"""By a file's ending, what near its start shows that this command wrote it."""
+"""For each file extension, the text near a file's start that shows this command wrote it."""
 
 
 def report(
@@ -33,7 +33,7 @@ def report(
     overwrite: bool = False,
     store: PathLike | None = None,
 ) -> None:
-    """Write the report of one experiment or of all. An output in .tex, .md or .csv has its tables.
+    """Write a report on one experiment or all. A .tex, .md or .csv output has only the tables.
 
     The other arguments are the options of `turnlab report` (docs/report.md).
     """

@@ -37,7 +37,7 @@ def serve(
 ) -> None:
     """Answer HTTP requests with a model until Ctrl-C (docs/serving.md).
 
-    `announce` gets a text with the server's address, once it answers.
+    `announce` is called with a message that holds the server's address, once it is ready.
     """
     token = read_token(host, Path(token_file) if token_file else None)
     require_free(port, host)

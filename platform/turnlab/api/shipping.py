@@ -88,10 +88,11 @@ def promote(
     announce: Callable[[str], None] = log.info,
     **reading: Unpack[Reading],
 ) -> int:
-    """Make a version the champion if it wins the contest, and return the champion's number.
+    """Make a version the champion if it beats the current one, and return its number.
 
-    The default is the newest version. One that loses raises a UserError. `announce` is told how the
-    contest went, and the other arguments are the options of `turnlab promote`.
+    The default is the newest version. If it isn't clearly better, UserError is raised. `announce`
+    is called with the result of the comparison, and the other arguments are the options of `turnlab
+    promote`.
     """
     if rollback and version is not None:
         raise UserError("--rollback takes no --version. To go to a given one, use --force.")

@@ -46,7 +46,8 @@ def simulate(
 
     The callers have the goals and the turns of a corpus's test dialogues: by default, of the named
     corpus that the model learned from. Without one, their goals are drawn from the table. With
-    `asr` the model hears n-best lists, cut to `hypotheses`. `output` gets the calls.
+    `asr` the model hears n-best lists, cut to `hypotheses` entries. The calls are written to
+    `output`.
     """
     if calls < 1 or (hypotheses is not None and (hypotheses < 1 or not asr)):
         raise UserError("--calls and --hypotheses must be 1 or more, and --hypotheses needs --asr")

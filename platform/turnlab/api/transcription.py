@@ -52,10 +52,12 @@ def transcribe(
     progress: ProgressCallback | None = None,
     **reading: Unpack[Reading],
 ) -> list[Dialogue]:
-    """Return the dialogues of recordings. A transcript with times gets each turn's `asr`.
+    """Transcribe recordings, and return their dialogues.
 
-    With an `output`, they are written there instead. If some files can't be read, the others are
-    then still written, and `FilesSkipped` is raised.
+    Given a transcript with times, this fills in each turn's `asr` from the recording instead.
+
+    With an `output`, the dialogues are written there and not returned. If some files can't be read,
+    the others are then still written, and `FilesSkipped` is raised.
     """
     settings = Settings(
         model or default_model(), language and language.lower(), speakers, full_lists
@@ -83,7 +85,7 @@ def transcribe(
 
 
 def clear_transcripts(*paths: PathLike, **reading: Unpack[Reading]) -> int:
-    """Delete the cached transcripts of these recordings, or else all. Returns their number."""
+    """Delete the cached transcripts of these recordings, or of all, and return their number."""
     files = [file.path for file in find_files(list(map(Path, paths)), read_options(reading))]
     if not (recordings := list(filter(is_recording, files))) and files:
         raise UserError(f"{paths[0]}: there is no recording")
@@ -108,7 +110,7 @@ class Transcription:
     workers: int | None = None
     ray: str | None = None
     output: Path | None = None
-    """It may lie among the inputs from an earlier time, and is then none of them."""
+    """An earlier run's output may lie among the inputs, and is then not read as one."""
     skipped: list[str] = field(default_factory=list)
     """What is wrong with each file that has been left out so far."""
 
@@ -301,7 +303,7 @@ def _hear_on_node(name: str, job: _Job, settings: Settings) -> Transcript | str:
 
 
 def _with_recordings(dialogues: list[Dialogue], recordings: Sequence[Source]) -> list[Dialogue]:
-    """A dialogue that has none gets the one with its id for a name, or those of its speakers."""
+    """Give a dialogue without a recording the one that is named after its id, or its speakers'."""
     by_name: dict[str, list[Path]] = defaultdict(list)
     for path in (file.path.absolute() for file in recordings):
         by_name[path.stem].append(path)

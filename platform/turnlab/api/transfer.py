@@ -28,7 +28,7 @@ def named_output(path: PathLike | None, to: str | None, overwrite: bool) -> Outp
 def reading_all(
     paths: Sequence[Path], reading: ReadOptions, output: Output | None
 ) -> Iterator[Batch]:
-    """Whatever can be refused is refused before the block. Bad files fail the command after it."""
+    """Check the arguments before the block runs, and report unreadable files after it."""
     sources = find_sources(paths, reading)
     if output:
         # An archive is an input too, though its files are read from a copy.

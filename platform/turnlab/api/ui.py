@@ -19,9 +19,11 @@ def ui(
     storage: str | None = None,
     announce: Callable[[str], None] = print,
 ) -> None:
-    """Serve both pages until Ctrl-C. With `studies` or a `storage`, the link opens Optuna's.
+    """Serve MLflow's UI and Optuna's dashboard until Ctrl-C.
 
-    `announce` gets a text with the links, once they answer.
+    With `studies` or a `storage`, the printed link opens the dashboard.
+
+    `announce` is called with a message that holds the links, once the server is ready.
     """
     runs, on_studies = Store.locate(store), studies or bool(storage)
     trials = StudyStorage.locate(storage, runs)

@@ -45,7 +45,7 @@ _MARKUP = re.compile(
 
 
 def damsl_act(tag: str) -> str:
-    """The one of SWBD-DAMSL's 42 acts that a raw tag falls into, or `+`."""
+    """Return the act, among SWBD-DAMSL's 42, that a raw tag belongs to, or `+`."""
     tag = re.split("[,;]", tag)[0]
     if tag in _WHOLE_TAGS:
         return _WHOLE_TAGS[tag]
@@ -54,7 +54,7 @@ def damsl_act(tag: str) -> str:
 
 
 def spoken_text(raw: str, kept: Container[str | None] = ("sounds",)) -> str:
-    """A row without the transcription's markup, but for its `sounds` or `dashes` if `kept`."""
+    """Remove a row's transcription markup, except for `sounds` or `dashes` that are kept."""
     text = _MARKUP.sub(lambda m: f" {m[0].replace(' ', '_')} " if m.lastgroup in kept else " ", raw)
     # A continuation opens with dashes too. Without sounds, all marks before the first word go, as
     # in the text of Żelasko et al. (2021).
