@@ -25,7 +25,7 @@ from turnlab.text.tokens import count_words
 
 _LEAST_DIALOGUES = 5
 _STRETCHES = 10
-"""With fewer dialogues than `_LEAST_DIALOGUES`, the clusters are so many stretches of rows."""
+"""With fewer dialogues than `_LEAST_DIALOGUES`, the clusters are this many stretches of rows."""
 _MOST_CLUSTERS = 500
 """Further dialogues join these in turn, which hardly changes an interval and saves memory."""
 
@@ -59,7 +59,7 @@ class OnOneLabel:
 
     uses: int
     agreement: float
-    """Where one coder chose it, this percentage of the others did too."""
+    """The percentage of the other coders who chose the code when one coder did."""
     kappa: float | None
 
 
@@ -89,7 +89,7 @@ class OnOneDimension(Coefficients):
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement(Coefficients):
-    """What was found. All fields but the last three are those of `turnlab agree --json`."""
+    """The agreement figures. All fields but the last three are those of `turnlab agree --json`."""
 
     is_yes_or_no: bool
     """True if the coefficients are over a yes-or-no decision for each code of each row."""
@@ -101,7 +101,7 @@ class Agreement(Coefficients):
     by_role: dict[str, Coefficients]
     by_dimension: dict[str, OnOneDimension]
     by_act: dict[str, OnOneCode]
-    """By the code or, if there are several dimensions, by `DIMENSION: CODE`."""
+    """Each code's figures. With several dimensions, the keys are `DIMENSION: CODE`."""
     by_coder: dict[str, float | None]
     """Cohen's kappa with the other coders, averaged by the rows that they share."""
     cuts: OnOneLabel | None

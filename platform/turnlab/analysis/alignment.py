@@ -41,7 +41,7 @@ class Origin(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Rating:
-    """What the coders made of a row. Rows that were coded alike share one, so it is judged once."""
+    """All coders' labels for a row. Rows that were coded alike share one rating."""
 
     role: str | None
     acts: dict[str, str]

@@ -427,7 +427,7 @@ def _is_typed_in(turn: Turn) -> bool:
 
 
 def _has_words(dialogue: Dialogue) -> bool:
-    """A dialogue without any may be dropped by a format, and nothing is lost with it."""
+    """A format may drop a dialogue that has no text, which loses nothing."""
     return any(turn.text.strip() for turn in dialogue.turns)
 
 

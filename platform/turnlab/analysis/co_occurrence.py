@@ -13,7 +13,7 @@ from turnlab.analysis.estimation import Layout
 from turnlab.analysis.tally import Tally
 
 MOST_PAIRS = 5000
-"""Of a role. The number of pairs would otherwise grow with the square of the number of codes."""
+"""The limit for each role, since pairs grow with the square of the number of codes."""
 
 
 @dataclass(frozen=True)

@@ -151,7 +151,7 @@ class OnEachCode(NamedTuple):
 
     uses: Floats
     agreement: Floats
-    """Where one coder chose it, this share of the others did too."""
+    """The share of the other coders who chose an answer when one coder did."""
     kappas: list[Figure]
     ac1s: list[Figure]
     is_lopsided: NDArray[np.bool_]

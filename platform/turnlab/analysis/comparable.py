@@ -13,7 +13,7 @@ from turnlab.labels import codes_of, is_composite, label_of
 
 NO_CODE = "(no code)"
 _MOST_GAPS = 0.02
-"""So small a share of the coded rows can't move kappa far, whatever its blanks mean."""
+"""Blanks in less than this share of the coded rows barely affect kappa."""
 _LEAST_ALIKE = 0.95
 """Labels are taken for copies of one person's work if this share of them is the same."""
 

@@ -100,10 +100,10 @@ class CountedDimension:
 
 @dataclass(frozen=True)
 class Counts:
-    """What was found. All fields but the last two are those of `turnlab count --json`."""
+    """The counts. All fields but the last two are those of `turnlab count --json`."""
 
     basis: Basis
-    """Where the dimensions' differ, it is the least certain of them."""
+    """If the dimensions have different bases, this is the least certain of them."""
     by: str | None
     """Columns that are crossed are joined as in `arm × site`, and so are their groups' values."""
     unit: str | None

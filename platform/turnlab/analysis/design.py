@@ -19,7 +19,7 @@ from turnlab.analysis.tally import Cell, Tally
 Basis = Literal["labels", "audit", "checked rows"]
 """All rows are a person's, or drafts were corrected by an audit, or they were left out."""
 _LEAST_CORRECTIONS = 10
-"""With fewer, chance may explain that other rows needed hardly any."""
+"""With fewer corrections than this, a lower rate in other rows may be due to chance."""
 _LEAST_ELSEWHERE = 10
 """With fewer audited turns among the rest, turns that were coded before stay among the drafts."""
 _DRAW = "turnlab predict MODEL FILE --audit 200{by} -o audit.xlsx"

@@ -10,7 +10,7 @@ from turnlab.formats.tables.delimited import as_text
 
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
 _LONGEST_NAME = 56
-"""In bytes. SPSS takes 64, which leaves room for a number that tells namesakes apart."""
+"""The longest column name, in bytes. SPSS allows 64, which leaves room for a suffix."""
 
 
 def write(counts: Counts, path: Path) -> None:

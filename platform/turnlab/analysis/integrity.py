@@ -18,7 +18,7 @@ from turnlab.formats.audit_places import checksum, row_letters, row_texts
 
 # Lengths are in characters other than spaces and punctuation, as in `AuditPlace`.
 _NEAR = 200
-"""A missing turn may have been joined to one that is at most so far away."""
+"""A missing turn may have been joined to one that is at most this far away."""
 _DISTINCT = 15
 """Shorter texts may be alike by chance."""
 _WORD = 8

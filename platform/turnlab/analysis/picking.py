@@ -10,7 +10,7 @@ from turnlab.formats.tables.sheet import EXCERPT
 from turnlab.tasks import Task
 
 _FEW_TURNS = 3
-"""So short a dialogue may be checked throughout just because all of it was doubtful."""
+"""A dialogue this short may be fully checked only because all of it was doubtful."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Signs:
     is_unfinished: bool
     has_checked_drafts: bool
     is_suspect: bool
-    """In a corpus that `shows_picking`, its checked rows are no fair sample."""
+    """In a corpus that `shows_picking`, its checked rows are not a fair sample."""
 
     @classmethod
     def of(cls, dialogue: Dialogue) -> Self:

@@ -13,7 +13,7 @@ from turnlab.analysis.dimensions import TalliedDimension
 from turnlab.analysis.tally import Tally
 
 _LARGEST_TABLE = 100 * 100
-"""Of a larger table of codes, only the pairs that occur are listed."""
+"""If the table of codes is larger than this, only the pairs that occur are listed."""
 _LEAST_EXPECTED = 5
 """Below this expected count, a residual is far from normal (Cochran's rule)."""
 _Table = Counter[tuple[int, int]]

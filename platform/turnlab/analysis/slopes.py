@@ -23,13 +23,13 @@ from turnlab.analysis.estimation import Floats, Indices, Layout, Turns
 from turnlab.analysis.wording import said_by
 
 LEAST_UNITS = 10
-"""With fewer, the spread between units is too uncertain for an interval."""
+"""With fewer units, the spread between units is too uncertain for an interval."""
 LEAST_MET = 5
 """A code needs this many audited turns that have it, and as many that don't."""
 _FLOOR = 0.8
 """A floor at the very least that a variance can be would inflate it, and flatten the slopes."""
 _SHORT = 5
-"""A unit of so many segments has a share of drafts that is taken to be half noise."""
+"""In a unit with this many segments, the drafts' share is assumed to be half noise."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Spellings:
         self._successions = Counter[tuple[str, str]]()
 
     def add(self, unit: Unit) -> None:
-        """Note a turn's labels, then and now."""
+        """Record a turn's labels as they were at the draw, and as they are now."""
         if not (unit.record and (said := unit.record.said)):
             return
         self._drafted.update(said)

@@ -90,7 +90,7 @@ class Tally:
         """For each entry, how many segments had each label as their draft at the draw."""
         likely = _table(self._expected, "entry", "label", "hundredths")
         self.expected = self._by_entry(likely["entry"], likely["label"], likely["hundredths"] / 100)
-        """The same by the drafts' probabilities. A turn without any has its drafts."""
+        """The expected counts by the drafts' probabilities, or else by the drafts themselves."""
         given = _table(self._given_before, "entry", "label", "times")
         self.given_before = self._by_entry(given["entry"], given["label"], given["times"])
         """The same for the codes that a person had given a partly coded turn before the draw."""

@@ -442,7 +442,7 @@ def _unlabelled(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
 
 
 def _refuse_codebook(labelled: Sequence[Dialogue], source: str) -> None:
-    """A codebook reads as a table of utterances, in which no label could ever be guessed right."""
+    """Refuse a codebook that was given as the corpus, in which each label occurs only once."""
     acts = [act for dialogue in labelled for act in dialogue.acts()]
     are_rows = len(labelled) == 1 or all(len(dialogue.turns) == 1 for dialogue in labelled)
     if are_rows and len(set(acts)) == len(acts) > 1 and not any(map(is_composite, acts)):

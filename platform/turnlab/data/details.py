@@ -22,7 +22,7 @@ _PIECE = regex.compile(
 _REPEATED = regex.compile(r"<(name|number)>(?: <\1>)+")
 _LEAST_CALLS = 3
 _LEAST_SHARE = {"name": 0.05, "number": 0.2, "email": 0.2, "link": 0.05}
-"""What fewer of the calls have is one caller's. The firm's own name and number are in many."""
+"""A detail in fewer calls than this is a caller's own. A firm's name occurs in many."""
 
 
 def without_details(dialogues: Sequence[Dialogue]) -> list[Dialogue]:

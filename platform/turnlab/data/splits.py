@@ -28,7 +28,7 @@ class DevUse(Enum):
 
     ALWAYS = auto()
     TO_CHOOSE = auto()
-    """Only to choose among variants or trials. The model to register learns from it."""
+    """Dev serves only to compare variants or trials, so the registered model learns from it."""
     NEVER = auto()
 
 

@@ -76,7 +76,7 @@ class Workload:
     address: str
     requests: int
     words: int
-    """Those of the segments to draft. Their neighbours and the examples go too."""
+    """The words in the segments to draft. Their neighbours and the examples are sent too."""
     tokens: int
     """An estimate for the whole prompts."""
     needs_consent: bool

@@ -12,7 +12,7 @@ from turnlab.tasks import Task
 from turnlab.text.fingerprints import turn_spans, words_fingerprint
 
 LEAST_ROWS = 30
-"""An unfinished audit is no test before it has so many."""
+"""An unfinished audit becomes the test set once this many of its rows count."""
 _OUTSIDE = AuditRecord(draw="")
 """A turn without any record would pass for a part of the drawn turn before it."""
 Spans = Mapping[str, Sequence[tuple[int, int]]]

@@ -83,7 +83,7 @@ class Model:
         """The table that it answers from, if any."""
         self._search: Search | None = None
         self.drafters = [m for m in members_of(annotator) if isinstance(m, Drafter)]
-        """Those of its members that are language models or columns."""
+        """The members that are language models or columns."""
         # After a plain Trainer's fit, its DataModule knows what the model saw.
         data = getattr(getattr(annotator, "_trainer", None), "datamodule", None)
         if data is not None and hasattr(data, "division"):

@@ -22,7 +22,7 @@ from turnlab.tasks import Task, all_tasks
 
 LONGEST_TEXT, MOST_HYPOTHESES = 10_000, 50
 _CONTEXT_TURNS = 24
-"""A model that isn't `Conversational` reads only so many of the latest turns."""
+"""A model that isn't `Conversational` reads only this many of the latest turns."""
 Fill = Callable[[str, Dialogue], str]
 """Fills a reply's placeholders, given the reply and the dialogue so far."""
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from turnlab.annotator import Annotator
 
 PACKAGES = ("turnlab", "turnlab_modules")
-"""Those of turnlab that have a part in a result."""
+"""The packages of turnlab whose code can affect a result."""
 _INSTALLED = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
 
 _Built = TypeVar("_Built")

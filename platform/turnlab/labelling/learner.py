@@ -57,11 +57,11 @@ LEAST_LABELS = 5
 _LEAST_TO_COMPARE = 25
 _TURNS_AT_ONCE = 200
 _CUT_THRESHOLD = 0.15
-"""It is lower than usual, since undoing a cut takes one key, and making one about five."""
+"""This is lower than usual, since undoing a cut takes one key, and making one about five."""
 _PATIENCE = 15
 """After this many seconds, even one new label is learned from."""
 _LABELS_FOR_ENCODER = 25
-"""Only then is it downloaded, so that a short look at the page downloads nothing."""
+"""The encoder is fetched from this many labels on, so that a short visit downloads nothing."""
 _LABELS_FOR_CODEBOOK = 300
 """Beyond these, the definitions of a scheme with one act add nothing but time."""
 _UNLABELLED_TURNS = 1000

@@ -11,12 +11,12 @@ from turnlab.formats.reading import LARGEST_DOCUMENT
 from turnlab.speech.settings import is_recording
 
 LARGEST_UPLOAD = 4_000_000_000
-"""In bytes, of a recording or a zip."""
+"""The largest recording or zip file, in bytes."""
 MOST_FILES = 5_000
 """How many files may wait to be added."""
 _MOST_FOLDERS, _LONGEST_NAME_BYTES = 8, 150
 _SPARE_ROOM = 100_000_000
-"""So many bytes stay free on the disk, so that labels can still be saved."""
+"""This many bytes stay free on the disk, so that labels can still be saved."""
 _UNSAFE = re.compile(r'[/\\<>:"|?*\x00-\x1f\x7f\ud800-\udfff\u202a-\u202e\u2066-\u2069]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 

@@ -22,7 +22,7 @@ from turnlab.labelling.rewording import Rewording
 
 Json = dict[str, Any]
 _LONGEST_NOTE = 32_000
-"""A cell of Excel holds little more."""
+"""The limit is just below what a cell in Excel can hold."""
 _CHANGED = "That turn was changed in another tab, or another coder has edited its text."
 
 

@@ -13,17 +13,17 @@ RUNS_PORT, STUDIES_PORT = 5000, 8080
 
 
 def experiment_page(experiment_id: str) -> str:
-    """From any page of MLflow's UI."""
+    """Return the link, as it is written on any page of MLflow's UI."""
     return f"#/experiments/{experiment_id}/runs"
 
 
 def run_page(experiment_id: str, run_id: str) -> str:
-    """From any page of MLflow's UI."""
+    """Return the link, as it is written on any page of MLflow's UI."""
     return f"{experiment_page(experiment_id)}/{run_id}"
 
 
 def version_page(name: str, version: str) -> str:
-    """From any page of MLflow's UI."""
+    """Return the link, as it is written on any page of MLflow's UI."""
     return f"#/models/{quote(name)}/versions/{version}"
 
 
@@ -33,7 +33,7 @@ def run_page_from_optuna(store: Store, experiment_id: str, run_id: str) -> str:
 
 
 def study_page(store: Store, study_id: int, trial_number: int | None = None) -> str:
-    """From MLflow's UI to a study in Optuna's dashboard, or to one of its trials."""
+    """Return the link from MLflow's UI to a study in Optuna's dashboard, or to a trial."""
     host = f"http://{HOST}:{STUDIES_PORT}" if store.is_server else ""
     trial = "" if trial_number is None else f"/trials?numbers={trial_number}"
     return f"{host}{STUDIES_PAGE}/studies/{study_id}{trial}"

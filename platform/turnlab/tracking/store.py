@@ -40,7 +40,7 @@ _USER, _PASSWORD, _TOKEN = (f"MLFLOW_TRACKING_{part}" for part in ("USERNAME", "
 class Store:
     uri: str
     folder: Path
-    """Of a local store, or else ./mlruns. It also holds checkpoints and, by default, studies."""
+    """A local store's folder, or else ./mlruns. It also holds checkpoints and studies."""
     login: dict[str, str] = field(default_factory=dict, compare=False)
     """MLflow's variables for a server. They travel with the store to workers."""
 

@@ -13,7 +13,7 @@ from turnlab.tracking.provenance import is_secret
 from turnlab.training.summary import Summary
 
 _LONGEST_VERSION = 3000
-"""Of MLflow's 5,000 characters, which leaves room for the version's promotions."""
+"""MLflow allows 5,000 characters, and this leaves room for the version's promotions."""
 
 
 def link(text: str, page: str) -> str:

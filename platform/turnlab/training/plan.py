@@ -33,7 +33,7 @@ class Variant:
     model: ModelSpec
     trainer: dict[str, Any]
     tasks: tuple[Task, ...]
-    """Those that it learns. A second stage may answer those of its first stage too."""
+    """The tasks that it learns. A second stage may answer those of its first stage too."""
     select: str
     choices: list[dict[str, Any]]
     """The decoding settings that each job tries on its dev part. At least one, perhaps empty."""

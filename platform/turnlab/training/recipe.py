@@ -46,7 +46,7 @@ class PublishedTable(BaseModel):
     title: str
     columns: list[str]
     rows: dict[str, list[float | None]]
-    """By variant."""
+    """The published figures of each variant."""
     figure: Literal["mean", "best seed"] = "mean"
     """Which of a variant's figures the paper gives."""
     comparable_with: dict[str, Any] | None = None
@@ -223,7 +223,7 @@ def short_key(key: str) -> str:
 
 
 def _override(fields: dict[str, Any], key: str, value: Any) -> None:
-    """What the command line says of a setting replaces all that the file said of it."""
+    """Let a setting on the command line replace all of the file's values for it."""
     section, _, rest = key.partition(".")
     if key == "model.class_path":
         if value != fields["model"]["class_path"]:

@@ -42,7 +42,7 @@ _BUILT_ON = "first_stage.run"
 
 @dataclass(frozen=True)
 class Result:
-    """What a recipe came to. `run_id`, `metrics` and `model` are those of `turnlab run --json`."""
+    """A recipe's result. `run_id`, `metrics` and `model` are those of `turnlab run --json`."""
 
     run_id: str
     metrics: dict[str, float]

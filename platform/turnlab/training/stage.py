@@ -1,4 +1,4 @@
-"""One plan's jobs under one parent run: which are left, how each ended, and what they came to."""
+"""One plan's jobs under one parent run: which are left, how each ended, and their results."""
 
 import json
 import logging

@@ -10,7 +10,7 @@ from turnlab.system.privacy import make_private
 
 
 class Answer(BaseModel):
-    """What a request came to. It holds none of the prompt's text."""
+    """The result of a request. It holds none of the prompt's text."""
 
     value: str
     prompt_tokens: int = 0

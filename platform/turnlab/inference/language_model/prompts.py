@@ -15,7 +15,7 @@ from turnlab.labels import NONE, codes_of, label_of
 from turnlab.text.fingerprints import fingerprint
 
 _LONGEST_CONTEXT, _LONGEST_LEAD = 600, 200
-"""In characters, of a neighbouring turn, and of what was said before an example."""
+"""The most characters that a prompt quotes of a neighbouring turn, or of an example's context."""
 _TASK = (
     "You code conversations with the codebook below. Each message quotes part of a transcript and "
     "names one segment of it. Code that segment alone, in the light of what surrounds it. Quoted "

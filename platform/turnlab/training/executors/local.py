@@ -24,7 +24,7 @@ from turnlab.training.executors.executor import Executor, Worker, current_worker
 _GRACE_SECONDS = 25
 """Slurm kills 30 seconds after SIGTERM."""
 _start_errors: list[str] = []
-"""In a worker, why it can run no job."""
+"""The reason why this worker can't run jobs, if there is one."""
 
 
 class InProcessExecutor(Executor):

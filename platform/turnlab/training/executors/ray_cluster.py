@@ -24,7 +24,7 @@ from turnlab.tracking.work_files import WorkFiles
 from turnlab.training.executors.executor import Executor, Resources, Worker, current_worker
 
 _workers: list[Worker] = []
-"""In a worker process, its own. Ray gives each command new processes."""
+"""This worker process's state. Ray gives each command new processes."""
 
 
 class RayExecutor(Executor):

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#A8AFB8"
 _CHARACTER_WIDTH = 7
-"""In pixels, generously. The viewer chooses the font, so text can't be measured."""
+"""A generous width in pixels. The viewer chooses the font, so text can't be measured."""
 _LONGEST_LABEL = 40
 
 

@@ -59,7 +59,7 @@ class Ledger:
 
     @property
     def id(self) -> int:
-        """Its number in the storage, by which the dashboard's pages go."""
+        """Its number in the storage, which the dashboard's addresses use."""
         return self.study._study_id
 
     @property

@@ -41,7 +41,7 @@ class _Trial:
     """Each of one variant. The trial's own comes last, after that of a first stage to train."""
     run: Run
     results: list[JobResult] = field(default_factory=list)
-    """Of the folds so far."""
+    """The results of the folds that have finished."""
 
 
 @dataclass

@@ -16,7 +16,7 @@ _SEARCHABLE = ("model.", "trainer.", "first_stage.model.", "first_stage.trainer.
 
 
 class Range(BaseModel):
-    """Of whole numbers, if both ends are written as such."""
+    """A range of values. They are whole numbers if both ends are written as such."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 

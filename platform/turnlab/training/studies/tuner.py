@@ -45,7 +45,7 @@ class StudyResult:
     trials: Counter[str]
     """How many are complete, pruned and failed."""
     recipe: Recipe = field(repr=False)
-    """With the best settings."""
+    """The recipe with the best settings."""
     recipe_file: Path
     failures: list[Failure] = field(repr=False)
 
