@@ -188,13 +188,6 @@ def test_columns_that_agree_are_suggested_as_acts(caplog):
     assert "add --columns act=final" in caplog.text
 
 
-def test_a_column_that_changes_where_numbers_restart_is_suggested_as_ids(caplog):
-    caplog.set_level("INFO", "turnlab")
-    rows = "".join(f"{n},{'AB'[n % 2]},I say {n},{live}\n" for live in "xy" for n in range(4))
-    read("a.csv", f"row,speaker,text,B2\n{rows}")
-    assert "add --columns dialogue=B2" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

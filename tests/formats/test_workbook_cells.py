@@ -113,10 +113,10 @@ def test_cells_without_addresses_in_several_fonts_and_with_shared_formulas():
     runs = "<r><t>東</t></r><r><rPr/><t>京_x000D_!</t></r><rPh><t>トウキョウ</t></rPh>"
     [call] = with_rows(
         f'<row>{speaker}<c t="inlineStr"><is>{runs}</is></c></row>'
-        f'<row r="7">{speaker}<c r="B7"><f t="shared" si="0" ref="B7:B8">-C7</f></c></row>'
+        f'<row r="7">{speaker}<c r="B7"><f t="shared" si="0" ref="B7:B8">-so</f></c></row>'
         f'<row r="8">{speaker}<c r="B8"><f t="shared" si="0"/></c></row>'
     )
-    assert call.turns[0].text == "東京\r! =-C7 =-C8"
+    assert call.turns[0].text == "東京\r! =-so =-so"
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,7 @@ from turnlab.speech.sides import possible_calls
 # People convert these to other formats, and keep the original beside the copy.
 _ORIGINALS = (".docx", ".textgrid", ".cha", ".stm", ".yml", ".yaml")
 _NO_TRANSCRIPTS = ("readme", "license", "licence")
-_BESIDE_CONVOKIT = (
-    "conversations.json",
-    "corpus.json",
-    "index.json",
-    "speakers.json",
-    "users.json",
-)
+_BESIDE_CONVOKIT = [f"{n}.json" for n in ("conversations", "corpus", "index", "speakers", "users")]
 
 
 def find_sources(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
@@ -83,7 +77,7 @@ def find_files(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
     if options.format is not None and options.format not in FORMATS:
         raise unknown("format", options.format, FORMATS)
     formats = [FORMATS[options.format]] if options.format else list(FORMATS.values())
-    sources = []
+    sources, is_stated = [], options.format or options.has_template
     for path in paths:
         if not path.exists():
             raise UserError(f"{path}: no such file or folder")
@@ -91,11 +85,7 @@ def find_files(paths: Sequence[Path], options: ReadOptions) -> list[Source]:
             sources += _below(path, formats)
         elif path.suffix.lower() == ".zip" and options.format not in ("qdpx", "xlsx", "docx"):
             sources += _packed(path, formats)
-        elif (
-            options.format
-            or options.has_template
-            or any(f.has_ending(path.suffix) for f in formats)
-        ):
+        elif is_stated or any(format.has_ending(path.suffix) for format in formats):
             sources.append(Source(path, path.stem))
         else:
             raise UserError(

@@ -9,7 +9,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, mo
 
 from turnlab.dialogue import Concept, Dialogue, Segment, Turn
 from turnlab.errors import UserError
-from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines, whole_text
+from turnlab.formats.reading import (
+    Located,
+    ReadOptions,
+    Source,
+    at,
+    invalid_yaml,
+    split_lines,
+    whole_text,
+)
 
 # `[Lyon](city)`, `[Lyon](city:value)`, or the words and then a JSON object or a list of them.
 _RASA_SLOT = re.compile(
@@ -70,25 +78,28 @@ _SLOTS = TypeAdapter[Slot | list[Slot]](Slot | list[Slot])
 
 
 def labelled(turn: Turn, intents: Iterable[str], slots: Iterable[Slot] | None) -> Turn:
-    """The turn with its intent as its act and its slots as concepts. Several intents join by `+`.
-
-    Of two slots that overlap in part, the later keeps its value and loses its span.
-    """
+    """Return the turn with its intents, joined by `+`, as its act, and its slots as concepts."""
     text, act = turn.text, "+".join(sorted(filter(None, map(str.strip, intents))))
     fields: dict[str, Any] = {}
     if act and text.strip():
         start, end = len(text) - len(text.lstrip()), len(text.rstrip())
         fields["segments"] = [Segment(start=start, end=end, act=act)]
     if slots is not None:
-        fields["concepts"], last = [], (0, 0)
-        for slot in sorted(slots, key=lambda slot: (slot.start, slot.end)):
-            value = text[slot.start : slot.end].lower() if slot.value is None else str(slot.value)
-            name = f"{slot.name}.{slot.role}" if slot.role else slot.name
-            concept, span = Concept(name=name, value=value or None), (slot.start, slot.end)
-            if slot.end and (slot.start >= last[1] or span == last):
-                concept, last = concept.replace(start=slot.start, end=slot.end), span
-            fields["concepts"].append(concept)
+        fields["concepts"] = as_concepts(text, slots)
     return Turn.model_validate(dict(turn) | fields)
+
+
+def as_concepts(text: str, slots: Iterable[Slot]) -> list[Concept]:
+    """Return the slots in the order spoken. Of two that overlap in part, the later has no span."""
+    concepts, last = [], (0, 0)
+    for slot in sorted(slots, key=lambda slot: (slot.start, slot.end)):
+        value = text[slot.start : slot.end].lower() if slot.value is None else str(slot.value)
+        name = f"{slot.name}.{slot.role}" if slot.role else slot.name
+        concept, span = Concept(name=name, value=value or None), (slot.start, slot.end)
+        if slot.end and (slot.start >= last[1] or span == last):
+            concept, last = concept.replace(start=slot.start, end=slot.end), span
+        concepts.append(concept)
+    return concepts
 
 
 def is_utterance(record: dict[str, Any]) -> bool:
@@ -106,8 +117,7 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
     found = _Utterance.model_validate(record)
     intents = [found.intent or "", *found.cats, *(x for x in found.labels if isinstance(x, str))]
     spans = [label for label in found.labels if isinstance(label, Slot)]
-    slots = spans or found.entities
-    return _dialogue(name, found.text, intents, slots)
+    return _dialogue(name, found.text, intents, spans or found.entities)
 
 
 def with_synonyms(examples: Any, listed: Any) -> Any:
@@ -152,17 +162,14 @@ def read_rasa_yaml(source: Source, options: ReadOptions) -> Iterator[Located]:
     examples, synonyms = [], dict[str, str]()
     for place, block in _rasa_blocks(text, source):
         if block.synonym is not None and isinstance(block.examples, str):
-            listed = (
-                line.strip().removeprefix("-").strip() for line in block.examples.splitlines()
-            )
-            synonyms |= dict.fromkeys(map(str.lower, listed), block.synonym)
+            for line in block.examples.lower().splitlines():
+                synonyms[line.strip().removeprefix("-").strip()] = block.synonym
         elif block.intent is None:
             source.leave_out("patterns and lookup tables", place)
         elif isinstance(block.examples, list):
             examples += [(place, block.intent, e.text.strip()) for e in block.examples]
         else:
-            lines = filter(None, map(str.strip, block.examples.splitlines()))
-            for line in lines:
+            for line in filter(None, map(str.strip, block.examples.splitlines())):
                 if line.startswith("-"):
                     examples.append((place, block.intent, line[1:].strip()))
                 else:  # Rasa skips them too.
@@ -189,14 +196,8 @@ def _rasa_blocks(text: str, source: Source) -> Iterator[tuple[str, _Block]]:
         entries = [v for k, v in top.value if k.value == "nlu"] if is_mapping else []
         nodes = [node for entry in entries if entry.id == "sequence" for node in entry.value]
         blocks = [(node, loader.construct_object(node, deep=True)) for node in dict.fromkeys(nodes)]
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", "it has a character that YAML forbids")
-        raise UserError(
-            f"{source.path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}"
-        ) from None
-    except RecursionError:
-        raise UserError(f"{source.path}:1: the YAML nests too deeply") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise invalid_yaml(source.path, error) from None
     for node, block in blocks:
         with at(place := f"{source.path}:{node.start_mark.line + 1}"):
             yield place, _Block.model_validate(block)
@@ -210,10 +211,8 @@ def _without_markup(example: str) -> tuple[str, list[Slot]]:
             found = _SLOTS.validate_json(match["json"])
         else:
             found = Slot.model_validate({"name": match["name"], "value": match["value"]})
-        span = {"start": start, "end": start + len(words)}
-        slots += [
-            s.model_copy(update=span) for s in (found if isinstance(found, list) else [found])
-        ]
+        for slot in found if isinstance(found, list) else [found]:
+            slots.append(slot.model_copy(update={"start": start, "end": start + len(words)}))
         removed += len(match[0]) - len(words)
     return _RASA_SLOT.sub(lambda match: match["words"], example), slots
 

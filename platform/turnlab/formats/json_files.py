@@ -18,8 +18,6 @@ from turnlab.formats.transcripts import recognisers
 
 DEEPEST = 200
 """The limit of pydantic's parser."""
-
-
 _ACT_KEYS = ("act", "dialogue_act", "dialog_act", "da", "intent", "label")
 
 
@@ -143,11 +141,8 @@ def read_document(source: Source, options: ReadOptions) -> Iterator[Located]:
             source.leave_out("patterns and lookup tables", source.path)
         with at(str(source.path)):
             examples = intents.with_synonyms(examples, rasa.get("entity_synonyms"))
-        content = (
-            [{"entities": []} | e if isinstance(e, dict) else e for e in examples]
-            if isinstance(examples, list)
-            else []
-        )
+        examples = examples if isinstance(examples, list) else []
+        content = [{"entities": []} | e if isinstance(e, dict) else e for e in examples]
     entries = [
         (f"{source.path}{where}", f"{source.name}-{number}", entry)
         for number, (where, entry) in enumerate(json_rows.unwrap(content, options), start=1)

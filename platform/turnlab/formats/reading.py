@@ -44,7 +44,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """What a table calls each of `COLUMNS`. An empty name says that it has no such column.
 
-    `act` may name several, as in `Teacher Tag+Student Tag`.
+    `text`, `act` and `dialogue` may name several, as in `Teacher Tag+Student Tag`.
     """
     roles: Mapping[str, str] = field(default_factory=dict)
     """By speaker's name, or `*` for all others."""
@@ -135,6 +135,11 @@ class Source:
         """All the files that it stands for."""
         return [side.path for side in self.sides.values()] or [self.path]
 
+    def remark(self, sentence: str) -> None:
+        """Note a choice that the user should know of, unless it has been noted."""
+        if sentence not in self.remarks:
+            self.remarks.append(sentence)
+
     def leave_out(self, what: str, place: object) -> None:
         """Note that a line, tier, sheet or file isn't read."""
         self.left_out.setdefault(what, []).append(str(place))
@@ -163,9 +168,7 @@ def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
                     raise UserError(
                         f"{path}:{number}: a line has at most {LONGEST_LINE:,} characters"
                     )
-                if (
-                    line.count("\0") > len(line) / 4
-                ):  # As in UTF-16, which may otherwise pass for UTF-8.
+                if line.count("\0") > len(line) / 4:  # UTF-16 may otherwise pass for UTF-8.
                     raise UnicodeError
                 yield line
     except UnicodeError:
@@ -206,6 +209,13 @@ def require_small(path: Path) -> None:
             f"{path}: a file of this format has at most {LARGEST_DOCUMENT // 10**6} MB. "
             "Divide it into several."
         )
+
+
+def invalid_yaml(path: Path, error: Exception) -> UserError:
+    """Return the message for an error of PyYAML's, or for YAML that nests too deeply."""
+    line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else 1
+    problem = getattr(error, "problem", None) or "it nests too deeply or has a forbidden character"
+    return UserError(f"{path}:{line}: not valid YAML: {problem}")
 
 
 @contextmanager

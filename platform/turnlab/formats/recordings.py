@@ -40,8 +40,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
         if not any(heard[side].words.values()):
             source.leave_out("recordings without speech", file.path)
             continue
-        if heard[side].speakers_from is None and _UNKNOWN not in source.remarks:
-            source.remarks.append(_UNKNOWN)
+        if heard[side].speakers_from is None:
+            source.remark(_UNKNOWN)
         yield _located(file, heard[side].words, heard[side], [Link(file.path.absolute())])
 
 

@@ -1,11 +1,13 @@
 """The Schema-Guided Dialogue format, and ConvLab's unified one: acts with slots, and states."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from turnlab.dialogue import SPLITS, Concept, Dialogue, Turn, fold_split
+from turnlab.formats.intents import Slot, as_concepts
 from turnlab.formats.reading import ReadOptions, Source
 from turnlab.formats.templates import template
 
@@ -25,6 +27,7 @@ _USER_ACTS = {
     "greet": "hello",
 }
 """The acts that have another name in DSTC2, whose names an assistant goes by."""
+_BACK_END = ("service_call", "service_results", "db_results")
 
 
 class _Act(NamedTuple):
@@ -90,10 +93,8 @@ class _Dialogue(BaseModel):
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
     """Return the dialogue of one record in either format."""
     found, states = _Dialogue.model_validate(record), _States()
-    fields: dict[str, Any] = {
-        "id": found.dialogue_id,
-        "turns": [_turn(t, states) for t in found.turns],
-    }
+    turns = [_turn(turn, states) for turn in found.turns]
+    fields: dict[str, Any] = {"id": found.dialogue_id, "turns": turns}
     if found.data_split:
         split = fold_split(found.data_split)
         fields["split" if split in SPLITS else "data_split"] = split
@@ -103,9 +104,7 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
 def note_unread(record: Any, place: str, source: Source) -> None:
     """Note the parts of a record that have no place in a dialogue."""
     parts = [part for turn in record["turns"] for part in (turn, *turn.get("frames", ()))]
-    if any(
-        part.get(key) for part in parts for key in ("service_call", "service_results", "db_results")
-    ):
+    if any(part.get(key) for part in parts for key in _BACK_END):
         source.leave_out("the back end's calls and results", place)
 
 
@@ -128,40 +127,31 @@ class _States:
                 for slot, values in slots.items()
                 if any(values)
             }
-        return {
-            slot
-            if self._owners.setdefault(slot, service) == service
-            else f"{service}-{slot}": value
-            for service, slots in self._by_service.items()
-            for slot, value in slots.items()
-        }
+        state = {}
+        for service, chosen in self._by_service.items():
+            for slot, value in chosen.items():
+                is_first = self._owners.setdefault(slot, service) == service
+                state[slot if is_first else f"{service}-{slot}"] = value
+        return state
 
 
 def _turn(turn: _Turn, states: _States) -> Turn:
     text, role, acts = turn.utterance, turn.speaker.lower(), list(_acts(turn))
-    slots, is_labelled = _spanned(text, acts), bool(turn.frames) or turn.dialogue_acts is not None
+    spans = sorted({(*act.span, act.slot) for act in acts if act.span})
+    slots = as_concepts(text, (Slot(start=start, end=end, name=n) for start, end, n in spans))
+    said = partial(Turn, speaker=role, role=role, text=text)
     if role == "system":
         concepts = [_concept(_SYSTEM_ACTS, act) for act in acts if act.name]
-        return Turn(
-            speaker=role,
-            role=role,
-            text=text,
-            template=template(text, slots),
-            concepts=concepts or None,
-        )
+        return said(template=template(text, slots), concepts=concepts or None)
     # A value that the user gives is a concept of its slot's name, with or without a span.
-    unspanned = [
-        a for a in acts if a.name and not (a.name == "inform" and a.slot in {c.name for c in slots})
-    ]
-    others = [
-        Concept(name=act.slot, value=act.value.lower())
-        if act.name == "inform" and act.slot and act.value
-        else _concept(_USER_ACTS, act)
-        for act in unspanned
-    ]
-    user = Turn(
-        speaker=role, role=role, text=text, concepts=slots + others if is_labelled else None
-    )
+    spanned, concepts = {slot.name for slot in slots}, slots.copy()
+    for act in (a for a in acts if a.name and not (a.name == "inform" and a.slot in spanned)):
+        if act.name == "inform" and act.slot and act.value:
+            concepts.append(Concept(name=act.slot, value=act.value.lower()))
+        else:
+            concepts.append(_concept(_USER_ACTS, act))
+    is_labelled = turn.frames or turn.dialogue_acts is not None
+    user = said(concepts=concepts if is_labelled else None)
     services = [(frame.service, frame.state.slot_values) for frame in turn.frames if frame.state]
     for domain, values in (turn.state or {}).items():
         services.append((domain, {slot: value.split("|") for slot, value in values.items()}))
@@ -185,14 +175,3 @@ def _acts(turn: _Turn) -> Iterator[_Act]:
 def _concept(names: dict[str, str], act: _Act) -> Concept:
     name = names.get(act.name, act.name)
     return Concept(name=f"{name}-{act.slot}" if act.slot else name, value=act.value)
-
-
-def _spanned(text: str, acts: Iterable[_Act]) -> list[Concept]:
-    """Return the slots in the order spoken. Of two that overlap in part, the later has no span."""
-    slots, last = [], (0, 0)
-    for (start, end), name in sorted({(act.span, act.slot) for act in acts if act.span}):
-        concept = Concept(name=name, value=text[start:end].lower())
-        if start >= last[1] or (start, end) == last:
-            concept, last = concept.replace(start=start, end=end), (start, end)
-        slots.append(concept)
-    return slots

@@ -39,12 +39,8 @@ class ToolResult(NamedTuple):
     def is_empty(self) -> bool:
         """Whether it is an empty list of rows, perhaps within an object."""
         parsed = _parsed(self.content)
-        lists = (
-            [v for v in parsed.values() if isinstance(v, list)]
-            if isinstance(parsed, dict)
-            else [parsed]
-        )
-        return lists == [[]]
+        inner = parsed.values() if isinstance(parsed, dict) else [parsed]
+        return [value for value in inner if isinstance(value, list)] == [[]]
 
 
 def with_tool_supervision(
@@ -82,10 +78,8 @@ def _states(
     state, waiting = dict[str, str](), list[int]()
     for position in (position for position, turn in enumerate(turns) if turn.role == "user"):
         waiting.append(position)
-        calls = [
-            e for e in events.get(position, ()) if isinstance(e, ToolCall) and e.values is not None
-        ]
-        if not calls:
+        calls = [event for event in events.get(position, ()) if isinstance(event, ToolCall)]
+        if not (calls := [call for call in calls if call.values is not None]):
             continue
         by_tool |= {call.name: dict(call.values or ()) for call in calls}
         new = {slot: value for values in by_tool.values() for slot, value in values.items()}
@@ -104,9 +98,7 @@ def _states(
 
 def _with_template(turn: Turn, known: Mapping[str, tuple[str, bool]], is_empty: bool) -> Turn:
     """Replace the values that tools were given or returned. `known` has each one's key."""
-    present = sorted(
-        (value for value in known if value in turn.text.lower()), key=len, reverse=True
-    )
+    present = sorted(filter(turn.text.lower().__contains__, known), key=len, reverse=True)
     pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, present))})(?!\w)"
     found = [m for m in re.finditer(pattern, turn.text, re.IGNORECASE) if m[0].lower() in known]
     if not found:

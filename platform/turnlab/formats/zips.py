@@ -23,7 +23,7 @@ _UNFIT = re.compile(
     r'[\x00-\x1f<>:"|?*]|[ .]\Z|\A(?=(con|prn|aux|nul|com\d|lpt\d)(\.|\Z))', re.IGNORECASE
 )
 """What Windows forbids in the name of a file, or takes for a device."""
-_DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 _UTF8_FLAG = 0x800
 _origins: dict[str, Path] = {}
 """The archive that each temporary folder was unpacked from."""
@@ -68,7 +68,7 @@ class Zip:
         try:
             with self._file.open(member) as stream:
                 yield stream
-        except _DAMAGE:
+        except DAMAGE:
             raise _damaged(self.path) from None
 
 
@@ -77,7 +77,7 @@ def opened(path: Path) -> Iterator[Zip]:
     """Open an archive, and refuse it if any of its names leads outside."""
     try:
         file = ZipFile(path)
-    except _DAMAGE:
+    except DAMAGE:
         raise _damaged(path) from None
     with file:
         yield Zip(file, path)

@@ -18,7 +18,7 @@ from turnlab.formats.codebooks.entries import (
     column_meaning,
     entries_of_rows,
 )
-from turnlab.formats.reading import DEFAULT_ENCODING, Source, text_lines, whole_text
+from turnlab.formats.reading import DEFAULT_ENCODING, Source, invalid_yaml, text_lines, whole_text
 from turnlab.formats.tables import delimited
 from turnlab.system.atomic import staged
 
@@ -87,9 +87,7 @@ def _tree_entries(text: str, path: Path) -> list[Entry]:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or "it is nested too deeply"
-        raise UserError(f"{path}:{mark.line + 1 if mark else 1}: invalid YAML: {problem}") from None
+        raise invalid_yaml(path, error) from None
     return list(_Tree(path).entries(root, {})) if root else []
 
 

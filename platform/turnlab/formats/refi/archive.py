@@ -2,9 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from turnlab.errors import UserError
@@ -78,10 +75,3 @@ class Archive:
     def _bytes(self, name: str) -> bytes:
         with self._file.open(member := self._members[name]) as stream:
             return stream.read(member.file_size)
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Archive]:
-    """Open a .qdpx file."""
-    with zips.opened(path) as file:
-        yield Archive(file)

@@ -17,9 +17,10 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from turnlab import __version__
 from turnlab.codebook import TAKES, Code, Codebook, Dimension, Takes
 from turnlab.errors import UserError
+from turnlab.formats import zips
 from turnlab.formats.codebooks.entries import Entry
 from turnlab.formats.reading import require_small
-from turnlab.formats.refi.archive import guid, opened, parse
+from turnlab.formats.refi.archive import Archive, guid, parse
 from turnlab.formats.rows import fold
 from turnlab.formats.xml_text import LINE, escape, unescape
 from turnlab.labels import ACT
@@ -62,8 +63,8 @@ class Tree:
 def read_entries(path: Path) -> list[Entry]:
     """Return the entries of a .qdc file, or of the codebook in a .qdpx file."""
     if path.suffix.lower() == ".qdpx":
-        with opened(path) as archive:
-            root, place = archive.root, archive.place
+        with zips.opened(path) as file:
+            root, place = (archive := Archive(file)).root, archive.place
     else:
         require_small(path)
         root, place = parse(path.read_bytes(), str(path)), str(path)

@@ -64,12 +64,8 @@ def _fit(text: str, start: int, end: int) -> int:
     """Count the signs that a person would have selected just this."""
     if not start < end <= len(text):
         return -4
-    before, first, last, after = (
-        text[start - 1 : start],
-        text[start],
-        text[end - 1],
-        text[end : end + 1],
-    )
+    before, first = text[start - 1 : start], text[start]
+    last, after = text[end - 1], text[end : end + 1]
     starts_word = not (before.isalnum() or first.isspace() or first == "\ufeff")
     starts_line = starts_word and before in "\r\n\ufeff"
     ends_word = not (after.isalnum() or last.isspace())

@@ -14,9 +14,10 @@ from pydantic import ValidationError
 from turnlab.codebook import Codebook
 from turnlab.dialogue import NO_SPEAKER, Dialogue
 from turnlab.errors import UserError
+from turnlab.formats import zips
 from turnlab.formats.acts import Recoding
 from turnlab.formats.reading import Located, ReadOptions, Source, at, split_lines
-from turnlab.formats.refi.archive import Archive, guid, opened
+from turnlab.formats.refi.archive import Archive, guid
 from turnlab.formats.refi.codebook import Node, Tree, read_tree
 from turnlab.formats.refi.fields import Variables
 from turnlab.formats.refi.labels import Labeller
@@ -29,8 +30,8 @@ from turnlab.formats.scheme import Scheme
 from turnlab.formats.sound_links import links_of
 from turnlab.formats.xml_text import LINE, unescape
 
-_TEXTS = ("Transcript", "Representation")
-"""The text of a recording, and that of a PDF file."""
+_TEXTS = ("TextSource", "Transcript", "Representation")
+"""The elements for a text, for the text of a recording, and for that of a PDF file."""
 _UNREAD = {
     "AudioSelection": "codings of stretches of recordings",
     "VideoSelection": "codings of stretches of recordings",
@@ -64,8 +65,8 @@ class _Document:
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """Yield the dialogues of a .qdpx file."""
-    with opened(source.path) as archive:
-        root, place = archive.root, archive.place
+    with zips.opened(source.path) as file:
+        root, place = (archive := Archive(file)).root, archive.place
         tree = read_tree(root, place)
         documents = list(_documents(archive, source, options))
     source.layout, source.has_one_act = "a REFI-QDA project", True
@@ -99,10 +100,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     scheme = Scheme(Codebook(n.code for n in tree.nodes if n.guid not in codings.of_speakers))
     variables, names, located = Variables(root), Counter[tuple[str | None, str]](), []
     for document in documents:
-        dialogue = (
-            document.record.dialogue if document.record else Dialogue(id=source.name, turns=[])
-        )
-        dialogue = variables.given_to(dialogue, document.source)
+        bare = document.record.dialogue if document.record else Dialogue(id=source.name, turns=[])
+        dialogue = variables.given_to(bare, document.source)
         if links_of(dialogue):  # Whoever sent the project must not choose files to be opened.
             source.leave_out("links to recordings", _named(document, source))
             dialogue = dialogue.with_fields({"recording": None})
@@ -113,13 +112,10 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
         names[key := (dialogue.split, name)] += 1
         with at(where := _named(document, source)):
             turns = build_turns((piece.row for piece in document.pieces), options.given_segments)
-        dialogue = dialogue.replace(
-            id=f"{name} ({names[key]})" if names[key] > 1 else name, turns=turns
-        )
-        scheme.add(dialogue)
-        located.append(
-            Located(where, dialogue, None, () if document.record else split_lines(document.text))
-        )
+        name += f" ({names[key]})" if names[key] > 1 else ""
+        scheme.add(dialogue := dialogue.replace(id=name, turns=turns))
+        lines = () if document.record else split_lines(document.text)
+        located.append(Located(where, dialogue, free_text=lines))
     source.codebook = scheme.codebook
     yield from located
 
@@ -133,24 +129,18 @@ def _documents(archive: Archive, source: Source, options: ReadOptions) -> Iterat
         else:
             source.leave_out("memos", f"{source.path}[{name}]")
     for holder in archive.root.iterfind("Sources/*"):
-        name = (
-            unescape(holder.get("name", "")) or PurePosixPath(holder.get("plainTextPath", "")).stem
-        )
+        stem = PurePosixPath(holder.get("plainTextPath", "")).stem
+        name = unescape(holder.get("name", "")) or stem
         where = f"{source.path}[{name}]"
         for what in {_UNREAD[child.tag]: None for child in holder if child.tag in _UNREAD}:
             source.leave_out(what, where)
-        elements = (
-            [holder] if holder.tag == "TextSource" else [c for c in holder if c.tag in _TEXTS]
-        )
-        if not elements:
+        if not (elements := [part for part in (holder, *holder) if part.tag in _TEXTS]):
             source.leave_out("sources without text", where)
         for element in elements:
             if (text := archive.text(element, options.encoding)) is None:
                 is_linked = element.get("plainTextPath")
-                source.leave_out(
-                    "texts outside the project" if is_linked else "sources without plain text",
-                    where,
-                )
+                what = "texts outside the project" if is_linked else "sources without plain text"
+                source.leave_out(what, where)
                 continue
             keys = [guid(reference, "targetGUID") for reference in element.iterfind("NoteRef")]
             memo = next((notes[k] for k in [*keys, holder.get("name", "")] if k in notes), None)
@@ -169,12 +159,9 @@ def _spans(element: Element, place: str) -> Iterator[_Span]:
     points = {guid(point): point.get("position") for point in element.iterfind("SyncPoint")}
     for selection in element:
         if selection.tag == "PlainTextSelection":
-            edges = selection.get("startPosition"), selection.get("endPosition")
+            edges = [selection.get("startPosition"), selection.get("endPosition")]
         elif selection.tag == "TranscriptSelection":
-            edges = (
-                points.get(guid(selection, "fromSyncPoint")),
-                points.get(guid(selection, "toSyncPoint")),
-            )
+            edges = [points.get(guid(selection, end)) for end in ("fromSyncPoint", "toSyncPoint")]
         else:
             continue
         start, end = map(_number, edges)

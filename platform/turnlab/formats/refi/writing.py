@@ -61,12 +61,8 @@ class _Project:
         text, passages, record = as_source(dialogue)
         source = self._text("TextSource", dialogue.id, text)
         source.extend(self._selection(p, text) for p in passages if p.row.act or p.row.coders)
-        note = self._text(
-            "Note",
-            RECORD + dialogue.id,
-            record.model_dump_json(exclude_defaults=True, ensure_ascii=True),
-        )
-        self._notes.append(note)
+        memo = record.model_dump_json(exclude_defaults=True, ensure_ascii=True)
+        self._notes.append(note := self._text("Note", RECORD + dialogue.id, memo))
         SubElement(source, "NoteRef", targetGUID=note.attrib["guid"])
         for name, kind, value in variables_of(dialogue):
             variable = self._variables.setdefault((name, kind), guid_of("variable", name, kind))
@@ -118,10 +114,7 @@ class _Project:
             for dimension, found in by_dimension.items()
             for code in found or [""]
         ]
-        for mark, applies in {
-            DRAFT: row.draft,
-            SHOWN: row.draft_shown or row.draft_shown_to,
-        }.items():
+        for mark, applies in ((DRAFT, row.draft), (SHOWN, row.draft_shown or row.draft_shown_to)):
             if applies:
                 self._marks[mark] = None
                 targets.append((OWN, guid_of("mark", mark)))

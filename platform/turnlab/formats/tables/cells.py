@@ -194,9 +194,8 @@ def _hints(probabilities: Mapping[str, float]) -> str:
 @lru_cache(maxsize=1024)
 def _written_name(column: str, has_audit: bool) -> str:
     is_mark = field_name(column) in (SHOWN, SHOWN_TO, *(AUDIT_COLUMNS if has_audit else ()))
-    return (
-        f"input {column}" if is_mark or (is_standard(column) and column not in _TIMES) else column
-    )
+    is_taken = is_mark or (is_standard(column) and column not in _TIMES)
+    return f"input {column}" if is_taken else column
 
 
 def yes_or_no(cell: str, column: str, place: str) -> bool:
@@ -247,9 +246,7 @@ def _visible(spaces: str) -> str:
     return "".join(_SPACES.get(space, rf"\u{ord(space):04x}") for space in spaces)
 
 
-def _read_spacing(cell: str, place: str) -> tuple[str, str] | None:
-    if not cell:
-        return None
+def _read_spacing(cell: str, place: str) -> tuple[str, str]:
     codes = {code: space for space, code in _SPACES.items()}
     spaces = _SPACE.sub(lambda match: codes.get(match[0]) or chr(int(match[0][2:], 16)), cell)
     if spaces.strip() != "_":

@@ -23,7 +23,6 @@ from turnlab.formats.tables.header import (
     CodeColumn,
     is_ticked,
     key,
-    listed_columns,
     numbers_of,
 )
 from turnlab.labels import ACT
@@ -33,8 +32,8 @@ class CodeLayout:
     """Adds to a header its columns for each dimension, for further codes, or for each code."""
 
     def __init__(self, table: Table, source: Source, options: ReadOptions) -> None:
-        self._header, self._source, self._options = table.header, source, options
-        self._columns, self._place = dict(enumerate(table.columns)), table.place
+        self._table, self._source, self._options = table, source, options
+        self._header, self._columns, self._place = table.header, table.columns, table.place
         self._conformer, self._recoding = Conformer(options.codebook), Recoding(options.recode)
 
     def by_codebook(self) -> None:
@@ -49,11 +48,11 @@ class CodeLayout:
         if ACT in named:
             return
         self._take_ticks(codebook)
-        if header.is_draft or (codebook.is_simple and (self._acts() or header.codes)):
+        if header.is_draft or (codebook.is_simple and (self._table.acts() or header.codes)):
             return
         taken = {column.dimension for column in header.codes} | named.keys()
         by_dimension: dict[str, list[Column]] = {}
-        for family in patterns.families(self._free(with_acts=True)):
+        for family in patterns.families(self._table.free(with_acts=True)):
             is_named = family[0].says("codes")
             if family[0].says("drafts") or not (is_named or family[0].has_letters):
                 continue
@@ -68,7 +67,7 @@ class CodeLayout:
 
     def by_content(self) -> None:
         """Tell further codes, a column for each code and dimensions from coders' columns."""
-        header, acts, options = self._header, self._acts(), self._options
+        header, acts, options = self._header, self._table.acts(), self._options
         is_named = ACT in options.columns
         if options.takes == "one" or header.is_draft or (is_named and not acts):
             return
@@ -86,7 +85,9 @@ class CodeLayout:
             elif patterns.overlap(acts) and not patterns.share_values(acts):
                 self._claim([CodeColumn(c.number, _dimension_name(c)) for c in acts])
         elif not (is_named or self._find_flags()):
-            ranked = [f for f in patterns.families(self._free(with_acts=True)) if _hold_codes(f)]
+            ranked = [
+                f for f in patterns.families(self._table.free(with_acts=True)) if _hold_codes(f)
+            ]
             if ranked and (not acts or any(c in family for c in acts for family in ranked)):
                 self._take_ranked(ranked)
 
@@ -97,14 +98,14 @@ class CodeLayout:
             ticked = (c for c in header.codes if c.code and c.dimension == name and not c.coder)
             self._refuse_unfinished([self._columns[column.number] for column in ticked])
         if header.codes:
-            for column in self._acts():
+            for column in self._table.acts():
                 coder = column.name if header.has_coders else ""
                 self._claim([CodeColumn(column.number, ACT, coder)])
 
     def _by_own_marks(self) -> bool:
         """A sheet of turnlab's names its dimensions, and has a column for each, also by coder."""
         header, names = self._header, dict[str, None]()
-        if (marks := self._columns.get(header.standard.get(DIMENSIONS, -1))) is not None:
+        if marks := self._table.holding(DIMENSIONS):
             for cell in marks.values:
                 names |= dict.fromkeys(read_dimensions(cell, self._place))
         elif not self._source.codebook.is_simple:
@@ -114,7 +115,9 @@ class CodeLayout:
                 f"{self._place}: this sheet has lost its column '{DIMENSIONS}'. Put it back."
             )
         if not names:
-            has_acts = self._acts() or any(name.startswith(CODER_PREFIX) for name in header.names)
+            has_acts = self._table.acts() or any(
+                name.startswith(CODER_PREFIX) for name in header.names
+            )
             if not (has_acts or self._options.codebook):
                 self._source.remarks.append(f"It has no column 'act' or '{DIMENSIONS}'.")
             return False
@@ -132,16 +135,11 @@ class CodeLayout:
 
     def _named(self, dimension: Dimension, codebook: Codebook) -> list[Column]:
         """Return the columns that the user names for a dimension, or that have its name."""
-        names = self._header.names
         if (given := self._options.columns.get(dimension.name)) is not None:
-            numbers = list(numbers_of(given, list(map(key, names)))) if given else []
-            if missing := [number for number in numbers if isinstance(number, str)]:
-                raise UserError(
-                    f"{self._place}: there is no column '{missing[0]}'. {listed_columns(names)}"
-                )
-            return [self._columns[int(number)] for number in numbers]
+            numbers = numbers_of(given, self._header.names, self._place) if given else []
+            return [self._columns[number] for number in numbers]
         others = set(map(key, codebook.dimensions)) - {own := key(dimension.name)}
-        for family in patterns.families(self._free(with_acts=True)):
+        for family in patterns.families(self._table.free(with_acts=True)):
             if exact := [column for column in family if key(column.name) == own]:
                 family = [column for column in family if key(column.name) not in others]
                 alike = [c for c in family if c in exact or self._dimension_of(c) == dimension.name]
@@ -171,7 +169,7 @@ class CodeLayout:
 
     def _take_ranked(self, ranked: list[list[Column]]) -> None:
         """Take columns of first and further codes, for each role or for each coder."""
-        firsts, acts = [family[0] for family in ranked], self._acts()
+        firsts, acts = [family[0] for family in ranked], self._table.acts()
         if patterns.overlap(firsts):
             if not patterns.share_values(firsts):
                 return
@@ -187,7 +185,7 @@ class CodeLayout:
     def _take_ticks(self, codebook: Codebook) -> None:
         """Take the columns of ticks that have the names of the codebook's codes."""
         taken = {column.dimension for column in self._header.codes}
-        flags = [column for column in self._free(with_acts=True) if patterns.is_flag(column)]
+        flags = [column for column in self._table.free(with_acts=True) if patterns.is_flag(column)]
         found, others = [], []
         for column in flags:
             code, coder = next((t for t in _titles(column) if self._codes(t[0])), ("", ""))
@@ -199,7 +197,7 @@ class CodeLayout:
             found = [column._replace(coder="") for column in found]
         elif any(not column.coder for column in found):
             found = [column for column in found if not column.coder]
-        if len(found) < 2 and (codebook.is_simple or self._acts() or not found):
+        if len(found) < 2 and (codebook.is_simple or self._table.acts() or not found):
             return
         self._claim(found)
         has_column = {code for column in found for code in self._codes(column.code)}
@@ -222,16 +220,18 @@ class CodeLayout:
 
     def _find_flags(self) -> bool:
         """Take columns of ticks as a code each, unless another column is likelier to hold codes."""
-        acts, is_sure = self._acts(), self._options.takes == "several"
-        flags = [column for column in self._free(with_acts=True) if self._may_be_a_code(column)]
+        acts, is_sure = self._table.acts(), self._options.takes == "several"
+        flags = [
+            column for column in self._table.free(with_acts=True) if self._may_be_a_code(column)
+        ]
         if len(flags) < 2 or any(c not in flags for c in acts) or not patterns.are_flags(flags):
             return False
         if min(patterns.kappas(flags)) > patterns.CODES_KAPPA and not is_sure:
             return False
-        dialogue = self._columns.get(self._header.standard.get("dialogue", -1))
+        dialogue = self._table.holding("dialogue")
         has_rival = any(
             column.is_category and column.has_letters and len(column.values) > 2
-            for column in self._free()
+            for column in self._table.free()
             if column not in flags and column.changes > 0.2 and not column.takes_turns
             if not (dialogue and follows_from(column, dialogue))
         )
@@ -269,8 +269,8 @@ class CodeLayout:
             return ticks == {False} or len(column.filled) < len(column.cells)
         # In a few rows, one speaker may well ask all the questions.
         names = ("speaker", "dialogue") if len(column.cells) >= 50 else ("dialogue",)
-        about = (number for name, number in self._header.standard.items() if name in names)
-        return not any(follows_from(column, self._columns[number]) for number in about)
+        about = filter(None, map(self._table.holding, names))
+        return not any(follows_from(column, other) for other in about)
 
     def _codes(self, typed: str) -> list[Code]:
         """Return the codes that a text stands for, once it is recoded. A dropped one has any."""
@@ -295,18 +295,8 @@ class CodeLayout:
         named = [name for name in best if key(name) in key(column.name)]
         return max(named, key=len, default=best[0] if len(best) == 1 else "")
 
-    def _acts(self) -> list[Column]:
-        header = self._header
-        numbers = [header.standard[ACT]] if ACT in header.standard else header.acts
-        return [self._columns[number] for number in numbers]
-
-    def _free(self, with_acts: bool = False) -> list[Column]:
-        taken = self._header.taken - {column.number for column in self._acts() if with_acts}
-        return [column for column in self._columns.values() if column.number not in taken]
-
     def _release(self, columns: Iterable[Column | CodeColumn]) -> None:
-        numbers = {column.number for column in columns}
-        header = self._header
+        header, numbers = self._header, {column.number for column in columns}
         header.acts = [number for number in header.acts if number not in numbers]
         if header.standard.get(ACT) in numbers:
             del header.standard[ACT]

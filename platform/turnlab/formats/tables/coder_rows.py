@@ -11,7 +11,9 @@ from turnlab.formats.tables.cells import yes_or_no
 from turnlab.formats.tables.header import CODER_PREFIX, SHOWN, SHOWN_TO, Record, key
 
 _CODER = re.compile(r"(coder|annotator|rater|labell?er|worker|judge|codedby)(id|name|no|nr)?")
-_UNIT = re.compile(r"((utt|utterance|turn|line|row|segment|unit|item|sentence)(id|no|nr|idx)?|id)")
+_UNIT = re.compile(
+    r"(utt|utterance|turn|line|row|segment|unit|item|sentence)(id|no|nr|idx|index|num|number)?|id"
+)
 
 
 def coder_column(record: Record, columns: Mapping[str, str]) -> str | None:

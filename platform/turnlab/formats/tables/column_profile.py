@@ -17,7 +17,7 @@ _PROSE = re.compile(r"[^\W\d_][,.?!]* +\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]"
 _NESTED = re.compile(r"""\[?\{\s*["']|\[\s*["'].*["']\s*\]\Z""", re.DOTALL)
 _ROLE = re.compile(rf"([a-z]+ )?{WORDS['roles'].pattern}( [a-z])?")
 _INITIALS = ({"A", "B"}, {"T", "P"}, {"T", "C"}, {"T", "S"})
-"""Of two speakers, a therapist and a patient or client, or a teacher and a student."""
+"""These stand for any two speakers, a therapist and a patient or client, or teacher and student."""
 IN_ANNOTATION = "annotation."
 """Starts the name of each key in a JSON object `annotation`, which may hold more than acts."""
 _FEW_ROWS = 50
@@ -26,10 +26,10 @@ _FEW_VALUES, _RECURRING = 8, 0.6
 """A category has at most so many values, or as many as this share of its cells."""
 _LONGEST_CATEGORY = 80
 _LONGEST_NAME = 4
-"""In words."""
+"""The most words that a speaker's name has."""
 _NEARLY_ALL = 0.9
 _MOST_NAMES, _MOST_NUMBERS = 12, 4
-"""Of the speakers in a column whose name doesn't say that it has speakers."""
+"""The most speakers, by name and by number, in a column that isn't named for speakers."""
 _TURNOVER = 0.15
 """The least share of rows at which such a column's speaker changes."""
 
@@ -46,6 +46,11 @@ class Column:
     def filled(self) -> list[str]:
         """Its cells that hold a value."""
         return [cell for cell in self.cells if not is_missing(cell)]
+
+    @cached_property
+    def coded(self) -> list[bool]:
+        """For each row, whether its cell holds more than a filler such as `-` or `NA`."""
+        return [not is_filler(cell) for cell in self.cells]
 
     @cached_property
     def values(self) -> set[str]:
@@ -75,6 +80,12 @@ class Column:
     def is_speech(self) -> bool:
         """Whether most of its cells have more words than a name has."""
         return sum(len(cell.split()) > _LONGEST_NAME for cell in self.filled) > len(self.filled) / 2
+
+    @property
+    def has_sentences(self) -> bool:
+        """Whether some cell has more words than a name has, and cells hardly come back."""
+        is_varied = len(self.values) > _RECURRING * len(self.filled)
+        return is_varied and any(len(value.split()) > _LONGEST_NAME for value in self.values)
 
     @cached_property
     def is_nested(self) -> bool:
@@ -192,9 +203,14 @@ class Table:
         """Tell whether neither a column nor the user has settled a meaning."""
         return meaning not in self.header.standard and meaning not in self.named
 
-    def free(self) -> list[Column]:
-        """Return the columns that have no meaning yet."""
-        taken = self.header.taken
+    def acts(self) -> list[Column]:
+        """Return the column of acts, or those of several roles or coders."""
+        one = self.holding("act")
+        return [one] if one else [self.columns[number] for number in self.header.acts]
+
+    def free(self, with_acts: bool = False) -> list[Column]:
+        """Return the columns that have no meaning yet, and perhaps those taken for acts."""
+        taken = self.header.taken - {column.number for column in self.acts() if with_acts}
         return [column for column in self.columns if column.number not in taken]
 
     def likely(self, meaning: str) -> list[Column]:
@@ -221,7 +237,7 @@ class Table:
 
 
 def profile(names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[Column]:
-    """The columns of a sample of rows."""
+    """Return the columns of a sample of rows."""
     return [
         Column(number, name, [row[number].strip() if number < len(row) else "" for row in sample])
         for number, name in enumerate(names)
@@ -229,7 +245,7 @@ def profile(names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[Colum
 
 
 def agreement(one: Column, other: Column) -> float:
-    """The share of equal cells in the rows that both fill, if those are many of their rows."""
+    """Return the share of equal cells in the rows that both fill, or 0 if those are few."""
     pairs = zip(one.cells, other.cells, strict=True)
     same = [fold(a) == fold(b) for a, b in pairs if not (is_filler(a) or is_filler(b))]
     is_overlap = 4 * len(same) > min(len(one.filled), len(other.filled))
@@ -237,6 +253,6 @@ def agreement(one: Column, other: Column) -> float:
 
 
 def follows_from(column: Column, other: Column) -> bool:
-    """As an act's description or a dialogue's topic does. A few rows would always seem to."""
+    """Tell whether another column's recurring values settle its own, as an id settles a topic."""
     pairs = set(zip(other.cells, column.cells, strict=True))
     return len(pairs) == len(set(other.cells)) <= len(other.cells) / 3

@@ -6,9 +6,9 @@ readings plausible raises a `Doubt` with both.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, compress, groupby, pairwise, permutations
 from statistics import median
 
 from turnlab.errors import UserError
@@ -23,9 +23,9 @@ from turnlab.formats.tables.column_profile import (
     agreement,
     follows_from,
 )
-from turnlab.formats.tables.header import SpeakerColumn, is_filler, listed_columns
+from turnlab.formats.tables.header import SpeakerColumn, listed_columns
 from turnlab.formats.tables.named_cells import find_names
-from turnlab.formats.tables.names import key, numbered_exchanges, speakers_of_columns
+from turnlab.formats.tables.names import IDS, WORDS, key, numbered_exchanges, speakers_of_columns
 
 _RIVAL = 0.25
 """A column with this share of the wordiest one's running text may as well hold the speech."""
@@ -44,9 +44,10 @@ _STRAY_CODES = 0.1
 _SECONDS_A_CHARACTER = (0.02, 0.6)
 """The fastest and the slowest speech."""
 _MOST_COMPARED = 30
-_NAMES_CODING = re.compile(r"(\w+ )?(codes?|coding|moves?|strategy)|annotation")
+_NAMES_CODING = re.compile(rf"(\w+ )?{WORDS['coding'].pattern}|annotation")
 _SNAKE_CASE = re.compile(r"(?!speaker|spk|user)[a-z]+(_[a-z]{2,})+")
 _JOINED_WORDS = re.compile(r"[^\W\d_]{2,}([-_][^\W\d_]+)+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d")
 _FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*")
 
 Rule = Callable[[Table], Iterable[Column]]
@@ -60,19 +61,20 @@ def complete(table: Table, source: Source, options: ReadOptions) -> None:
         _release_misnamed(table)
         _release_owner(table)
         _find_exchange(table)
+        _find_ids_within_owners(table)
         _ask(table, "text", _whole_dialogues, _likely_text, _only_running_text, _history)
     if "text" not in header.standard:
         raise _no_text(table)
     if header.exchange:
         _give_acts_to_speakers(table)
     elif not header.is_draft:
-        if not (is_listed := _lists_turns(table)):
+        if not _lists_turns(table):
             _refuse_wordless_text(table)
-        if "role" not in header.standard and not is_listed:
-            _ask(table, "speaker", _intents_or_names, _users_or_their_chats)
-            _ask(table, "speaker", _likely_speakers, _named_for_speakers)
+            if "role" not in header.standard:
+                _ask(table, "speaker", _intents_or_names, _users_or_their_chats)
+                _ask(table, "speaker", _likely_speakers, _named_for_speakers)
         if not (header.acts or header.codes):
-            _ask(table, "act", lambda table: table.likely("act"))
+            _ask(table, "act", _likely_acts)
             # Beside another model's drafts, a column that looks like codes may be that model's.
             if not options.draft_columns:
                 _ask_for_acts(table, _agreeing_coders, _codes_by_role, _only_codes)
@@ -87,16 +89,25 @@ def complete(table: Table, source: Source, options: ReadOptions) -> None:
 
 def complete_by_position(table: Table) -> None:
     """Complete a table without a header: speakers stand before the text, and acts after it."""
-    table.take("text", table.by_wordiness())
+    header = table.header
+    _ask(table, "text", _whole_dialogues, Table.by_wordiness)
     if not (text := table.holding("text")):
         raise _no_text(table)
+    if "text" not in table.named and any(column.has_sentences for column in table.free()):
+        table.release("text")
+        raise _no_text(table)
+    if table.is_open("speaker") and (names := find_names(text.filled)).has_calls:
+        header.speakers_in_text, header.has_calls, header.has_acts_in_text = names
+    if header.exchange or header.has_calls:
+        return
     times = [c for c in table.free() if c.is_clock or (c.is_time and c.is_distinct)]
     times = [column for column in times if not column.is_whole] or times[-2:]
     _find_times(table, times[:1], times[1:2])
     _ask(table, "speaker", _speakers_before_text)
-    if not table.header.acts:
+    if not header.acts:
         after = (c for c in table.free() if c.number > text.number and not c.is_clock)
-        table.take("act", (column for column in after if column.may_hold_codes))
+        undated = (column for column in after if not any(map(_DATE.match, column.values)))
+        table.take("act", (column for column in undated if column.may_hold_codes))
     table.take("dialogue", (c for c in table.free() if c.number < text.number and c.is_grouping))
     _tell_coders_from_roles(table)
 
@@ -108,11 +119,11 @@ def hinted_acts(table: Table) -> Column | None:
         return min(named, key=lambda column: column.says("drafts"))
     columns = [c for c in columns[:_MOST_COMPARED] if c.has_letters and len(c.values) > 1]
     columns = [column for column in columns if not column.is_speech]
-    shares = {c: [agreement(c, other) for other in columns if other is not c] for c in columns}
-    shares = {
-        c: [share for share in own if share >= 2 * _CODERS_AGREE] for c, own in shares.items()
-    }
-    agreed = [column for column in reversed(columns) if len(shares[column]) > 1]
+    shares = defaultdict[Column, list[float]](list)
+    for one, other in permutations(reversed(columns), 2):
+        if (share := agreement(one, other)) >= 2 * _CODERS_AGREE:
+            shares[one].append(share)
+    agreed = (column for column in shares if len(shares[column]) > 1)
     return max(agreed, key=lambda column: sum(shares[column]), default=None)
 
 
@@ -171,7 +182,10 @@ def _find_exchange(table: Table) -> None:
     In a table of intents, a column of responses only describes each intent.
     """
     header, text = table.header, table.holding("text")
-    has_rows = "speaker" in header.standard or "role" in header.standard
+    people = table.holding("speaker")
+    # Beside `Question` and `Answer`, `participant` says whose interview it is.
+    is_owner = people and people.says("owners") and not (text or "speaker" in table.named)
+    has_rows = (people and not is_owner) or table.holding("role")
     has_intents = any("intent" in column.words for column in table.likely("act"))
     has_intents |= bool(text and table.holding("act"))
     if header.exchange or "text" in table.named or has_rows:
@@ -188,6 +202,7 @@ def _find_exchange(table: Table) -> None:
         numbers = {column.name: column.number for column in chosen}
         header.exchange = [SpeakerColumn(numbers[name], who) for name, who in speakers.items()]
         header.standard["text"] = header.exchange[0].number
+        header.standard.pop("speaker", None)
 
 
 def _prompt_and_reply(worded: list[Column], text: Column | None) -> dict[str, str]:
@@ -252,8 +267,8 @@ def _no_text(table: Table) -> Doubt:
     if len(pair) == 2 and "role" not in table.header.standard:
         choices.append({"text": "+".join(column.title for column in pair)})
     problem = f"{table.place}: no column is named text. {listed_columns(table.header.names)}"
-    for column in [column for column in table.columns if column.is_nested][:1]:
-        problem += f" If '{column.name}' lists the turns, save the table as JSON with those lists."
+    if lists := next((column for column in table.columns if column.is_nested), None):
+        problem += f" If '{lists.name}' lists the turns, save the table as JSON with those lists."
     return Doubt(problem if rivals else f"{problem} None of them holds running text.", *choices)
 
 
@@ -274,6 +289,23 @@ def _refuse_wordless_text(table: Table) -> None:
         holds = "numbers the rows" if are_numbers else "holds lists or objects"
         problem = f"{table.place}: '{text.name}' {holds}, and no column is named text."
         raise Doubt(problem, *_no_text(table).choices)
+
+
+# Which columns tell the dialogues apart? dialogue_ids.py has the rules that need all the rows.
+
+
+def _find_ids_within_owners(table: Table) -> None:
+    """Each season may number its episodes from 1, and each client their sessions."""
+    named = (column for column in table.free() if IDS["sure"].fullmatch(key(column.name)))
+    if "dialogue" in table.named or not (ids := table.holding("dialogue") or next(named, None)):
+        return
+    for owner in (c for c in table.free() if c.says("owners") and c.filled == c.cells):
+        pairs = [pair for pair, _ in groupby(zip(owner.cells, ids.cells, strict=True))]
+        is_nested = len(ids.values) < len(set(pairs)) == len(pairs) and ids.filled == ids.cells
+        if is_nested and owner.is_grouping and not owner.names_roles:
+            table.header.ids = [owner.number, ids.number]
+            table.take("dialogue", [ids])
+            return
 
 
 # Which column holds the speakers?
@@ -392,6 +424,7 @@ def _speakers_before_text(table: Table) -> list[Column]:
         return column.takes_turns or (column.has_letters and (comes_back or len(column.values) < 3))
 
     before = [c for c in table.free() if c.number < table.header.standard["text"] and c.values]
+    before = [column for column in before if not column.has_sentences]
     if speakers := list(filter(may_speak, before)):
         return sorted(speakers, key=lambda c: (not c.takes_turns, not c.has_letters))
     for column in (c for c in before if c.is_category and (c.has_letters or not c.is_distinct)):
@@ -410,7 +443,18 @@ def _speakers_before_text(table: Table) -> list[Column]:
 def _code_columns(table: Table) -> list[Column]:
     """Return the free columns that neither their names nor their cells rule out as codes."""
     found = (c for c in table.free() if c.may_hold_codes or key(c.name) == "intent")
-    return [c for c in found if c.values and not (c.says("no_acts") or c.is_yes_or_no)]
+    found = (c for c in found if c.values and not (c.says("no_acts") or c.is_yes_or_no))
+    return [column for column in found if not _labels_dialogues(column, table)]
+
+
+def _labels_dialogues(column: Column, table: Table) -> bool:
+    """A label that is the same in all rows of each dialogue describes the dialogue."""
+    ids = table.holding("dialogue")
+    return bool(ids and len(ids.values) > 1 and follows_from(column, ids))
+
+
+def _likely_acts(table: Table) -> list[Column]:
+    return [column for column in table.likely("act") if not _labels_dialogues(column, table)]
 
 
 def _agreeing_coders(table: Table) -> set[Column]:
@@ -435,8 +479,9 @@ def _only_codes(table: Table) -> list[Column]:
         if _NAMES_CODING.fullmatch(column.words) or column.name.startswith(IN_ANNOTATION)
         if column.changes > _HARDLY_NEW
     ]
-    is_list = not table.header.standard.keys() & {"speaker", "role", "dialogue"}
-    found = [column for column in codes if column.says("acts")] or (codes if is_list else coding)
+    if not table.header.standard.keys() & {"speaker", "role", "dialogue"}:
+        coding = [column for column in codes if not column.says("posts")]
+    found = [column for column in codes if column.says("acts")] or coding
     return found if len(found) == 1 else []
 
 
@@ -452,12 +497,7 @@ def _add_other_roles_acts(table: Table) -> None:
 def _each_for_own_speakers(table: Table, codes: list[Column]) -> list[Column]:
     if not (voices := table.holding("role") or table.holding("speaker")):
         return []
-    labelled = {
-        column: Counter(
-            v for v, c in zip(voices.cells, column.cells, strict=True) if not is_filler(c)
-        )
-        for column in codes
-    }
+    labelled = {column: Counter(compress(voices.cells, column.coded)) for column in codes}
     chosen, others = [], Counter[str]()
     for column, own in sorted(labelled.items(), key=lambda pair: -pair[1].total()):
         is_apart = sum(others[speaker] for speaker in own) <= _STRAY_CODES * others.total()
@@ -471,7 +511,7 @@ def _each_for_own_speakers(table: Table, codes: list[Column]) -> list[Column]:
 def _give_acts_to_speakers(table: Table) -> None:
     """In an exchange, a column of acts that names a speaker is theirs."""
     header = table.header
-    _ask(table, "act", lambda table: table.likely("act"))
+    _ask(table, "act", _likely_acts)
     columns = [table.columns[number] for number in header.acts] or _code_columns(table)
     columns += filter(None, [table.holding("act")])
     turns = Counter(own.speaker for own in header.exchange)
@@ -492,10 +532,7 @@ def _tell_coders_from_roles(table: Table) -> None:
     header = table.header
     if not (columns := [table.columns[number] for number in header.acts]):
         return
-    rows = zip(*(column.cells for column in columns), strict=True)
-    filled = [
-        [c for c, cell in zip(columns, row, strict=True) if not is_filler(cell)] for row in rows
-    ]
+    filled = [[*compress(columns, row)] for row in zip(*(c.coded for c in columns), strict=True)]
     header.has_coders = any(agreement(*pair) >= _CODERS_AGREE for pair in combinations(columns, 2))
     if not header.has_coders and sum(len(row) > 1 for row in filled) > sum(map(bool, filled)) / 2:
         shared = Counter(value for c in columns for value in set(map(fold, c.values)))

@@ -13,6 +13,7 @@ from turnlab.formats.reading import Source
 from turnlab.formats.tables.header import key
 
 _NAMES = ("entities", "slots", "concepts", "slotvalues")
+_NAME_KEYS = ("entity", "slot", "type", "label", "name")
 _PAIR = re.compile(r"\s*(\w[\w .-]{0,60}?)\s*[=:]\s*(\S.*?)\s*")
 _BETWEEN_PAIRS = re.compile(r"[;|\n]|,(?=\s*\w[\w .-]{0,60}?(?:=|:(?!\d\d)))")
 _LONGEST_CELL = 10_000
@@ -57,43 +58,26 @@ def _pairs(cell: str) -> Iterator[tuple[str, str]]:
         )
     except (SyntaxError, TypeError, RecursionError, MemoryError, ValidationError):
         raise ValueError from None
-    if isinstance(parsed, list):
-        named = [
-            (
-                e.get("entity")
-                or e.get("slot")
-                or e.get("type")
-                or e.get("label")
-                or e.get("name"),
-                e.get("value", e.get("text")),
-            )
-            for e in parsed
-        ]
-    else:
-        named = [
-            (name, v)
-            for name, value in parsed.items()
-            for v in (value if isinstance(value, list) else [value])
-        ]
+    named: list[tuple[Any, Any]] = []
+    for entity in parsed if isinstance(parsed, list) else ():
+        name = next(filter(None, map(entity.get, _NAME_KEYS)), None)
+        named.append((name, entity.get("value", entity.get("text"))))
+    for name, values in parsed.items() if isinstance(parsed, dict) else ():
+        named += [(name, value) for value in (values if isinstance(values, list) else [values])]
     if not all(name for name, _ in named):
         raise ValueError
     yield from ((str(name), str(value)) for name, value in named if value not in (None, ""))
 
 
 def _concepts(text: str, pairs: dict[tuple[str, str], None]) -> list[Concept]:
-    """A value that the text has gets its span, unless another value has a part of it."""
-    concepts: list[Concept] = []
+    """Give each value the span where it is said, unless an earlier value has a part of that."""
+    concepts, spans = list[Concept](), list[tuple[int, int]]()
     for name, value in pairs:
+        concept = Concept(name=name, value=value.lower())
         said = re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE)
-        spans = [(c.start, c.end) for c in concepts if c.start is not None and c.end is not None]
-        if (
-            said
-            and said[0].strip()
-            and all(end <= said.start() or said.end() <= start for start, end in spans)
-        ):
-            concepts.append(
-                Concept(name=name, value=value.lower(), start=said.start(), end=said.end())
-            )
-        else:
-            concepts.append(Concept(name=name, value=value.lower()))
+        start, end = said.span() if said and said[0].strip() else (0, 0)
+        if end and all(last <= start or end <= first for first, last in spans):
+            concept = concept.replace(start=start, end=end)
+            spans.append((start, end))
+        concepts.append(concept)
     return concepts

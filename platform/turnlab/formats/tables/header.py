@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from turnlab.text.tokens import ends_sentence
 
 WITHIN_ROWS = 50
 _LONGEST_NAME = 100
+HEADINGS = "headings"
+"""In place of a column's name, it stands for the headings between a table's rows."""
 CODER_PREFIX = "coder:"
 """Starts the name of a column with one coder's acts, in the files that turnlab writes."""
 DRAFT_COLUMNS = (
@@ -97,6 +99,8 @@ class Header:
 
     names: list[str]
     standard: dict[str, int] = field(default_factory=dict)
+    ids: list[int] = field(default_factory=list)
+    """The columns that make a dialogue's id together. `standard` names the last as dialogue."""
     acts: list[int] = field(default_factory=list)
     """In place of one column of acts: one for each role or speaker, or for each coder."""
     codes: list[CodeColumn] = field(default_factory=list)
@@ -153,6 +157,8 @@ class Header:
             has_words = bool(cells[self.standard["text"]].strip())
             cells = [c.shown * has_words if type(c) is MergedCell else c for c in cells]
         named = {name: cells[number].strip() for name, number in self.standard.items()}
+        if self.ids:
+            named["dialogue"] = "-".join(cells[number].strip() for number in self.ids).strip("-")
         others = {name: cells[number] for number, name in self.others.items()}
         for number in unnamed:
             others[f"column {number + 1}"] = cells[number]
@@ -305,29 +311,39 @@ def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) ->
     for name, given in columns.items():
         if not given or (is_draft and key(name) in keys) or name not in COLUMNS:
             continue
-        numbers = list(dict.fromkeys(numbers_of(given, keys)))
-        if missing := [number for number in numbers if isinstance(number, str)]:
-            if not is_draft and key(name) not in keys:
-                raise UserError(
-                    f"{place}: there is no column '{missing[0]}'. {listed_columns(header.names)}"
-                )
+        try:
+            numbers = numbers_of(given, header.names, place)
+        except UserError:
+            if is_draft or key(name) in keys or (name, given) == ("dialogue", HEADINGS):
+                continue
+            raise
+        if len(numbers) > 1 and name == "act":
+            header.acts = numbers
         elif len(numbers) > 1 and name == "text":
-            header.exchange = [SpeakerColumn(int(number)) for number in numbers]
-            header.standard[name] = int(numbers[0])
+            header.exchange, header.standard[name] = list(map(SpeakerColumn, numbers)), numbers[0]
+        elif len(numbers) > 1 and name == "dialogue":
+            header.ids, header.standard[name] = numbers, numbers[-1]
         elif len(numbers) > 1:
-            if name != "act":
-                raise UserError(f"{place}: only text and act may have several columns, not {name}")
-            header.acts = list(map(int, numbers))
+            raise UserError(f"{place}: only text, act and dialogue may have several columns")
         elif name != "coder":
-            header.standard[name] = int(numbers[0])
+            header.standard[name] = numbers[0]
     draft_columns = DRAFT_COLUMNS if "position" in keys else ("turn",)
-    usual = USUAL | {name: [name] for name in draft_columns if is_draft}
-    for name, groups in usual.items():
+    for name, groups in (USUAL | {name: [name] for name in draft_columns if is_draft}).items():
         is_settled = name in header.standard or (name == "act" and header.acts)
-        if not is_settled and (columns.get(name) != "" or is_draft):
-            taken = header.taken
-            free = ["" if number in taken else found for number, found in enumerate(keys)]
-            header.standard |= _column(name, groups, free, header.names, place)
+        if is_settled or (columns.get(name) == "" and not is_draft):
+            continue
+        taken = {*header.taken, *header.ids}
+        for spellings in (set(map(key, group.split())) for group in groups):
+            found = [n for n, own in enumerate(keys) if own in spellings and n not in taken]
+            if len(found) > 1:
+                raise UserError(
+                    f"{place}: the columns '{header.names[found[0]]}' and "
+                    f"'{header.names[found[1]]}' could both be the {name}. "
+                    f"Rename one, or choose with --columns {name}=NAME."
+                )
+            if found:
+                header.standard[name] = found[0]
+                break
     return header
 
 
@@ -371,27 +387,14 @@ def _keys(name: str, columns: Mapping[str, str]) -> set[str]:
     return set(map(key, [name, given, *given.split("+")]))
 
 
-def numbers_of(given: str, keys: list[str]) -> Iterator[int | str]:
-    """The columns that `A+B` or `2` stand for. A name that none has comes back as it is."""
+def numbers_of(given: str, names: Sequence[str], place: str) -> list[int]:
+    """Return the columns that the user means by `Words`, `A+B` or `2`."""
+    keys, numbers = list(map(key, names)), []
     for name in [given] if key(given) in keys else map(str.strip, given.split("+")):
         if key(name) in keys:
-            yield keys.index(key(name))
+            numbers.append(keys.index(key(name)))
+        elif name in map(str, range(1, len(keys) + 1)):
+            numbers.append(int(name) - 1)
         else:
-            yield int(name) - 1 if name in map(str, range(1, len(keys) + 1)) else name
-
-
-def _column(
-    name: str, groups: list[str], keys: list[str], names: Sequence[str], place: str
-) -> dict[str, int]:
-    for group in groups:
-        spellings = set(map(key, group.split()))
-        found = [number for number, candidate in enumerate(keys) if candidate in spellings]
-        if len(found) > 1:
-            first, second = (names[number] for number in found[:2])
-            raise UserError(
-                f"{place}: the columns '{first}' and '{second}' could both be the {name}. "
-                f"Rename one, or choose with --columns {name}=NAME."
-            )
-        if found:
-            return {name: found[0]}
-    return {}
+            raise UserError(f"{place}: there is no column '{name}'. {listed_columns(names)}")
+    return list(dict.fromkeys(numbers))

@@ -10,7 +10,9 @@ from typing import Any, TypeGuard
 from turnlab.errors import UserError
 from turnlab.formats.reading import Located, ReadOptions, Source
 from turnlab.formats.tables.advice import Doubt
+from turnlab.formats.tables.column_profile import Column
 from turnlab.formats.tables.header import find_header, key
+from turnlab.formats.tables.names import LIKELY
 from turnlab.formats.tables.records import PlacedRow, read_records
 from turnlab.formats.tables.sheet import read_sheet
 
@@ -43,7 +45,7 @@ def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Loc
             raise UserError(f"{place}: JSON that is read as a table has at most {MOST_KEYS:,} keys")
     if not names and first is None:
         return
-    if not _has_text(names, options) and (not _is_flat(first)):
+    if not _has_text(names, options) and not _is_flat(first):
         raise unknown_shape(first_place, first)
     for name in nested:
         source.leave_out("nested or long values", f"{source.path}[{name}]")
@@ -85,10 +87,16 @@ def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
                 yield f", key {name[:60]}", {"id": name, "turns": turns} if turns else value
             return
         elif not _has_text(content, options) and not _texts(content, options):
-            objects = (value for value in content.values() if isinstance(value, dict))
-            inner = [value for value in objects if _list_of_records(value, options)]
-            if len(inner) == 1:  # A request or an answer wraps the talk in an object.
-                yield from unwrap(inner[0], options)
+            # A request or an answer may wrap the talk in an object, and a study list its sessions.
+            values = (v if isinstance(v, list) else [v] for v in content.values())
+            inner = [
+                wrappers
+                for wrappers in values
+                if wrappers
+                and all(isinstance(w, dict) and _list_of_records(w, options) for w in wrappers)
+            ]
+            if len(inner) == 1:
+                yield from (entry for wrapper in inner[0] for entry in unwrap(wrapper, options))
                 return
     if isinstance(content, list):
         yield from ((f", entry {n}", entry) for n, entry in enumerate(content, start=1))
@@ -99,7 +107,7 @@ def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
 def unknown_shape(place: str, value: object) -> UserError:
     """The error for JSON in which no reader finds utterances."""
     keys = ", ".join(name[:40] for name in list(value)[:20]) if isinstance(value, dict) else ""
-    found = f"an object with the keys {keys}" if keys else "no object with keys"
+    found = f"an object with the keys {keys}" if keys else "a value without keys"
     worded = Counter[str]()
     for name, text in islice(_texts_in(value), MOST_KEYS):
         worded[name] += text.count(" ")
@@ -166,12 +174,8 @@ def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 
         or (depth < 1 and _list_of_records(value[0], options, depth + 1))
     ]
     lists = [name for name in found if key(name) not in _PARTS]
-    if (
-        not (lists or depth)
-        and "words" in found
-        and any("speaker" in k for k in record["words"][0])
-    ):
-        return "words"
+    if "words" in found and not (lists or depth):
+        return "words" if any("speaker" in name for name in record["words"][0]) else None
     is_by_id = len(lists) > 1 and len(lists) == len(record)
     is_by_id = is_by_id and not any(_TALK.fullmatch(key(name)) for name in lists)
     return None if is_by_id else max(lists, key=lambda name: len(record[name]), default=None)
@@ -194,6 +198,8 @@ def _utterances(
     if "row_idx" in record and isinstance(record.get("row"), dict):  # Hugging Face's viewer
         record = record["row"]
     record = _with_one_talk(record, options, place)
+    if not (_turns_key(record, options) or _has_text(record, options)):
+        record = {name: _with_named_parts(value) for name, value in record.items()}
     if (inner := _turns_key(record, options)) is None:
         yield _cells(record, nested)
         return
@@ -219,6 +225,19 @@ def _utterances(
         about = {f"whole {k}" if _is_column(k) or k in cells else k: v for k, v in fields.items()}
         has_ids = any(_IDS.fullmatch(key(field)) and key(field) != "id" for field in cells)
         yield ({} if has_ids or "dialogue" in cells else dialogue) | cells | about
+
+
+def _with_named_parts(turns: Any) -> Any:
+    """Give keys to a list of turns such as `["Ana", "Hello."]` or `{"Ana": "Hello."}`."""
+    if not isinstance(turns, list):
+        return turns
+    pairs = [[*turn, *turn.values()] if isinstance(turn, dict) else turn for turn in turns]
+    if not all(isinstance(pair, list) and [*map(type, pair)] == [str, str] for pair in pairs):
+        return turns
+    speakers, texts = (Column(n, "", [pair[n] for pair in pairs]) for n in (0, 1))
+    if speakers.is_speech or len(speakers.values) < 2 or texts.prose <= speakers.prose:
+        return turns
+    return [{"speaker": speaker, "text": text} for speaker, text in pairs]
 
 
 def _with_one_talk(record: dict[str, Any], options: ReadOptions, place: str) -> dict[str, Any]:
@@ -268,7 +287,16 @@ def _with_listed_codes(
 
 
 def _is_column(name: str) -> bool:
-    return key(name) in ("label", "tag", "act", "intent", "text", "transcript", "content", "author")
+    return key(name) in (
+        "label",
+        "tag",
+        "act",
+        "text",
+        "transcript",
+        "content",
+        "author",
+        *LIKELY["act"],
+    )
 
 
 def _cells(record: dict[str, Any], nested: dict[str, None], depth: int = 0) -> dict[str, str]:
@@ -285,11 +313,7 @@ def _cells(record: dict[str, Any], nested: dict[str, None], depth: int = 0) -> d
                 cells[field if is_free else f"{name}.{field}"] = cell
         elif _CODES.search(key(name)) and _is_list_of_codes(value):
             cells[name] = value[0] if len(value) == 1 else json.dumps(value, ensure_ascii=False)
-        elif (
-            isinstance(value, list)
-            and len(value) <= 20
-            and not any(isinstance(v, dict | list) for v in value)
-        ):
+        elif isinstance(value, list) and len(value) <= 20 and _is_flat(dict(enumerate(value))):
             cells[name] = "+".join(map(_text, value))
         elif isinstance(value, dict | list):
             nested[name] = None

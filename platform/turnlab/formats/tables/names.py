@@ -29,6 +29,7 @@ WORDS = {
     for kind, words in _LISTED["words"].items()
 }
 IDS = {kind: re.compile(names, re.I | re.VERBOSE) for kind, names in _LISTED["ids"].items()}
+NOTICE_SPEAKERS = set(_LISTED["notices"]["speakers"])
 DATES: list[str] = _LISTED["sent"]["forms"]
 EXCHANGES = [{key(name): who for name, who in pair.items()} for pair in _LISTED["exchange"]]
 

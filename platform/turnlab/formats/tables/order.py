@@ -13,9 +13,11 @@ from typing import NamedTuple
 from turnlab.errors import UserError
 from turnlab.formats.reading import Source
 from turnlab.formats.rows import fold
+from turnlab.formats.tables.advice import TRIED_ROWS
 from turnlab.formats.tables.cells import number, text_length
+from turnlab.formats.tables.coder_rows import is_unit_id
 from turnlab.formats.tables.header import SHOWN, Record
-from turnlab.formats.tables.names import DATES, WORDS, words_of
+from turnlab.formats.tables.names import DATES, WORDS, key, words_of
 
 _SHARED = ("dialogue", "split", "speaker", "turn")
 _LONGEST_RUN = 1000
@@ -23,6 +25,8 @@ _INTERLEAVED = 5
 """In a log of simultaneous chats, fewer rows than this stand together on average."""
 _LONGEST_GAP = 600
 """In seconds. Most rows of one talk follow each other sooner."""
+_MIXED = 0.25
+"""In rows without an order, more than this share of the times rise, and as many fall."""
 _UNIX_TIME = re.compile(r"\d{10}(\d{3})?(\.\d+)?")
 _NEWEST_FIRST = "The newest message stands first, so the rows were read from the last."
 
@@ -60,10 +64,22 @@ def by_dialogue(
                 found += map(Record._make, marshal.loads(loaded))
                 rows += range(first_row, first_row + len(found) - len(rows))
             for split in _by_split(rows, found):
-                sent = _times_sent(split[1])
+                numbered = _by_number(split[1])
+                sent = _times_sent(numbered or split[1])
                 is_log = bool(sent) and reached < _INTERLEAVED * stretches and sent == sorted(sent)
-                ordered = _in_order(*split, may_scatter or is_log)
+                ordered = numbered or _in_order(*split, may_scatter or is_log)
                 yield _oldest_first(ordered, sent, source)
+
+
+def _by_number(records: list[Record]) -> list[Record]:
+    """Sort rows that a column such as `turn_id` numbers without a gap. If none does, give none."""
+    names = (name for name in records[0].others if is_unit_id(name) and key(name) != "id")
+    for name in names if "turn" not in records[0].cells else ():
+        with suppress(ValueError, KeyError):
+            numbers = [int(record.others[name]) for record in records]
+            if len(set(numbers)) == len(numbers) == max(numbers) + 1 - min(numbers):
+                return [records[n] for n in sorted(range(len(records)), key=numbers.__getitem__)]
+    return []
 
 
 def _oldest_first(records: list[Record], sent: list[float], source: Source) -> list[Record]:
@@ -74,14 +90,22 @@ def _oldest_first(records: list[Record], sent: list[float], source: Source) -> l
     rows = [[record for _, record in row] for _, row in by_row]
     if len(set(sent)) == 2 < len(rows):  # Two dates may be those of two sessions.
         return records
-    source.remarks += {_NEWEST_FIRST} - {*source.remarks}
+    source.remark(_NEWEST_FIRST)
     return [record for row in reversed(rows) for record in row]
 
 
-def are_far_apart(records: list[Record]) -> bool:
-    """Tell whether most rows were sent long before or after the next, as unrelated posts are."""
-    gaps = [abs(later - earlier) for earlier, later in pairwise(_times_sent(records))]
-    return len(gaps) > 1 and 2 * sum(gap > _LONGEST_GAP for gap in gaps) > len(gaps)
+def may_be_posts(records: list[Record]) -> bool:
+    """Tell whether most rows were sent long before or after the next, as unrelated posts are.
+
+    A chat may be as slow. So rows with speakers must also be out of order, or have likes or tags.
+    """
+    sent = _times_sent(records[:TRIED_ROWS])
+    gaps = [abs(later - earlier) for earlier, later in pairwise(sent)]
+    if len(gaps) < 2 or 2 * sum(gap > _LONGEST_GAP for gap in gaps) <= len(gaps):
+        return False
+    is_mixed = _MIXED < sum(map(lt, sent, sent[1:])) / sum(map(bool, gaps)) < 1 - _MIXED
+    has_likes = any(WORDS["posts"].search(words_of(name)) for name in records[0].others)
+    return is_mixed or has_likes or "speaker" not in records[0].cells
 
 
 def _times_sent(records: list[Record]) -> list[float]:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from turnlab.errors import UserError, unknown
+from turnlab.formats.catalogue import imported
 from turnlab.formats.reading import Source, text_lines, whole_text
 from turnlab.formats.tables import delimited
 from turnlab.formats.tables.header import WITHIN_ROWS, key
@@ -37,11 +38,7 @@ def read_table(address: str, encoding: str) -> tuple[Source, list[PlacedCells]]:
     if is_sqlite:
         rows = _sqlite_rows(source, part)
     elif path.suffix.lower() in (".xlsx", ".xlsm"):
-        from turnlab.formats.tables.workbook_reading import (
-            plain_rows,  # openpyxl is slow to import.
-        )
-
-        rows = plain_rows(source, part)
+        rows = imported("tables.workbook_reading:plain_rows")(source, part)
     elif path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         rows = _json_rows(path, encoding)
     elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
@@ -90,10 +87,8 @@ def _sqlite_rows(source: Source, table: str) -> Iterator[PlacedRow]:
     try:
         with closing(sqlite3.connect(source.path)) as database:
             database.execute("PRAGMA query_only = ON")
-            listed = database.execute(
-                "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
-            )
-            tables = [name for (name,) in listed if not name.startswith("sqlite_")]
+            query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+            tables = [name for (name,) in database.execute(query) if not name.startswith("sqlite_")]
             if table and table not in tables:
                 raise unknown("table", table, tables)
             if not table and len(tables) != 1:
@@ -113,20 +108,14 @@ def _sqlite_rows(source: Source, table: str) -> Iterator[PlacedRow]:
 
 def _json_rows(path: Path, encoding: str) -> Iterator[PlacedRow]:
     text = whole_text(path, encoding)
-    is_one_value = path.suffix.lower() == ".json"
+    lines = filter(str.strip, text.split("\n"))
     try:
-        content = (
-            from_json(text)
-            if is_one_value
-            else [*map(from_json, filter(str.strip, text.split("\n")))]
-        )
+        content = from_json(text) if path.suffix.lower() == ".json" else [*map(from_json, lines)]
     except ValueError as error:
         raise UserError(f"{path}: Invalid JSON: {error}") from None
-    if (
-        isinstance(content, dict)
-        and len(lists := [v for v in content.values() if isinstance(v, list)]) == 1
-    ):
-        content = lists[0]
+    if isinstance(content, dict):
+        lists = [value for value in content.values() if isinstance(value, list)]
+        content = lists[0] if len(lists) == 1 else content
     if not (isinstance(content, list) and all(isinstance(record, dict) for record in content)):
         raise UserError(f"{path}: a table in JSON is a list with an object for each row")
     names = list(dict.fromkeys(name for record in content for name in record))

@@ -1,5 +1,6 @@
 """Turns a table's rows into records, whichever kind of file holds the table."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,15 +11,24 @@ from turnlab.formats.reading import ReadOptions, Source
 from turnlab.formats.tables import columns
 from turnlab.formats.tables.advice import TRIED_ROWS, Trial
 from turnlab.formats.tables.column_profile import Table, profile
-from turnlab.formats.tables.header import WITHIN_ROWS, Header, Record, find_header, key, read_header
+from turnlab.formats.tables.header import (
+    HEADINGS,
+    WITHIN_ROWS,
+    Header,
+    Record,
+    find_header,
+    key,
+    read_header,
+)
 from turnlab.formats.tables.named_cells import with_speakers, with_turns
-from turnlab.formats.tables.names import numbered_exchanges, speaker_in, speakers_of_columns
+from turnlab.formats.tables.names import IDS, numbered_exchanges, speaker_in, speakers_of_columns
 from turnlab.formats.times import seconds
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 2000, 500_000
 _MOST_COLUMNS = 200
 """Further columns are kept, but their content isn't looked at."""
 _PREVIEWED_ROWS = 200
+_TITLE = re.compile(r"[-=#* ]{0,20}[^\W\d_].{0,80}")
 PlacedRow = tuple[str, list[str]]
 """Where a row stands, such as `calls.csv:7`, and its cells."""
 Preparation = Callable[[Header, PlacedRow], list[str]]
@@ -42,8 +52,8 @@ def read_records(
     if found is None:
         top = _below_titles(top, source)
         cells = [row[1] for row in top]
-    if found is None and _is_header(cells[0], cells[1:]) and not _names_numbers(options):
-        found = 0
+        is_by_number = options.columns.get("text", "").replace("+", "").isdecimal()
+        found = 0 if _is_header(cells[0], cells[1:]) and not is_by_number else None
     if found is None:
         width = max(map(len, cells))
         header = _header([f"column {n + 1}" for n in range(width)], top, None, source, options)
@@ -52,18 +62,42 @@ def read_records(
             source.leave_out("rows above the header", place)
         header = _header(cells[found], top[found + 1 :], top[found][0], source, options)
         top = top[found + 1 :]
+    may_have_headings = len(header.names) > 1 and not (header.is_draft or header.has_calls)
+    may_have_headings &= "dialogue" not in header.standard
+    voice = header.standard.get("speaker", 0)
+    speakers = {c for row in cells if sum(map(bool, row)) > 1 for c in row[voice : voice + 1]}
+    title, section = "", ""
     for number, row in enumerate(chain(top, filled), start=1):
         place = row[0]
         if found is not None and header.is_repeated_by(row[1], options.columns):
-            header = _repeated(header, row, options)
+            header, section = _repeated(header, row, options), f"{number}:{title}"
+            continue
+        if may_have_headings and (title := _heading(row[1], header, speakers)):
+            source.leave_out("headings", place)
+            section = f"{number}:{title}"
             continue
         record = header.record(place, prepared := prepare(header, row) if prepare else row[1])
+        if section:
+            record.cells[HEADINGS] = section
         if header.exchange:
             yield from with_turns(record, header, prepared, f"{source.name}-{number}")
         elif header.speakers_in_text:
             yield from with_speakers(record, header, f"{source.name}-{number}")
         else:
             yield record
+
+
+def _heading(cells: list[str], header: Header, speakers: set[str]) -> str:
+    """Return the text of a row that holds only a heading. Any other row gives an empty string."""
+    if len(cells) - cells.count("") != 1:
+        return ""
+    number, title = cells.index(cell := max(cells)), cell.strip()
+    if IDS["heading"].fullmatch(title[:200]):
+        return title if header.exchange or header.standard.keys() & {"speaker", "role"} else ""
+    is_first = number == 0 and (0 not in header.taken or header.standard.get("start_time") == 0)
+    is_in_place = is_first or number == header.standard.get("speaker")
+    is_title = _TITLE.fullmatch(title) and not title[0].islower() and cell not in speakers
+    return title if is_in_place and is_title else ""
 
 
 def _sample(rows: Iterator[PlacedRow]) -> list[PlacedRow]:
@@ -99,10 +133,6 @@ def _is_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     # In a narrow table, a cell of several words is likelier an utterance than a name.
     longest = 2 if len(cells) < 4 else 4
     return not any(len(cell.split()) > longest or cell.endswith((*".?!",)) for cell in cells)
-
-
-def _names_numbers(options: ReadOptions) -> bool:
-    return options.columns.get("text", "").replace("+", "").isdecimal()
 
 
 def _header(
@@ -160,6 +190,7 @@ def _meanings(header: Header) -> dict[str, str]:
     """Return the columns that were taken for each meaning, as `--columns` would name them."""
     numbers = {meaning: [number] for meaning, number in header.standard.items()}
     numbers["text"] = [own.number for own in header.exchange] or numbers["text"]
+    numbers |= {"dialogue": header.ids} if header.ids else {}
     if acts := header.acts or [own.acts for own in header.exchange if own.acts is not None]:
         numbers["act"] = acts
     for column in header.codes:
@@ -215,6 +246,7 @@ def _repeated(header: Header, row: PlacedRow, options: ReadOptions) -> Header:
     for column in (column for column in header.codes if header.names[column.number] in numbers):
         new.codes.append(column._replace(number=numbers[header.names[column.number]]))
         new.standard.pop("act", None)
+    new.ids = [numbers[header.names[n]] for n in header.ids if header.names[n] in numbers]
     new.has_coders, new.in_milliseconds = header.has_coders, header.in_milliseconds
     if "text" not in new.standard or header.exchange:
         raise UserError(f"{place}: this further header doesn't have the same columns of text")

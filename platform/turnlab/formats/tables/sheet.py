@@ -9,22 +9,19 @@ from turnlab.dialogue import NO_SPEAKER, SPLITS, Dialogue, fold_split, is_missin
 from turnlab.errors import UserError
 from turnlab.formats.acts import Recoding, usual_spellings
 from turnlab.formats.coders import majority
+from turnlab.formats.layout import shipped
 from turnlab.formats.reading import Located, ReadOptions, Source, at
 from turnlab.formats.rows import Row, build_turns, fold
+from turnlab.formats.tables.advice import Doubt
 from turnlab.formats.tables.cells import number, other_columns, read_dimensions, to_row
 from turnlab.formats.tables.code_rows import Repeats, in_document_order, paragraph_column
 from turnlab.formats.tables.coder_rows import coder_column, merge_coders
-from turnlab.formats.tables.coding import Coding, Group, Typed, coding_of
+from turnlab.formats.tables.coding import Group, Typed, coding_of
 from turnlab.formats.tables.dialogue_ids import find_ids
 from turnlab.formats.tables.entities import with_entities
-from turnlab.formats.tables.header import (
-    DIMENSIONS,
-    Record,
-    field_name,
-    is_standard,
-    key,
-)
-from turnlab.formats.tables.order import are_far_apart, by_dialogue
+from turnlab.formats.tables.header import DIMENSIONS, Record, field_name, is_standard, key
+from turnlab.formats.tables.names import NOTICE_SPEAKERS
+from turnlab.formats.tables.order import by_dialogue, may_be_posts
 from turnlab.labels import is_composite
 
 _T = TypeVar("_T")
@@ -40,7 +37,7 @@ _OWN_FIELDS = set(Dialogue.model_fields)
 _TRUTH_VALUES = {"true": True, "false": False}
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,100}")
 _REPLY = "replyto"
-_REMARK = re.compile(r"\[[^\[\]]*\]|\(+[^()]*\)+|<[^<>]*>")
+_REMARK = re.compile(r"\[[^\[\]]*\]|\(+[^()]*\)+|<[^<>]*>|\*.*")
 
 
 def read_sheet(
@@ -51,19 +48,26 @@ def read_sheet(
     recoding, numbers = Recoding(options.recode), count(1)
 
     def counted() -> Iterator[Record]:
-        counts, places = typed.counts, typed.places
+        counts, places, waiting_id = typed.counts, typed.places, ""
+        notices = set(shipped()["whatsapp"].skip)
         for record in repeats.noted(records):
             place, cells, others = record
             act = cells.get("act", "")
-            if act or cells.get("text") or cells.get("speaker") or cells.get("role"):
-                counts[act] += 1
+            is_notice = cells["text"] in notices or cells.get("speaker") in NOTICE_SPEAKERS
+            is_notice = is_notice and _is_uncoded(record)
+            if is_notice or not (act or cells["text"] or cells.get("speaker") or cells.get("role")):
+                what = "notices" if is_notice else "rows without speaker, text and act"
+                source.leave_out(what, place)
+                waiting_id = cells.get("dialogue") or waiting_id  # It may be given only here.
+                continue
+            if waiting_id:
+                cells["dialogue"], waiting_id = cells.get("dialogue") or waiting_id, ""
+            counts[act] += 1
+            places.setdefault(act, place)
+            for column in other_columns(*others).coders.values() if others else ():
+                counts[act := others[column].strip()] += 1
                 places.setdefault(act, place)
-                for column in other_columns(*others).coders.values() if others else ():
-                    counts[act := others[column].strip()] += 1
-                    places.setdefault(act, place)
-                yield record
-            else:
-                source.leave_out("rows without speaker, text and act", record.place)
+            yield record
 
     def merged(groups: Iterable[Group]) -> Iterator[Group]:
         for group, is_list in groups:
@@ -77,9 +81,7 @@ def read_sheet(
     if not (top := list(islice(groups, 1))):  # Grouping has then seen and counted all rows.
         return
     if (adds_codes := repeats.are_codes()) and not (options.codebook or options.takes):
-        source.remarks.append(
-            "A repeated text adds a code to its segment. If not, add --takes one."
-        )
+        source.remark("A repeated text adds a code to its segment. If not, add --takes one.")
     sample = next((r for r in top[0][0] if r.cells.get(DIMENSIONS)), top[0][0][0])
     typed.marked = read_dimensions(sample.cells.get(DIMENSIONS, ""), sample.place)
     typed.has_blanks = "act" in sample.cells and "" in typed.counts
@@ -88,8 +90,9 @@ def read_sheet(
     groups = merged(chain(_emptied(top), groups))
     for group, is_single in _singly(coding.labelled(groups) if coding else groups):
         first, rows = group[0], _rows(group, spellings, recoding)
-        if coding:
-            _split_drafted(rows, coding)
+        for row in rows if coding else ():
+            if coding and row.audit_record and not all(map(is_composite, row.audit_record.said)):
+                row.audit_record = row.audit_record.relabelled(coding.drafted)
         if (split := fold_split(first.cells["split"])) is not None and split not in SPLITS:
             raise UserError(
                 f"{first.place}: split is train, dev or test. "
@@ -129,12 +132,16 @@ def _grouped(records: Iterator[Record], source: Source, options: ReadOptions) ->
     may_scatter |= bool(paragraph_column(first))
     for table in tables:
         rows = table if isinstance(table, list) else []
-        lacks_ids = rows and "dialogue" not in {*rows[0].cells, *options.columns}
-        lacks_ids = lacks_ids and not find_ids(rows, source, _is_list(rows[0]))
+        signs = rows[0].cells.keys() & _SIGNS_OF_TALK if rows else {"dialogue"}
+        lacks_ids = "dialogue" not in signs and options.columns.get("dialogue") != ""
+        lacks_ids = lacks_ids and not find_ids(rows, source, options.columns, _is_list(rows[0]))
         if lacks_ids and _is_list(rows[0]):
             yield rows, True
-        elif lacks_ids and _SIGNS_OF_TALK.isdisjoint(rows[0].cells) and are_far_apart(rows):
-            source.remarks += {_POSTS} - {*source.remarks}
+        elif lacks_ids and signs <= {"speaker"} and may_be_posts(rows):
+            if signs:
+                problem = f"{rows[0].place}: these rows were sent far apart, like unrelated posts."
+                raise Doubt(problem, {"speaker": ""}, {"dialogue": ""})
+            source.remark(_POSTS)
             yield rows, True
         else:
             for group in by_dialogue(_emptied(rows) if rows else table, may_scatter, source):
@@ -159,18 +166,15 @@ def _emptied(records: list[_T]) -> Iterator[_T]:
 
 
 def _is_list(record: Record) -> bool:
-    return not (
-        record.cells.keys() & _SIGNS_OF_TALK or _TIMES.intersection(map(key, record.others))
-    )
+    """Tell whether a table lacks all signs of talk, so that it lists single utterances."""
+    return _SIGNS_OF_TALK.isdisjoint(record.cells) and _TIMES.isdisjoint(map(key, record.others))
 
 
-def _is_remark(record: Record) -> bool:
-    is_coded = not is_missing(record.cells.get("act", ""))
-    return (
-        not is_coded
-        and "turn" not in record.cells
-        and bool(_REMARK.fullmatch(record.cells["text"]))
-    )
+def _is_uncoded(record: Record) -> bool:
+    """Tell whether a row may be left out, as it has no code and no place in a sheet of drafts."""
+    coders = other_columns(*record.others).coders.values()
+    acts = [record.cells.get("act", ""), *(record.others[column] for column in coders)]
+    return all(map(is_missing, acts)) and "turn" not in record.cells
 
 
 def _with_speakers(records: list[Record], source: Source) -> list[Record]:
@@ -186,7 +190,7 @@ def _with_speakers(records: list[Record], source: Source) -> list[Record]:
         if not lacks_speaker(record):
             is_repeated |= record.cells.get("speaker") == last and not record.cells.get("role")
             last = record.cells.get("speaker", "")
-        elif _is_remark(record):
+        elif _is_uncoded(record) and _REMARK.fullmatch(record.cells["text"]):
             source.leave_out("remarks without a speaker", record.place)
             continue
         elif is_repeated and "turn" in record.cells:
@@ -198,11 +202,12 @@ def _with_speakers(records: list[Record], source: Source) -> list[Record]:
     for record in kept:
         if lacks_speaker(record):
             record.cells["speaker"] = last if is_filled_down else ""
-            remark = f"Rows without a speaker have the speaker '{NO_SPEAKER}'."
-            if last and is_filled_down:
-                remark = "Rows without a speaker have that of the row above."
-            if remark not in source.remarks:
-                source.remarks.append(remark)
+            whose = (
+                "that of the row above"
+                if last and is_filled_down
+                else f"the speaker '{NO_SPEAKER}'"
+            )
+            source.remark(f"Rows without a speaker have {whose}.")
         last = record.cells.get("speaker", "")
     return kept
 
@@ -223,12 +228,6 @@ def _rows(records: list[Record], spellings: Mapping[str, str], recoding: Recodin
         if lacks_role and fold(row.speaker) == fold(above.speaker):
             row.role = above.role
     return rows
-
-
-def _split_drafted(rows: list[Row], coding: Coding) -> None:
-    for row in rows:
-        if (record := row.audit_record) and not all(map(is_composite, record.said)):
-            row.audit_record = record.relabelled(coding.drafted)
 
 
 def _is_excerpt(rows: list[Row]) -> bool:

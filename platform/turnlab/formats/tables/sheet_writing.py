@@ -61,14 +61,8 @@ def sheet_rows(dialogues: Iterable[Dialogue], codebook: Codebook) -> Iterator[li
             key=lambda name: ([*order, name].index(name), last.get(name, -1)),
         )
         taken = {key(name) for name in rules} - {ACT}
-        yield [
-            name[1:]
-            if name[:1] == CODES_PREFIX
-            else f"input {name}"
-            if key(name) in taken
-            else name
-            for name in header
-        ]
+        clashes = {name for name in header if name[:1] != CODES_PREFIX and key(name) in taken}
+        yield [f"input {n}" if n in clashes else n.removeprefix(CODES_PREFIX) for n in header]
         waiting.seek(0)
         defaults = [shared.get(name, "") for name in header]
         for size in sizes:

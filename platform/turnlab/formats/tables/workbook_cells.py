@@ -13,10 +13,10 @@ from typing import IO, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
 from defusedxml.ElementTree import iterparse
-from openpyxl.formula.translate import Translator
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils import column_index_from_string, range_boundaries
+from openpyxl.utils import column_index_from_string as column_number
+from openpyxl.utils import range_boundaries
 from openpyxl.utils.datetime import from_excel, from_ISO8601, to_excel
 from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
 
@@ -67,13 +67,6 @@ def _number_format(code: str) -> _NumberFormat:
     )
 
 
-class _ColumnNumbers(dict[str, int]):
-    """Gives each column's number, from 0, by its letters."""
-
-    def __missing__(self, letters: str) -> int:
-        return self.setdefault(letters, column_index_from_string(letters) - 1)
-
-
 class Workbook:
     """An open workbook. A damaged one raises whatever its zip or XML parser does."""
 
@@ -121,12 +114,11 @@ class Workbook:
 
     def _stored_rows(self, sheet: Sheet) -> Iterator[NumberedRow]:
         strings, values, line = self._strings, _Values(self._epoch, self._formats, self._strings), 0
-        columns = _ColumnNumbers()
         for row in self._children(sheet.part, "sheetData"):
             line, texts = int(float(row.get("r", line + 1))), list[str]()
             for cell in row:
                 address = cell.get("r")
-                if address and (gap := columns[address.rstrip(_DIGITS)] - len(texts)):
+                if address and (gap := column_number(address.rstrip(_DIGITS)) - 1 - len(texts)):
                     if gap < 0:
                         raise ValueError("the cells of a row are out of order")
                     texts += [""] * gap
@@ -200,28 +192,22 @@ class _Values:
         """The text of the first numbers, by their stored value, type and style."""
         self._last_had_seconds = True
         self._has_seconds: dict[int, bool] = {}
-        self._shared_formulas: dict[str, tuple[str, str]] = {}
+        self._shared_formulas: dict[str, str] = {}
 
     def text(self, cell: Element, column: int) -> str:
         """Return a cell's text. A formula without a result was text that started with =."""
         if not len(cell):
             return ""
         kind, style = cell.get("t", "n"), self._formats.get(cell.get("s"), self._formats[None])
-        if len(cell) == 1 and cell[0].tag == _VALUE:
-            stored = cell[0].text
-        else:
-            stored = cell.findtext(_VALUE)
-            if (inline := cell.find(_INLINE)) is not None:
-                return _string(inline)
-            if (formula := cell.find(_FORMULA)) is not None:
-                typed, origin = f"={formula.text or ''}", cell.get("r", "A1")
-                if formula.get("t") == "shared":  # Only the first of its cells spells it out.
-                    first = typed, origin
-                    typed, origin = self._shared_formulas.setdefault(formula.get("si", ""), first)
-                if stored == "#NAME?" or not (stored or kind == "str"):
-                    if origin != cell.get("r", "A1"):
-                        typed = Translator(typed, origin).translate_formula(cell.get("r"))
-                    return unescape(typed)
+        stored = cell.findtext(_VALUE)
+        if (inline := cell.find(_INLINE)) is not None:
+            return _string(inline)
+        if (formula := cell.find(_FORMULA)) is not None:
+            typed = f"={formula.text or ''}"
+            if formula.get("t") == "shared":  # Of cells that were filled down, the first has it.
+                typed = self._shared_formulas.setdefault(formula.get("si", ""), typed)
+            if stored == "#NAME?" or not (stored or kind == "str"):
+                return unescape(typed)
         if not stored:
             return ""
         if kind == "n":

@@ -1,17 +1,13 @@
 """Reads xlsx workbooks: each visible sheet that has a header, and the legend of acts."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from zipfile import BadZipFile
-
-from openpyxl.formula.tokenizer import TokenizerError
-from openpyxl.formula.translate import TranslatorError
 
 from turnlab.codebook import Code, Codebook
 from turnlab.errors import UserError, unknown
+from turnlab.formats import zips
 from turnlab.formats.codebooks.entries import Entry, checked_codebook, entries_of_rows
 from turnlab.formats.reading import Located, ReadOptions, Source, unpacked_size
 from turnlab.formats.tables.advice import with_advice
@@ -30,20 +26,7 @@ _CODEBOOK_TITLES = (CODEBOOK, "codesystem", "codelist", "codebuch", "codes")
 MOST_ROWS = 1_048_576
 LARGEST_UNPACKED = 2_000_000_000
 """In bytes. A full sheet of drafts has about half as many."""
-_DAMAGE = (
-    BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    EOFError,
-    LookupError,
-    NotImplementedError,
-    SyntaxError,
-    TokenizerError,
-    TranslatorError,
-    TypeError,
-    ValueError,
-    OSError,
-)
+_DAMAGE = (*zips.DAMAGE, ArithmeticError, LookupError, OSError, SyntaxError, TypeError)
 
 
 @with_advice
@@ -121,9 +104,8 @@ def _transcripts(
 
     def with_header(needs_speaker: bool) -> list[str]:
         titles = [t for t in tops if key(t) not in _CODEBOOK_TITLES[:-1]] or tops
-        return [
-            t for t in titles if find_header(tops[t], options.columns, needs_speaker) is not None
-        ]
+        found = {t: find_header(tops[t], options.columns, needs_speaker) for t in titles}
+        return [title for title, row in found.items() if row is not None]
 
     # Beside a sheet with speakers, one without is more likely a codebook than a transcript.
     chosen = with_header(True) or with_header(False) or list(tops)[:1]

@@ -7,7 +7,7 @@ its objects for cells are slow to build, and would wait in the system's temporar
 import errno
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from html import escape as escape_markup
@@ -73,11 +73,7 @@ def write(dialogues: Iterable[Dialogue], path: Path, codebook: Codebook) -> None
     rows = sheet_rows(map(noting_acts, dialogues), codebook)
     header, waiting = next(rows), list(islice(rows, 1))
     codebook = codebook.including(acts)  # The header comes once all dialogues have been seen.
-    choices = (
-        _fill_legend(book.active, codebook)
-        if codebook.is_simple
-        else _fill_codebook(book.active, codebook)
-    )
+    choices = (_fill_legend if codebook.is_simple else _fill_codebook)(book.active, codebook)
     with TemporaryDirectory(dir=path.parent) as folder:
         bodies: dict[Any, Path] = {}
         while waiting or not bodies:
@@ -106,21 +102,27 @@ def _fill_codebook(sheet: Any, codebook: Codebook) -> dict[str, DataValidation]:
     sheet.title, sheet.freeze_panes = CODEBOOK, "A2"
     dimensions = codebook.dimensions.values()
     header, *_ = rows = as_rows(Codebook(c for d in dimensions for c in d.codes.values()))
-    for line, row in enumerate(rows, start=1):
-        for number, (name, text) in enumerate(zip(header, row, strict=True), start=1):
-            if text:
-                cell = sheet.cell(line, number, escape(text))
-                _format_as_text(cell, name in ("definition", "examples")).font = Font(b=line == 1)
-    for number, name in enumerate(header, start=1):
-        column = sheet.column_dimensions[get_column_letter(number)]
-        column.width, column.number_format = _WIDTHS.get(name, 13), _TEXT_FORMAT
+    _fill(sheet, header, rows)
+    for title in sheet[1]:
+        title.font = Font(bold=True)
     choices, last = {}, 1
     for dimension in dimensions:
         first, last = last + 1, last + len(dimension.codes)
-        choices[dimension.name] = _choice(
-            f"{CODEBOOK}!$A${first}:$A${last}", _HINTS[dimension.takes]
-        )
+        cells = f"{CODEBOOK}!$A${first}:$A${last}"
+        choices[dimension.name] = _choice(cells, _HINTS[dimension.takes])
     return choices
+
+
+def _fill(sheet: Any, names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Write rows that describe codes as text, in columns that have these meanings."""
+    for line, row in enumerate(rows, start=1):
+        for number, (name, text) in enumerate(zip(names, row, strict=True), start=1):
+            if text:
+                is_long = name in ("definition", "examples")
+                _format_as_text(sheet.cell(line, number, escape(text)), is_wrapped=is_long)
+    for number, name in enumerate(names, start=1):
+        column = sheet.column_dimensions[get_column_letter(number)]
+        column.width, column.number_format = _WIDTHS.get(name, 13), _TEXT_FORMAT
 
 
 def _choice(options: str, hint: str | None = None) -> DataValidation:
@@ -131,18 +133,12 @@ def _choice(options: str, hint: str | None = None) -> DataValidation:
 
 def _fill_legend(legend: Any, codebook: Codebook) -> dict[str, DataValidation]:
     legend.title = LEGEND
-    for line, (act, code) in enumerate(sorted(codebook.items()), start=1):
-        texts = act, code.name, code.definition, ", ".join(code.roles)
-        for column, text in enumerate(texts, start=1):
-            if text:
-                _format_as_text(legend.cell(line, column, escape(text)), text == code.definition)
-    for number, name in enumerate(LEGEND_COLUMNS, start=1):
-        column = legend.column_dimensions[letter := get_column_letter(number)]
-        column.width, column.number_format = _WIDTHS.get(name, 13), _TEXT_FORMAT
-        if name in _LEGEND_PROMPTS:
-            cells = f"{letter}1:{letter}{workbook_reading.MOST_ROWS}"
-            hint = {"promptTitle": name, "prompt": _LEGEND_PROMPTS[name], "showInputMessage": True}
-            legend.add_data_validation(DataValidation(sqref=cells, **hint))
+    codes = sorted(codebook.items())
+    _fill(legend, LEGEND_COLUMNS, ((n, c.name, c.definition, ", ".join(c.roles)) for n, c in codes))
+    for letter, (name, prompt) in zip("BCD", _LEGEND_PROMPTS.items(), strict=True):
+        cells = f"{letter}1:{letter}{workbook_reading.MOST_ROWS}"
+        hint = DataValidation(sqref=cells, promptTitle=name, prompt=prompt, showInputMessage=True)
+        legend.add_data_validation(hint)
     return {"act": _choice(f"{LEGEND}!$A$1:$A${len(codebook)}")} if codebook else {}
 
 
