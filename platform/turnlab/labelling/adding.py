@@ -43,7 +43,7 @@ def add_ready(tray: Tray, work: Work, names: Sequence[str], keeps_both: bool) ->
             raise UserError(f"{unready[0]} is no longer ready, so nothing was added")
         has_codebook = any(file.choices.is_codebook for file in files)
         if not has_codebook and any(file.choices.is_codebook for file in tray.files.values()):
-            raise UserError("the waiting codebook can't be read. Correct it, or remove it.")
+            raise UserError("the waiting codebook can't be read. Correct it, or take it away.")
         with ExitStack() as stack:
             batches = [
                 (choices, stack.enter_context(batch))
