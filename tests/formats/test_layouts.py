@@ -356,15 +356,12 @@ def test_a_heading_above_a_page_mark_is_no_speaker(mark):
 
 
 @pytest.mark.parametrize("heading", ["", "Summary\n", "Key points:\n", "## In short\n\n"])
-@pytest.mark.parametrize("item", ["- {}: {}\n", "- **{}:** {}\n", "1. **{}**: {}\n"])
-def test_a_long_summary_below_talk_without_names_is_refused_with_advice(heading, item):
+@pytest.mark.parametrize("item", ["- {}: {}\n", "* **{}:** {}\n", "1. **{}**: {}\n"])
+def test_a_summary_below_talk_without_names_is_no_speech(heading, item):
     words = "The crossing is talked about at some length, and with much warmth."
     items = [item.format(name, words) for name in ("Season", "Company", "Weather", "Plans")]
     text = written("{text}\n") + f"\n{heading}" + "".join(items)
-    with pytest.raises(Unclear, match=r"only in a list.*6 turns without speakers") as refusal:
-        turns(text)
-    Path("talk.yaml").write_text(re.findall("`(end: .*?)`", str(refusal.value))[0], "utf-8")
-    assert [turn.text for turn in turns(text, layout=as_layout("talk.yaml"))] == FERRY
+    assert said(turns(text)) == [("unknown", words) for words in FERRY]
 
 
 def test_talk_may_be_a_list_below_a_preface():
@@ -395,3 +392,121 @@ def test_a_notice_between_asterisks_is_no_speech(form):
     text = written(form, [*TALK[:3], ("Tomas", notice), *TALK[3:]]) + notice
     assert [turn.text for turn in turns(text)] == FERRY
     assert "NO WAY" in turns(written(form, [*TALK, ("Ines", "***NO WAY***")]))[-1].text
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        "[Ines shows a picture of the old ferry, which was\nsold in the autumn.]",
+        "\nLife on the water\n",
+        "THE CROSSING\n",
+        "17",
+        "**What nobody expected.**",
+        "![The pier](pier.png)",
+        "| Year | Trips |",
+        "Duration: 12 minutes",
+        "Later Years:",
+    ],
+)
+def test_a_paragraph_joins_a_turn_only_if_it_is_written_as_speech(aside):
+    found = turns(f"{written()}{aside}\n{written()}")
+    assert said(found) == TALK * 2
+    assert preview(Path("a.txt")).left_out
+
+
+@pytest.mark.parametrize(
+    "more",
+    ["\nAnd in July.\n", "  Or so I hope", "\nMy advice: go early.", "\n- Tickets: two\n"],
+)
+def test_further_speech_stays_in_its_turn(more):
+    found = turns(f"{written()}{more}\nThat is all.\n\n{written()}")
+    assert said(found)[5] == ("Bram", f"{FERRY[5]} {more.strip()} That is all.")
+
+
+def test_where_speech_has_no_punctuation_a_bare_line_is_speech():
+    text = re.sub(r"[.,?]", "", written()) + "\nOr so I hope\n\nInes: Good\n"
+    assert turns(text)[5].text == "Yes next June Or so I hope"
+
+
+@pytest.mark.parametrize("mark", ["---", "**Notes**", "## Notes", "[End of interview]"])
+def test_a_break_below_the_last_turn_ends_the_talk(mark):
+    assert said(turns(f"{written()}\n{mark}\n\nThis was typed in May.\n")) == TALK
+
+
+def test_a_label_that_is_unlike_the_names_is_words():
+    text = written("**{name}:** {text}\n\n") + "Second Thought: Maybe July.\n"
+    assert turns(text)[-1].text == "Yes, next June. Second Thought: Maybe July."
+
+
+def test_a_legend_is_no_talk():
+    talk = [(name[0], text) for name, text in TALK]
+    assert said(turns("I: Ines\nB: Bram Oduya\n" + written(talk=talk))) == talk
+
+
+def test_a_listener_in_brackets_has_a_turn():
+    found = turns("Ines: When?\nBram: In May (Ines: Oh.) or June (note: late).\n")
+    assert said(found)[1:] == [
+        ("Bram", "In May"),
+        ("Ines", "Oh."),
+        ("Bram", "or June (note: late)."),
+    ]
+
+
+def test_a_role_in_brackets_may_come_back():
+    assert said(turns(written().replace("Bram:", "Bram (Student):", 2))) == TALK
+
+
+@pytest.mark.parametrize(
+    ("title", "layout"), [("Dialogue {}", None), ("Ferry {}", {"title": "Ferry {number}"})]
+)
+def test_numbered_titles_start_dialogues(title, layout):
+    Path("a.txt").write_text("".join(f"{title.format(n)}\nDate: May\n{written()}" for n in (4, 5)))
+    found = load("a.txt", ReadOptions(layout=layout))
+    assert [(d.id, said(d.turns)) for d in found] == [("a-1", TALK), ("a-2", TALK)]
+    assert found[1].heading == title.format(5)
+
+
+def test_a_title_on_every_page_starts_no_dialogue():
+    assert said(turns(f"Interview 4\n{written()}" * 2)) == TALK * 2
+    assert len(load("a.txt")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a.srt", "00:0{time},000 --> 00:0{time},900\n{name}: {text}\n\n"),
+        ("a.txt", "03/04/21, 21:10 - {name}: {text}\n"),
+    ],
+)
+def test_subtitles_and_chats_lose_a_notice_between_asterisks(name, form):
+    talk = [*TALK[:3], ("Tomas", "***NO AUDIO***"), *TALK[3:]]
+    assert said(turns(written(form, talk), name)) == TALK
+
+
+def exchanges(form):
+    return "".join(form.format(*pair) for pair in zip(FERRY[::2], FERRY[1::2], strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        exchanges("**{}**\n\n{}\n\n"),
+        exchanges("**{}**\n\n**Bram:** {}\n\n"),
+        exchanges("Ines: {}\n\n{}\n\n"),
+        written("Line {n} {name}: {text}\n"),
+        written("{name}: =={n}== {text}\n"),
+        written("10:0{n}:00 Da {name} Oduya a Tutti: {text}\n"),
+        written("{text}\n") + "Summary: A ferry.\nSummary: A trip.\n",
+    ],
+)
+def test_a_reading_without_evidence_is_refused_with_a_layout_that_works(text):
+    with pytest.raises(Unclear) as refusal:
+        turns(text)
+    found = turns(text, **refusal.value.suggestions[0].options)
+    assert [turn.text for turn in found] == FERRY
+
+
+def test_a_chat_is_refused_if_its_dates_change_their_form():
+    text = written("03/04/21, 21:10 - {name}: {text}\n") + written("Sa 3.4.21 21.10 - {name}: Hi\n")
+    with pytest.raises(Unclear, match="another form of date"):
+        turns(text)

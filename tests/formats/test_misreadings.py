@@ -55,19 +55,18 @@ def acts(dialogues):
             ":7: .*a date",
         ),
         (written("<SOFT>{text}</SOFT>\n<LOUD>Oh.</LOUD>\n"), ":1: tags were read as speakers"),
-        (written("{name}: {text}\n") + "Date: 2 May\nDuration: short\n", ":7: fields.*'Date'"),
+        (written("{name}: {text}\n") + "Date: 2 May\nTime: late\n" * 2, ":7: fields.*'Date'"),
         (
-            written("{name}: {text}\n") + "Transkript bis 00:41:07 erstellt\n",
+            written("{name}: {text}\n") + "Transkript bis 00:41:07 erstellt.\n",
             ":7: .*a tool's notice",
         ),
         (written("<UNIN/> {text}\n<NOT_HEARD/> Oh.\n"), ":1: speakers' names end in a sign"),
         (written("{time} Da {name} a Tutti: {text}\n"), ":1: all speakers' names stand between"),
-        (written("{text}\n") * 4 + "- Costs: high\n- Keys: few\n" * 2, ":25: .*only in a list"),
         (
             "".join(f"{name[:3].upper()}. {text}\nWell.\nSo.\n" for name, text in TALK),
             ':1: no speakers were found.*--layout "{speaker}. {text}"',
         ),
-        ("Podcast: Kilns\n" + written("{text}\n"), ":2: all lines make one turn of 'Podcast'"),
+        ("Podcast: Kilns\n" + written("{text}\n"), ":2: nobody takes turns"),
     ],
 )
 def test_an_unknown_layout_is_refused_until_the_check_is_turned_off(text, message):

@@ -34,6 +34,8 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     """The first line of the talk."""
     end: _Template | None = None
     """The first line after the talk."""
+    title: _Templates = ()
+    """The lines that each start another dialogue."""
     speakers: Annotated[tuple[str, ...], _OneOrMore] = ()
     """The only names that count. With `*` among them, others count on their evidence."""
     columns: dict[str, str] = {}

@@ -43,17 +43,17 @@ def mark_turn(
 
 def mark_not_speech(layout: Layout, line: str) -> Layout:
     """This line isn't speech, and neither are those that differ from it only in their numbers."""
-    return _with(layout, skip=[*dict.fromkeys([*layout.skip, _like(line)])])
+    return _with(layout, skip=[*dict.fromkeys([*layout.skip, like(line)])])
 
 
 def mark_start(layout: Layout, line: str) -> Layout:
     """The talk starts with this line."""
-    return _with(layout, start=_like(line, keeps_numbers=True))
+    return _with(layout, start=like(line, keeps_numbers=True))
 
 
 def mark_end(layout: Layout, line: str) -> Layout:
     """The talk has ended above this line."""
-    return _with(layout, end=_like(line, keeps_numbers=True))
+    return _with(layout, end=like(line, keeps_numbers=True))
 
 
 def template_of(
@@ -91,7 +91,8 @@ def _stripped(line: str, span: Span) -> Span:
     return end - len(chosen.lstrip()), start + len(chosen.rstrip())
 
 
-def _like(line: str, keeps_numbers: bool = False) -> str:
+def like(line: str, keeps_numbers: bool = False) -> str:
+    """Return a template for this line and, unless it keeps the numbers, those with other ones."""
     start = line.strip()[:_LONGEST_LITERAL]
     is_cut = len(line.strip()) > len(start) and " " in start
     start = start.rpartition(" ")[0] if is_cut else start

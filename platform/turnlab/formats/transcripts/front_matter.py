@@ -32,6 +32,7 @@ FIELD = re.compile(
 )
 """What a cover sheet calls its fields."""
 _KEY = re.compile(r"\w+:( |\Z)")
+_LEGEND = re.compile(r"([A-Z])\w{0,2}:\s+\1[a-z]{2,20}(?: [A-Z]\w{0,20}){0,2}")
 _TIMED = compiled("{timestamp} {text}")
 
 
@@ -88,6 +89,9 @@ def _below_cover_sheet(lines: Sequence[str], labels: Labels, speakers: set[str])
     uses = count_uses(labels)
     has_talk, usual = len(uses) < len(labels), usual_names(labels)
     is_punctuated = 3 * sum(map(ends_sentence, lines)) > len(labels)
+    # A legend spells out initials, as in `T: Teacher` and `P: Pupil`.
+    legend = {n for n in list(labels)[:_LONGEST_HEADING] if _LEGEND.fullmatch(lines[n].strip())}
+    legend = legend if len({labels[n].speaker for n in legend}) == len(legend) > 1 else set()
     top = fields = 0
     for index, fit in labels.items():
         name, span = fold(fit.speaker), fit.spans[index].get("text", (0, 0))
@@ -98,7 +102,9 @@ def _below_cover_sheet(lines: Sequence[str], labels: Labels, speakers: set[str])
         is_value = not ends_sentence(value) and 0 < len(value.split()) <= _LONGEST_VALUE
         if usual[fit.speaker] != fit.speaker and runs_on(lines[index]):
             break  # The first words of someone who goes on under a shorter name.
-        if uses[name] > 1:
+        if index in legend:
+            is_field = True
+        elif uses[name] > 1:
             # Words that are no capitalised name end the cover sheet, also in a script without case.
             if not (
                 is_value
@@ -111,7 +117,7 @@ def _below_cover_sheet(lines: Sequence[str], labels: Labels, speakers: set[str])
                 0 < top == index or (is_punctuated and "interview" in name)
             )
         elif FIELD.fullmatch(name):
-            is_field = has_talk or top == index or index == next(iter(labels))
+            is_field = has_talk or top == index or sum(map(ends_sentence, lines[top:index])) < 3
         elif is_value:
             names_a_person = bool(ROLE.fullmatch(name)) and value.istitle()
             is_greeting = not fields and value.isalpha()
@@ -132,8 +138,10 @@ def _below_unnamed_heading(lines: Sequence[str], top: int) -> int:
     """Without names, a title shows against the timed lines or the whole sentences below it."""
     filled = [index for index in range(top, len(lines)) if lines[index].strip()]
     timed = [index for index, _ in _TIMED.fits(lines) if index >= top]
-    if timed and 2 * len(timed) > len(filled) - (above := filled.index(timed[0])):
+    if timed and 3 * len(timed) > len(filled) - (above := filled.index(timed[0])):
         has_heading = any(_is_heading(lines[index]) for index in filled[:above])
+        # Nothing can have been said before the recording's first seconds.
+        has_heading |= (fit := _TIMED.fit(lines, timed[0])) is not None and fit.time in range(4)
         return timed[0] if has_heading and above <= _LONGEST_HEADING else top
     # A tool or a typist may say in a first line, which is no sentence, that this is a transcript.
     if len(filled) > 1 and re.fullmatch(r"\W{0,5}Trans[ck]ri[^.?!]{0,120}", lines[filled[0]]):

@@ -14,6 +14,8 @@ STAMP = re.compile(
 )
 _OVERLAP = re.compile(r"(?<![:/\w])//\s?([^\s:/][^:/]{0,30}):(?!//)((?:[^/]|/(?!/))*+)(?://|\Z)")
 """As noScribe and the rules of Dresing and Pehl write it: `//S01: Hm. //`."""
+_IN_BRACKETS = re.compile(r"[\[(]([^\s:()\][][^:()\][]{0,30}): ([^()\][]{1,200})[\])]")
+"""A listener's words, as in `(I: Mhm.)`."""
 _LOST_BREAK = re.compile(r"(?<=[.?!…)-]) ([A-Z][A-Z.'-]{1,20}(?: [A-Z.'-]{2,20}){0,2}): ")
 """A name in capitals, before which a typist has left out the line break."""
 _NEW_VOICE = re.compile(r"(?<!\S)>> ")
@@ -30,7 +32,7 @@ def without_insertions(rows: Sequence[Row]) -> Iterator[Row]:
     speakers = {row.speaker for row in rows}
     for row in rows:
         for part in _run_together(row, speakers):
-            for voice in _voices(part, speakers) if "//" in part.text else [part]:
+            for voice in _voices(part, speakers) if ":" in part.text else [part]:
                 yield from _timed(voice) if STAMP.search(voice.text) else [voice]
 
 
@@ -54,8 +56,9 @@ def _run_together(row: Row, speakers: set[str]) -> list[Row]:
 
 def _voices(row: Row, speakers: set[str]) -> list[Row]:
     parts, reached = [], 0
-    for match in _OVERLAP.finditer(row.text):
-        if match[1] in speakers or re.fullmatch(r"[A-Z]{1,2}\d{0,2}", match[1]):
+    has_slashes = "//" in row.text
+    for match in (_OVERLAP if has_slashes else _IN_BRACKETS).finditer(row.text):
+        if match[1] in speakers or (has_slashes and re.fullmatch(r"[A-Z]{1,2}\d{0,2}", match[1])):
             parts += [(row.speaker, row.text[reached : match.start()]), (match[1], match[2])]
             reached = match.end()
     parts = [part for part in [*parts, (row.speaker, row.text[reached:])] if part[1].strip()]

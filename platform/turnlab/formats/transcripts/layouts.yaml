@@ -354,6 +354,61 @@ heading-questions:
     ### Is it on?
     Yes.
 
+bold-questions-named-answers:
+  description: text whose questions are bold, and whose answers have names
+  source: Interviews that were published as Markdown
+  template: ['{speaker=Interviewer}**{text}**', '{speaker}: {text}']
+  is_detected: false
+  sample: |
+    **Is it on?**
+
+    **Respondent:** Yes.
+
+bold-questions:
+  description: text whose questions are bold
+  source: Interviews that were published as Markdown
+  template: ['{speaker=Interviewer}**{text}**', '{speaker=Respondent}{text}']
+  start: '**{any}?**'
+  skip: '#{any}'
+  is_detected: false
+  sample: |
+    **Kilns**
+
+    **Is it on?**
+
+    Yes.
+
+unnamed-answers:
+  description: text in which only the questions have a name
+  source: Notes of interviews that were published as Markdown
+  template: ['{timestamp} {speaker}: {text}', '{speaker}: {text}', '{speaker=Respondent}{text}']
+  start: '{any}: {any}?'
+  skip: '#{any}'
+  is_detected: false
+  sample: |
+    Interviewer: Is it on?
+
+    Yes.
+
+starred-notices:
+  description: a transcription tool
+  source: Published transcripts. Other words between asterisks are speech with emphasis.
+  skip:
+    - '***{any}audio{any}***'
+    - '***{any}recording{any}***'
+    - '***{any}speech{any}***'
+    - '***{any}transcri{any}***'
+    - '***inaudible***'
+    - '***unintelligible***'
+    - '***silence***'
+    - '***laughter***'
+    - '***applause***'
+    - '***music***'
+  sample: |
+    Ana: Is it on?
+    ***COULD NOT UNDERSTAND AUDIO***
+    Sam: Yes.
+
 teams:
   description: Teams
   source: Published downloads. German ones have no verb, and no name once they are anonymised.

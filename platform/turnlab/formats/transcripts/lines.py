@@ -1,63 +1,43 @@
 """Says what each line of a transcript is: the start of a turn, more of it, a time, or no speech."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from turnlab.dialogue import NO_SPEAKER
 from turnlab.formats.layout import Layout, Shipped, shipped
-from turnlab.formats.transcripts import front_matter
+from turnlab.formats.rows import fold
+from turnlab.formats.transcripts import asides, front_matter
+from turnlab.formats.transcripts.asides import HEADINGS, PAUSE
 from turnlab.formats.transcripts.speakers import (
-    SOUND,
     TIME_MARK,
     Labels,
     count_uses,
     find_labels,
     is_chat,
-    is_written_as_name,
-    runs_on,
     usual_names,
 )
 from turnlab.formats.transcripts.template import Fit, Span, compiled
-from turnlab.text.tokens import ends_sentence
 
-HEADINGS = "headings"
-_RULE = re.compile(r"[-=_*~]{3,}|([*-] ){2,}[*-]|\*\*|#{1,6}|&nbsp;|```\w*")
+TITLES = "titles of dialogues"
+_RULE = re.compile(r"[-=_*~]{3,}|([*-] ){2,}[*-]|(\. +){4,}\.")
+_EMPTY = re.compile(rf"{_RULE.pattern}|\*\*|#{{1,6}}|&nbsp;|```\w*")
 """A line without words: a rule, or what is left of an empty paragraph in Markdown."""
-_LINE_NUMBER = re.compile(r"\s{0,8}(\d{1,6})(?:[ \t]+|\Z)")
+_LINE_NUMBER = re.compile(r"\s{0,8}(?:[A-Z](?=\d{3}))?(\d{1,6})(?:[ \t]+|\Z)")
 _PAGE = re.compile(r"\s{20,}+\d{1,4}\s*")
 """Among numbered lines, a number that stands alone and far to the right."""
-_PAGE_MARK = re.compile(r"[-\[(= ]{0,8}page \d+(,? line \d+| of \d+)?[-\])= ]{0,8}", re.IGNORECASE)
 _TIME_ALONE = (TIME_MARK, compiled("{timestamp}:"), compiled("#{timestamp}#"))
 _TIME_FIRST = tuple(compiled(f"{{timestamp}}{sign} {{text}}") for sign in (" -", ":", ""))
-_REMARK = re.compile(
-    r"[*_\\]{0,3}(\[[^][]*\]( \[[^][]*\]){0,3}|\(\([^()]*\)\)|\([^()]*\)|\{[^{}]*\}|（[^（）]*）)"
-    r"[*_.]{0,3}|[*_]?(Exit|Exeunt|(Exit|Exeunt|Enter|Re-enter) [A-Z]{4}[^?!]*)[*_.]{0,3}"
-)
-_ITALIC = re.compile(r"([*_])[^\s*_?\"“][^*_?]*\1")
-"""A stage direction or an editor's note. A question or a quotation may be speech."""
-_STARRED = re.compile(r"\*{3} ?([A-Z][A-Z ,.'-]{0,80})\*{3}\s*\Z")
-_ABOUT_AUDIO = re.compile(r"\b(AUDIO|RECORDING|SPEECH|TRANSCRI\w+)\b")
 _DIGIT = re.compile(r"\d")
-_PAUSE = re.compile(r"\([\d.,]+\)")
-_SECTION = re.compile(
-    r"\W{0,8}(?:question|part|section|topic|theme|chapter|page|tape|frage|teil|thema|seite|partie"
-    r"|pregunta|parte|tema|act|scene)\s#?(?:\d+|[IVX]+\b)(?:(?: of|,? line|,? side) \w+)?\**\s?"
-    r"(?:[.:)–—-](?:\**\s.*)?)?"
-    r"|\s*(?-i:[A-Z -]{0,30}(?:EXAMINATION:?|\bBY M[RS]S?\. [A-Z' -]{2,30}:))\s*",
-    re.IGNORECASE,
-)
 _NOTE = re.compile(r"(\S+ )?notes?|notas?( de .*)?|anmerkung|topic|theme", re.IGNORECASE)
-_THE_END = re.compile(
-    r"\W{0,8}(?:end of (?:the )?(?:interview|transcript(?:ion)?|recording|audio|session|tape|side"
-    r"|focus group|file)[\w ,]{0,20}|(?:interview|recording) end(?:s|ed)|(?-i:END))\W{0,8}",
+_TITLE = re.compile(
+    r"\W{0,20}(?:dialog(?:ue)?|conversation|interview|call|chat|session|transcript|gespräch"
+    r"|entretien|entrevista|diálogo|conversación|对话|対話)"
+    r"\s?#?(\d+)\W{0,20}(?:(?<=[:–—(-] )[^.?!]*)?",
     re.IGNORECASE,
 )
-# Teams ends all speech with punctuation, so this is its closing notice, whatever the wording.
-_LAST_OF_TEAMS = re.compile(r"[^:.?!。]{0,100}(tran?s[ck]ri|文字起こし)[^:.?!。]{0,40}", re.I)
 
 
 @dataclass(slots=True)
@@ -101,7 +81,7 @@ def understand(
 ) -> Understood:
     """Read a transcript's lines. `margins` are the indices of those that repeat on each page."""
     given = given or Layout()
-    plain = ["" if _RULE.fullmatch(text.strip()) else text for text in texts]
+    plain = ["" if _EMPTY.fullmatch(text.strip()) else text for text in texts]
     lines = {n: Line(n + 1, texts[n]) for n, text in enumerate(plain) if text.strip()}
 
     def leave_out(indices: Iterable[int], reason: str) -> None:
@@ -113,21 +93,13 @@ def understand(
     leave_out(margins, "headers and footers")
     start = _first_fit(given.start, plain, 0)
     end = _first_fit(given.end, plain, (start or 0) + 1)
-    leave_out(range(len(plain) if end is None else end, len(plain)), "lines below the talk")
+    leave_out(range(len(plain) if end is None else end, len(plain)), asides.BELOW)
     leave_out(range(start or 0), HEADINGS)
-    leave_out(_fitting(given.skip, plain), "lines that the layout skips")
-    whole, tool = "\n".join(plain).lower(), None
-    tools = [
-        entry
-        for entry in shipped().values()
-        if not entry.template and any(compiled(t).may_fit(whole) for t in entry.skip + entry.trim)
-    ]
-    del whole
+    leave_out(fitting(given.skip, plain), "lines that the layout skips")
+    tools, tool = tools_in(plain), None
     for entry in tools:
-        if notices := _fitting(entry.skip, plain):
+        if notices := fitting(entry.skip, plain):
             leave_out(notices, f"notices of {(tool := entry.description)}")
-    if tool == "Teams" and _LAST_OF_TEAMS.fullmatch(plain[last := max(lines)].strip("* ")):
-        leave_out([last], "notices of Teams")
     if start is None:
         leave_out(range(front_matter.declared_length(texts, plain, tool)), HEADINGS)
     if has_numbers := _blank_numbers(plain):
@@ -137,43 +109,45 @@ def understand(
 
     layout, labels = find_labels(plain, given)
     if isinstance(layout, Shipped):
-        leave_out(sorted({*_fitting(layout.skip, plain)} - labels.keys()), "notices")
+        leave_out(sorted({*fitting(layout.skip, plain)} - labels.keys()), "notices")
+    titles = fitting(given.title, plain) if given.title else _titles(plain, labels)
+    leave_out(titles, TITLES)
+    labels = {n: fit for n, fit in labels.items() if plain[n]}
     if not is_chat(labels):
         # `Question 2:` and `Note:` name no speaker, unless the talk would lack one without them.
         written = (n for n, fit in labels.items() if not fit.template.speaker)
-        sections = {n for n in written if _SECTION.fullmatch(plain[n][:2000])}
+        sections = {n for n in written if asides.SECTION.fullmatch(plain[n][:2000])}
         notes = {n for n, fit in labels.items() if _NOTE.fullmatch(fit.speaker)}
         others = {n: fit for n, fit in labels.items() if n not in sections and n not in notes}
         if len(count_uses(others)) > 1:
             labels = others
             leave_out(notes, "remarks")
     if start is None:
-        top = front_matter.length(plain, labels, given.speakers)
-        leave_out(range(top), HEADINGS)
-        labels = {n: fit for n, fit in labels.items() if n >= top}
+        leave_out(range(front_matter.length(plain, labels, given.speakers)), HEADINGS)
+    # Nor does `Date:` between the turns, if it comes no more often than a cover sheet does.
+    uses = count_uses(labels := {n: fit for n, fit in labels.items() if plain[n]})
+    fields = {x for x in uses if uses[x] <= (len(titles) or 1) and front_matter.FIELD.fullmatch(x)}
+    if fields and len(uses) > len(fields) + 1 and not is_chat(labels):
+        leave_out((n for n, fit in labels.items() if fold(fit.speaker) in fields), "remarks")
+        labels = {n: fit for n, fit in labels.items() if plain[n]}
     heading = [line.number for line in lines.values() if line.reason == HEADINGS]
     if is_chat(labels):
         heads = {_before_speaker(template) for template in layout.template} - {"{any}"}
         named = {index for fit in labels.values() for index in fit.spans}
-        leave_out(sorted({*_fitting(heads, plain)} - named), "notices")
+        leave_out(sorted({*fitting(heads, plain)} - named), "notices")
     _mark_turns(lines, plain, labels)
-    if not is_chat(labels):
-        _leave_out_starred([line for line in lines.values() if line.kind != "left out"])
     talk = [line for line in lines.values() if line.kind != "left out"]
-    if labels and not is_chat(labels):
-        _leave_out_asides(talk, has_numbers)
-    elif not labels:
-        # Without names, a question in a heading or an `[inaudible]` may be somebody's turn.
-        for line in talk:
-            if re.fullmatch(r"#{1,6} .*[^?*]\**", line.words) or _THE_END.fullmatch(line.words):
-                line.leave_out(HEADINGS)
-            elif not line.fit and re.fullmatch(r"\[(?!inaud|unintell)[^][]+\]", line.words, re.I):
-                line.leave_out("remarks")
     _trim(talk, given, "notices")
     if layout is not given:
         _trim(talk, layout, "notices")
     for entry in tools:
         _trim(talk, entry, f"notices of {entry.description}")
+    if not labels:
+        asides.among_unnamed([line for line in talk if line.kind != "left out"])
+    elif not is_chat(labels):
+        rules = [n for n, text in enumerate(texts, 1) if n - 1 not in lines and _RULE.match(text)]
+        asides.among_named([line for line in talk if line.kind != "left out"], rules, has_numbers)
+        _leave_out_silent(list(lines.values()))
 
     description = f"text from {tool}" if tool else "text without names"
     if given.template:
@@ -192,7 +166,17 @@ def _first_fit(template: str | None, lines: Sequence[str], start: int) -> int | 
     return next((index for index, _ in fits if index >= start), None)
 
 
-def _fitting(templates: Collection[str], lines: Sequence[str]) -> list[int]:
+def tools_in(lines: Sequence[str]) -> list[Shipped]:
+    """Return the entries of the tools whose notices may be among these lines."""
+    whole = "\n".join(lines).lower()
+    return [
+        entry
+        for entry in shipped().values()
+        if not entry.template and any(compiled(t).may_fit(whole) for t in entry.skip + entry.trim)
+    ]
+
+
+def fitting(templates: Collection[str], lines: Sequence[str]) -> list[int]:
     """Return the indices of the lines that fit, perhaps but for a full stop."""
     whole = "\n".join(lines).lower() if templates else ""
     if not (possible := [t for t in map(compiled, templates) if t.may_fit(whole)]):
@@ -240,9 +224,9 @@ def _mark_turns(lines: Mapping[int, Line], plain: Sequence[str], labels: Labels)
             line.kind, line.fit, line.spans = "turn", labels[index], parts[index]
         elif index in parts:
             line.spans = parts[index]
-        elif index in alone and not _PAUSE.fullmatch(text.strip()):
+        elif index in alone and not PAUSE.fullmatch(text.strip()):
             line.kind, line.fit, line.spans = "time", alone[index], alone[index].spans[index]
-        elif is_timed and not _PAUSE.match(text.lstrip()):
+        elif is_timed and not PAUSE.match(text.lstrip()):
             line.kind, line.fit, line.spans = "turn", first[index], first[index].spans[index]
         else:
             line.kind = "continued" if labels or not text.strip() else "turn"
@@ -250,80 +234,25 @@ def _mark_turns(lines: Mapping[int, Line], plain: Sequence[str], labels: Labels)
         line.speaker = speaker
 
 
-def _leave_out_starred(talk: Sequence[Line]) -> None:
-    """`***COULD NOT UNDERSTAND AUDIO***` is a tool's notice, whereas `***NO WAY***` is speech."""
-    for index, line in enumerate(talk):
-        match = _STARRED.search(line.text[-100:]) if "***" in line.text else None
-        if not match or line.words.strip("* ") != match[1].strip():
-            continue
-        if _ABOUT_AUDIO.search(match[1]) or SOUND.fullmatch(match[1].strip()):
-            above, is_last = talk[index - 1], index + 1 == len(talk)
-            is_whole = line.kind == "continued" and (is_last or talk[index + 1].kind == "turn")
-            if is_whole and index and above.kind == "turn" and not above.words:
-                above.leave_out("notices")  # The name above it has no other words.
-            line.leave_out("notices")
+def _titles(lines: Sequence[str], labels: Labels) -> list[int]:
+    """Find lines such as `Dialogue 2`. They count if each has its own number, and names below."""
+    numbers = {
+        n: match[1]
+        for n, line in enumerate(lines)
+        if len(line) < 200 and (match := _TITLE.fullmatch(line.strip()))
+    }
+    parts = pairwise([*numbers, len(lines)])
+    have_talk = all(sum(n in labels for n in range(a + 1, b)) > 1 for a, b in parts)
+    are_distinct = len(set(numbers.values())) == len(numbers) > 1
+    return list(numbers) if are_distinct and (have_talk or not labels) else []
 
 
-def _leave_out_asides(talk: Sequence[Line], has_numbers: bool) -> None:
-    """Leave out the headings and remarks that stand on lines of their own between the words."""
-    spoken = [line.words for line in talk if line.words]
-    is_typed = not any(
-        line.fit and line.fit.time is not None for line in talk if line.kind == "turn"
-    )
-    is_punctuated = sum(map(ends_sentence, spoken)) > 0.6 * len(spoken)
-    uses = Counter(line.speaker for line in talk if line.kind == "turn")
-    above: Line | None = None  # The last words, unless a name has come since.
-    for last, line, below in zip([*talk[:1], *talk], talk, [*talk[1:], None], strict=False):
-        text = line.words
-        # Below a heading such as `CLOSING ARGUMENTS:`, a page mark would pass for its words.
-        is_below_capitals = last.kind == "turn" and not last.words and last.text.isupper()
-        is_below_capitals &= uses[last.speaker] == 1
-        if is_below_capitals and line.kind == "continued" and _PAGE_MARK.fullmatch(text):
-            line.leave_out(HEADINGS)
-            continue
-        if line.kind == "turn" or not text or not above:
-            above = line if text else None if line.kind == "turn" else above
-            continue
-        is_wrapped = above.number + 1 == line.number and runs_on(above.text)
-        is_last = below is None or below.kind != "continued"
-        # In conversation analysis, only double brackets hold what wasn't said.
-        is_remark = text.startswith("((") or not (has_numbers or _PAUSE.fullmatch(text))
-        is_remark &= bool(_REMARK.fullmatch(text)) and (is_last or not is_wrapped)
-        is_remark |= bool(_ITALIC.fullmatch(text)) and not above.text.rstrip().endswith(text[-1])
-        is_heading = text.startswith("#") and text.lstrip("#").startswith(" ")
-        is_heading |= bool(_SECTION.fullmatch(text)) and not text[0].islower()
-        if last.reason == HEADINGS and last.number + 1 == line.number:  # It may be wrapped too.
-            is_heading |= runs_on(last.text) and text[0].islower()
-        stands_apart = is_last and is_typed and is_punctuated and ends_sentence(above.words)
-        if is_remark or _THE_END.fullmatch(text[:200]):
-            line.leave_out("remarks")
-        elif is_heading or (stands_apart and _is_title(text)):
-            line.leave_out(HEADINGS)
-        else:
-            above = line
-    kept = [line for line in talk if line.kind != "left out"]
-    for line, below in pairwise(kept):  # `CLOSING ARGUMENTS:` has no words, and never comes back.
-        is_empty = line.kind == below.kind == "turn" and is_typed and not line.words
-        if is_empty and uses[line.speaker] == 1 and len(kept) > 2 * len(uses):
-            line.leave_out(HEADINGS)
-    tail = list(takewhile(lambda line: line.kind != "turn", reversed(talk)))[::-1]
-    ends = [
-        line.number
-        for line in tail
-        if _THE_END.fullmatch(line.text[:200].strip())
-        or (line.reason == HEADINGS and line.text.startswith("#"))
-    ]
-    for line in tail:
-        if ends and line.number > ends[0]:
-            line.leave_out("lines below the talk")
-
-
-def _is_title(text: str) -> bool:
-    """A title is bold or has capitals at both ends, and is no sentence, whole or broken off."""
-    bare = text.strip("*_")
-    is_bold = text.startswith("**") and text.endswith("**")
-    is_marked = is_bold or (is_written_as_name(bare) and not re.search(r"[.,?!]", bare))
-    return is_marked and not ends_sentence(bare) and text[-1] not in "-–—"
+def _leave_out_silent(lines: Sequence[Line]) -> None:
+    """A name starts no turn if only a notice stood below it."""
+    for name, notice, below in zip(lines, lines[1:], [*lines[2:], None], strict=False):
+        is_empty = name.kind == "turn" and not name.words and not notice.words
+        if is_empty and "notices" in notice.reason and (not below or below.kind != "continued"):
+            name.leave_out(notice.reason)
 
 
 def _trim(talk: Sequence[Line], layout: Layout, reason: str) -> None:
@@ -334,7 +263,7 @@ def _trim(talk: Sequence[Line], layout: Layout, reason: str) -> None:
     if not skip and not layout.trim:
         return
     words = [line.text[slice(*line.spans["text"])] if line.words else "" for line in talk]
-    for index in _fitting(skip, words):
+    for index in fitting(skip, words):
         talk[index].leave_out(reason)
     for template in map(compiled, layout.trim):
         for index, fit in template.fits(words):

@@ -1,21 +1,25 @@
-"""Checks the turns that were read from free text for what an unknown layout leaves behind.
+"""Checks that a reading of free text accounts for the file.
 
-The checks know no layout. Each looks for something that people don't say, and that comes back
-too often to be chance.
+The checks know no layout. They ask whether the speakers are a cast that takes turns, whether most
+of the text is theirs, and whether their words hold what people don't say, too often to be chance.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from turnlab.dialogue import NO_SPEAKER, Turn
+from turnlab.formats import pointing
+from turnlab.formats.layout import Layout
 from turnlab.formats.rows import fold, looks_like_ids
 from turnlab.formats.times import seconds
+from turnlab.formats.transcripts.asides import BELOW, HEADINGS, SECTION, is_wrapped
 from turnlab.formats.transcripts.front_matter import FIELD
-from turnlab.formats.transcripts.speakers import BEFORE_A_TIME, SOUND, is_written_as_name
+from turnlab.formats.transcripts.lines import Line
+from turnlab.formats.transcripts.speakers import ANSWERS, BEFORE_A_TIME, SOUND, is_written_as_name
+from turnlab.text.tokens import ends_sentence
 
 _CLOCK = r"(?<![\d:])\d{1,3}:\d\d"
 _IN_A_TIME = re.compile(r"[:.]\d")
@@ -32,6 +36,7 @@ _BARE_CLOCK = re.compile(
 _MARKUP = re.compile(
     r"</(?:p|div|span|td|li|v|b|i|strong|speaker|turn|u)>|<br ?/?>|&nbsp;|\\(?:par|rtf1?)\b"
     r'|"\w{1,30}": ?["\[{\d]|\|\w{1,8}\||\\\Z|\A#{1,6} |\A> |\A\|.{0,80}\||==\w{1,8}=='
+    r"|\A\*\*[^*]*\*\*\Z| \|\Z"
 )
 _NAME = r"[^\W\d_a-z][\w'-]{0,20}(?: [^\W_a-z][\w'-]{0,20}){0,2}"
 _LABEL = re.compile(r"(?<![\w'-])((?:[\w'-]{1,30} ){0,2}[\w'-]{1,30})[\])*]{0,3}[:：](?!\d|//)")
@@ -49,16 +54,17 @@ _NAME_PLACES = {
     re.compile(r"\A\W{0,3}([a-z][\w.|-]{1,20})\s?[>|=\]:;]\s+\S"): 0.3,
     re.compile(r"\A(\w{1,20})(?:[|\t]|[;,](?=\S))"): 0.5,  # As in a table's rows.
     re.compile(r"\A(?!(?:so|and|but|well|okay|yeah|you|the)\b)([a-z][\w-]{2,20}) \S"): 0.9,
+    re.compile(r"\A([a-z][a-z\d_]{2,20})\Z"): 0.25,  # A nickname above its message.
     re.compile(rf"(?<!\w)({_FULL_NAME})\W{{0,3}}\Z"): 0.7,
 }
 """Where a name may stand in a turn, and the share of turns that must have one there."""
 _TIME_AFTER_NAME = re.compile(rf"\W{{0,4}}({_NAME})\W{{1,8}}(?:\d\d?:){{1,2}}\d\d\W{{0,4}}")
 _COUNTER = re.compile(r"((turn|line|segment|message|utterance|round|chunk) #?)?\d+", re.IGNORECASE)
 _TIME_OR_DATE = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
-_ITEM = re.compile(r"\s*+(?:[-*•]|\d\d?[.)]) \W{0,3}([^:：*]{1,80})\**[:：]")
-IN_A_LIST = "speakers were found only in a list"
-_LEAST_TALK = 3
-"""In lines. Fewer above a list may be its title."""
+_SENT = re.compile(r"\d[-/.]\d\d?[-/.]\d{1,4}\W{1,3}\d\d?[:.]\d\d\b(?=[^:]{0,20}[-\]][^:]{1,40}: )")
+"""The start of a chat's message, up to its time of day."""
+_LONGEST_COVER = 300
+"""In characters. So little text above a short talk may be its cover sheet."""
 _LENGTH_AND_NOTICE = re.compile(r"\d\d:\d\d:\d\d.{0,80}tran?s[ck]ri", re.IGNORECASE)
 _NOTICE_AND_LENGTH = re.compile(r"tran?s[ck]ri.{0,40}\d\d:\d\d:\d\d(?![\])])", re.IGNORECASE)
 
@@ -69,31 +75,67 @@ class Doubt(NamedTuple):
     cause: str
     example: str
     """As it stands in the file, so that its line can be found."""
+    remedies: Sequence[Mapping[str, object]] = ()
+    """Keys of a layout that may be worth trying."""
 
 
-def find_misreading(turns: Sequence[Turn], lines: Sequence[str], path: Path) -> str | None:
-    """Say where and why these turns, read from these lines, are very likely a misreading."""
-    sign = (
-        _speakers_without_voice(turns)
-        or _labels_in_words(turns)
-        or _time_stamps(turns)
-        or _markup(turns)
-        or _unread_names(turns)
-        or _closing_notice(turns)
-        or _names_in_notes(turns, lines)
-        or _unnamed_questions(turns, lines)
-    )
-    if not sign:
+def doubt_in_turns(turns: Sequence[Turn], is_chat: bool = False) -> Doubt | None:
+    """Return a sign of misreading in these speakers or their words, if there is one."""
+    if not is_chat:
+        return (
+            _false_speakers(turns)
+            or _labels_in_words(turns)
+            or _time_stamps(turns)
+            or _markup(turns)
+            or _unread_names(turns)
+            or _closing_notice(turns)
+        )
+    # A message may hold anything, and everyone may write just once. So only two signs count.
+    unread = [match[0] for turn in turns for match in _SENT.finditer(turn.text)]
+    if _is_frequent(unread, turns, 0.1):
+        return Doubt("messages with another form of date were read as words", unread[0])
+    return _framed_names(turns)
+
+
+def doubt_in_lines(lines: Sequence[Line]) -> Doubt | None:
+    """Return a sign that much of the talk is by someone whom no name stands for."""
+    named = [line for line in lines if line.kind == "turn" and line.speaker != NO_SPEAKER]
+    if not named:
         return None
-    number = next((n for n, line in enumerate(lines, start=1) if sign.example in line), 1)
-    return f"{path}:{number}: {sign.cause}, such as '{sign.example[:60]}'"
+    runs = [speaker for speaker, _ in groupby(line.speaker for line in named)]
+    takes_turns = len(set(runs)) < len(runs)
+    is_typed = all(line.fit and line.fit.time is None for line in named)
+    top = lines.index(named[0])
+    # Above a cast that takes turns, a long heading may be a preface.
+    reasons = ("",) if takes_turns else ("", HEADINGS)
+    above = [line.text for line in lines[:top] if line.reason in reasons]
+    spoken = sum(len(line.text) for line in lines[top:] if line.kind != "left out")
+    is_talk = sum(map(ends_sentence, above)) > 2 or sum(map(len, above)) > _LONGEST_COVER
+    is_summary = not takes_turns and FIELD.fullmatch(fold(runs[0] or ""))
+    if is_typed and is_talk and (is_summary or sum(map(len, above)) > spoken):
+        ending = {"end": pointing.mark_end(Layout(), named[0].text).end}
+        return Doubt("much text stands above the first name", named[0].text, [ending])
+    questions = [line for line in lines[top:] if line.text.rstrip("*_ \t").endswith(("?", "？"))]
+    headed = [x.text for x in questions if x.reason == HEADINGS and not SECTION.match(x.text)]
+    if len(headed) >= max(2, len(runs) / 4, len(questions) - len(headed) + 1):
+        return Doubt("many questions have no speaker", headed[0].strip())
+    if takes_turns or len(runs) > 20:
+        return None
+    # Where nobody speaks again after another, the paragraphs without a name may be the answers.
+    least, pairs = max(2, len(named) / 2), pairwise(lines[top:])
+    others = [b for a, b in pairs if b.kind != "turn" and a.words and not is_wrapped(a, b)]
+    others = [line for line in others if line.words or line.reason in (HEADINGS, BELOW)]
+    is_named_again = is_typed and len(runs) == 1 < len(named)
+    if len(others) >= least and (is_named_again or len(questions) >= least):
+        return Doubt("nobody takes turns, and paragraphs have no name", others[0].text.strip())
+    return None
 
 
 def _is_frequent(found: Sequence[object], turns: Sequence[Turn], share: float) -> bool:
     return len(found) >= max(3, share * len(turns))
 
 
-def _speakers_without_voice(turns: Sequence[Turn]) -> Doubt | None:
+def _false_speakers(turns: Sequence[Turn]) -> Doubt | None:
     """Times, dates, numbers, the fields of a heading, and names that were cut out badly."""
     dated = [turn.speaker for turn in turns if _TIME_OR_DATE.search(turn.speaker)]
     if _is_frequent(list(set(dated)), turns, 0.1):
@@ -103,10 +145,15 @@ def _speakers_without_voice(turns: Sequence[Turn]) -> Doubt | None:
         return Doubt("fields of a heading were read as speakers", fields[0])
     if len(signed := [name for name in speakers if name.endswith((*"@>=|/",))]) > 1:
         return Doubt("speakers' names end in a sign", signed[0])
-    if turns and turns[0].start_time is not None and _are_framed(list(speakers)):
-        return Doubt("all speakers' names stand between the same words", turns[0].speaker)
+    if turns and turns[0].start_time is not None and (framed := _framed_names(turns)):
+        return framed
     if tags := [turn.speaker for turn in turns if f"</{turn.speaker}>" in turn.text]:
         return Doubt("tags were read as speakers", f"<{tags[0]}>")
+    # As in `Line 12 Ana`, where the number is no part of the name.
+    counted = [match for name in speakers if (match := re.match(r"\D*\d+ (?=\w)", name))]
+    if _is_frequent(counted, turns, 0.6):
+        remedy = {"template": f"{pointing.like(counted[0][0])} {{speaker}}: {{text}}"}
+        return Doubt("most speakers' names hold a running number", counted[0].string, [remedy])
     if looks_like_ids([turn.speaker for turn in turns]):
         return Doubt("nearly every turn has a new speaker", turns[0].speaker)
     numbers = [name for name in speakers if _COUNTER.fullmatch(name)]
@@ -115,13 +162,19 @@ def _speakers_without_voice(turns: Sequence[Turn]) -> Doubt | None:
     return None
 
 
-def _are_framed(names: Sequence[str]) -> bool:
-    """As in `From Ana to Everyone`, in any language."""
-    split = [name.split() for name in names]
-    if len(names) < 2 or min(map(len, split)) < 4 or len({words[0] for words in split}) > 1:
-        return False
-    shared = set.intersection(*(set(words[2:-1]) for words in split))
-    return any(word.isalpha() and word == word.lower() for word in shared)
+def _framed_names(turns: Sequence[Turn]) -> Doubt | None:
+    """As in Zoom's `From Ana to Everyone`, in any language."""
+    names = [name.split() for name in dict.fromkeys(turn.speaker for turn in turns)]
+    if len(names) < 2 or min(map(len, names)) < 4 or len({words[0] for words in names}) > 1:
+        return None
+    shared = set.intersection(*(set(words[2:-1]) for words in names))
+    remedies = [
+        {"template": f"{{clock}} {names[0][0]} {{speaker}} {word} {{any}}: {{text}}"}
+        for word in sorted(shared)
+        if word.isalpha() and word == word.lower() and names[0][0].isalpha()
+    ]
+    cause = "all speakers' names stand between the same words"
+    return Doubt(cause, turns[0].speaker, remedies) if remedies else None
 
 
 def _labels_in_words(turns: Sequence[Turn]) -> Doubt | None:
@@ -170,7 +223,12 @@ def _markup(turns: Sequence[Turn]) -> Doubt | None:
     marked = [match[0] for turn in turns if (match := _MARKUP.search(turn.text))]
     if len(turns) == 1:
         marked = _MARKUP.findall(turns[0].text)
-    return Doubt("the words hold markup", marked[0]) if _is_frequent(marked, turns, 0.25) else None
+    if not _is_frequent(marked, turns, 0.25):
+        return None
+    mark = pointing.like(marked[-1])
+    remedies = [{"trim": f"{mark} {{text}}"}, {"trim": f"{{text}} {mark}"}]
+    # Without names, the marks may be all that tells the speakers apart.
+    return Doubt("the words hold markup", marked[0], remedies * (turns[-1].speaker != NO_SPEAKER))
 
 
 def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
@@ -185,7 +243,7 @@ def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
     for pattern, share in _NAME_PLACES.items():
         matches = (pattern.search(turn.text) for turn in turns)
         names = [match[1] for match in matches if match and not SOUND.search(match[1])]
-        uses = Counter(names)
+        uses = Counter(name for name in names if name not in ANSWERS)
         recurring = [name for name in names if uses[name] > 1 and is_written_as_name(name.title())]
         if len(uses) > 1 and _is_frequent(recurring, turns, share):
             return Doubt("no speakers were found, but many lines hold a name", recurring[0])
@@ -198,53 +256,4 @@ def _closing_notice(turns: Sequence[Turn]) -> Doubt | None:
     if _LENGTH_AND_NOTICE.search(end) or _NOTICE_AND_LENGTH.search(end):
         length = re.findall(r"\d\d:\d\d:\d\d", end)[-1]
         return Doubt("the last turn ends in a tool's notice with a length of time", length)
-    return None
-
-
-def _names_in_notes(turns: Sequence[Turn], lines: Sequence[str]) -> Doubt | None:
-    """A summary with items such as `- Costs: high` may follow speech without names."""
-    name = next((turn.speaker for turn in turns if turn.speaker != NO_SPEAKER), None)
-    if name and turns[-1].start_time is None:
-        item = re.compile(rf"\s*[-*•] \W{{0,3}}{re.escape(name)}\W{{0,3}}[:：]")
-        first = next((n for n, line in enumerate(lines) if item.match(line)), 0)
-        is_late = sum(map(len, lines[:first])) > sum(map(len, lines[first:]))
-        if is_late and not any(line.lstrip("*[ ").startswith(name) for line in lines[:first]):
-            return Doubt(f"{IN_A_LIST} below most of the text", name)
-    items = list_items(turns, lines)
-    speakers = {turn.speaker for turn in turns} - {NO_SPEAKER}
-    # However long it is, a list's labels seldom come back, as speakers do.
-    is_listed = len(speakers - {*items.values()}) <= 1 and turns and turns[-1].start_time is None
-    if is_listed and len({*items.values()}) >= max(3, len(items) / 2):
-        above = [line for line in lines[: min(items)] if line.strip() and line[0] != "#"]
-        is_named = any(line.lstrip("*[ ").startswith((*speakers,)) for line in above[:-1])
-        if len(above) >= _LEAST_TALK and not is_named:
-            return Doubt(f"{IN_A_LIST} below other text", items[min(items)])
-    return None
-
-
-def list_items(turns: Sequence[Turn], lines: Sequence[str]) -> dict[int, str]:
-    """Return the speakers' names that start the items of a list, by the indices of their lines."""
-    speakers = {turn.speaker for turn in turns}
-    names = {n: match[1].strip() for n, line in enumerate(lines) if (match := _ITEM.match(line))}
-    return {n: name for n, name in names.items() if name in speakers}
-
-
-def _unnamed_questions(turns: Sequence[Turn], lines: Sequence[str]) -> Doubt | None:
-    """A label such as `Podcast:` or `Early years:` may take in questions and their answers."""
-    speakers = {turn.speaker for turn in turns}
-    if not turns or NO_SPEAKER in speakers or turns[0].start_time is not None:
-        return None
-    if len(speakers) < len(turns) or len(turns) > 20:
-        return None
-    questions = [line.strip() for line in lines if line.rstrip().endswith(("?", "？"))]
-    starts = tuple(speakers)
-    named = [line for line in lines if line.lstrip("#*[ \t").startswith(starts)]
-    # Perhaps only the questions have a name before them.
-    asks = 2 * sum(line.rstrip().endswith(("?", "？")) for line in named) > len(named)
-    is_answered = (
-        len(turns) == 1 and asks and sum(map(bool, map(str.strip, lines))) >= 2 * len(named)
-    )
-    if (len(named) == len(turns) or is_answered) and _is_frequent(questions, turns, 1.01):
-        whose = f"one turn of '{turns[0].speaker}'" if len(turns) == 1 else "one turn a speaker"
-        return Doubt(f"all lines make {whose}, though several end in questions", questions[0])
     return None

@@ -29,21 +29,8 @@ ROLE = re.compile(
     r"|host|guest|therapist|client|doctor|patient|teacher|student|agent|customer|user|assistant"
 )
 SENTENCE_STARTS = {"so", "and", "but", "well", "okay", "i", "it", "it's", "this", "like", "for"}
-ANSWERS = {"yes", "no", "yeah", "oh", "ok", "okay", "right", "mhm", "ja", "nein", "oui", "non"}
-ANSWERS |= {
-    "well",
-    "sí",
-    "はい",
-    "うん",
-    "ええ",
-    "そう",
-    "そうですね",
-    "嗯",
-    "对",
-    "好",
-    "네",
-    "да",
-}
+ANSWERS = {"yes", "no", "yeah", "oh", "ok", "okay", "right", "well", "mhm", "ja", "nein", "oui"}
+ANSWERS |= {"non", "sí", "はい", "うん", "ええ", "そう", "そうですね", "嗯", "对", "好", "네", "да"}
 """These come back on lines of their own, as names do."""
 BEFORE_A_TIME = re.compile(r"(.* )?(at|by|after|before|around|about|until|till|from|to|is)")
 """Speech such as `by 9:45` is no name with a time, however often it comes back."""
@@ -51,7 +38,9 @@ _NUMBERED = re.compile(
     r"(speaker|spk|sprecher|locuteur|hablante|話者|说话人)[ _]?(\d{1,3}|[a-z]|undefined)", re.I
 )
 _NAME = re.compile(r"[\w+][^?!;\"]*")
-_WRAPPED_NAME = re.compile(r"\[([^][]+)\]|#(\w+)#|[~@][\s\u202f]?(.+)|_([^_]+)_|([A-Z ]{3,})\.")
+_WRAPPED_NAME = re.compile(r"\[([^][]+)\]|#(\w+)#|[~@][\s\u202f]?(.+)|_([^_]+)_?|([A-Z ]{3,})\.")
+LIST_ITEM = re.compile(r"\s*+(?:[-*•]|(\d\d?)[.)])\s++\W{0,3}[^:：*.?!]{1,60}\**[:：](?!\d|//)")
+"""An item with a label, as in `- **Costs:** high`."""
 _ARROW = re.compile(r"[<>=!-]+")
 _DIRECTION = re.compile(r"[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _DATE_IN_HEADING = re.compile(r"\b(19|20)\d\d\b|•")
@@ -180,17 +169,41 @@ def labels_in(
     least = layout.least_names if guessed_from and isinstance(layout, Shipped) else 0
     if len(labels) < least * len(fits):
         return {}
-    # Where nearly all names have a time, as in Rev's text, other words before a colon are prose.
-    timed = count_uses({index: fit for index, fit in labels.items() if fit.time is not None})
-    if timed.total() in (0, 1, 2, len(labels)):
-        return labels
-    # Among fewer such names, so are the items of a list.
-    known, are_most = timed.keys() | listed, timed.total() >= 0.75 * len(labels)
-    return {
-        index: fit
-        for index, fit in labels.items()
-        if fold(fit.speaker) in known or not (are_most or lines[index].startswith(("- ", "* ")))
-    }
+    for index in _unlike_the_others(lines, labels, are_cues):
+        if fold(labels[index].speaker) not in listed:
+            del labels[index]
+    if others := [t for t in map(compiled, layout.template) if t.lines == ("{text}",)]:
+        # This template takes every paragraph that has no name, even one with a colon in it.
+        named = {n: fit for n, fit in labels.items() if fit.template is not others[0]}
+        rest = {n: fit for n, fit in others[0].fits(lines) if not (n and runs_on(lines[n - 1]))}
+        taken = {n for fit in named.values() for n in fit.spans}
+        return dict(sorted(({n: fit for n, fit in rest.items() if n not in taken} | named).items()))
+    return labels
+
+
+def _unlike_the_others(lines: Sequence[str], labels: Labels, are_cues: bool) -> set[int]:
+    """Find the labels that aren't written as this file writes its speakers' names."""
+    named = {n: fold(f.speaker) for n, f in labels.items() if f.template.text.startswith("{sp")}
+    named = {n: name for n, name in named.items() if name and not labels[n].template.speaker}
+    uses, unlike = count_uses(labels), set[int]()
+    timed = [n for n, fit in labels.items() if fit.time is not None]
+    bold = [n for n in labels if lines[n].startswith("**")]
+    inline = {n for n in labels if _has_words(labels[n])}
+    alone = labels.keys() - inline
+    # What nearly all names have in common, such as a time or bold type, a rare one must have too.
+    for usual, most_uses in ((timed, len(labels)), (bold, 2), (alone, 1), (inline, 1)):
+        if max(3, 0.75 * len(labels)) <= len(usual) < len(labels):
+            known = {fold(labels[n].speaker) for n in usual}
+            unlike |= {n for n, x in named.items() if x not in known and uses[x] <= most_uses}
+    # A list's items are turns if their names keep coming back, or if the file is little else.
+    items = {n: match for n in named if not are_cues and (match := LIST_ITEM.match(lines[n]))}
+    in_list = Counter(named[n] for n in items)
+    is_numbered_turn = len(items) == 1 and all(match[1] for match in items.values())
+    if items and not is_numbered_turn and len(items) <= 2 * len(in_list):
+        others = sum(bool(line.strip()) for line in lines) - len(items)
+        if others > max(2, len(items) if len(in_list) < len(items) else len(items) / 4):
+            unlike |= {n for n in items if uses[named[n]] == in_list[named[n]]}
+    return unlike
 
 
 def is_chat(labels: Labels) -> bool:
@@ -207,7 +220,7 @@ def usual_names(labels: Labels) -> dict[str, str]:
     """Map each label to its speaker's usual one.
 
     `Ana Ruiz` or `Ana Ruiz (AR)`, used once at first, is the `AR` or `Ruiz` of the lines below.
-    `Ana (laughing)` is `Ana`, and so is `Ana (Student)` if it only introduces her.
+    `Ana (laughing)` is `Ana`, and so is `Ana (Student)` above it, unless one answers the other.
     """
     uses = count_uses(labels)
     names = {fit.speaker: fit.speaker for fit in labels.values() if fit.speaker}
@@ -216,7 +229,7 @@ def usual_names(labels: Labels) -> dict[str, str]:
     is_typed = all(fit.time is None for fit in labels.values())  # A tool shortens no name.
     later = {fold(name): name for name in reversed(names)}
     bracketed = Counter(re.split(r"\s?[(\[]", name)[0] for name in names if name[-1] in ")]")
-    following = dict(pairwise(fit.speaker for fit in labels.values()))
+    neighbours = set(map(frozenset, pairwise(fit.speaker for fit in labels.values())))
     for label in names:
         later.pop(fold(label), None)
         words, is_capitalised = label.split(), label.istitle() or label.isupper()
@@ -225,10 +238,10 @@ def usual_names(labels: Labels) -> dict[str, str]:
                 names[label] = match[2]
             elif match[1] in names and match[2].islower() and len(match[2]) > 3:
                 names[label] = match[1]
-            elif uses[fold(label)] == 1 == bracketed[match[1]] and fold(match[1]) in later:
+            elif bracketed[match[1]] == 1 and fold(match[1]) in later:
                 # `Student (Bo)` and `Ana (2)` may be others, and so may one whom `Ana` answers.
                 is_other = ROLE.search(fold(match[1])) or any(map(str.isdigit, match[2]))
-                if not is_other and following[label] != match[1]:
+                if not is_other and frozenset([label, match[1]]) not in neighbours:
                     names[label] = later[fold(match[1])]
         elif is_typed and uses[fold(label)] == 1 and len(words) > 1 and is_capitalised:
             forms = {fold(form) for form in (words[0], words[-1], "".join(w[0] for w in words))}
@@ -290,6 +303,10 @@ def _is_sentence(fit: Fit) -> bool:
     return has_stop and (fit.speaker.lower() in ANSWERS or not _has_words(fit))
 
 
+def _words(lines: Sequence[str], index: int, fit: Fit) -> str:
+    return lines[index][slice(*fit.spans[index].get("text", (0, 0)))]
+
+
 def _has_words(fit: Fit) -> bool:
     start, end = fit.spans[min(fit.spans)].get("text", (0, 1))
     return start < end
@@ -337,6 +354,8 @@ def _colon_rule(
     is_usual |= not are_cues and (filled[0] in fits or recurs)
     is_lower = fits[min(fits)].speaker.islower()
     is_punctuated = 2 * sum(map(ends_sentence, lines)) > len(fits)
+    lower = sum(_words(lines, index, fit)[:1].islower() for index, fit in fits.items())
+    is_capitalised = 4 * lower < len(fits)
     # Where nearly every line has a name, as Google Meet writes it, none is a wrapped one.
     others = [lines[index] for index in filled if index not in fits]
     unnamed = len(others) - len(list(TIME_MARK.fits(others)))
@@ -357,6 +376,10 @@ def _colon_rule(
             return True
         if not is_titled and words[0].lower() in SENTENCE_STARTS:
             return False
+        # Prose goes on in lower case after a colon, whereas this file's turns may not.
+        is_prose = recurs and is_capitalised and _words(lines, index, fit)[:1].islower()
+        if is_prose and not (is_unwrapped and (is_titled or name.islower())):
+            return bool(ROLE.search(name.lower()))
         if is_unwrapped and _indent(line) <= _indent(above):
             return True
         is_wrapped = _indent(line) > _indent(above) or (is_punctuated and runs_on(above))

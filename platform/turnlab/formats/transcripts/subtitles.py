@@ -12,6 +12,7 @@ from webvtt.errors import MalformedCaptionError, MalformedFileError
 
 from turnlab.dialogue import NO_SPEAKER, Dialogue
 from turnlab.errors import UserError
+from turnlab.formats.layout import Layout
 from turnlab.formats.reading import (
     Located,
     ReadOptions,
@@ -24,6 +25,8 @@ from turnlab.formats.reading import (
 from turnlab.formats.rows import Row, build_turns
 from turnlab.formats.times import seconds
 from turnlab.formats.transcripts.insertions import without_insertions
+from turnlab.formats.transcripts.lines import fitting, tools_in
+from turnlab.formats.transcripts.misreadings import doubt_in_turns
 from turnlab.formats.transcripts.speakers import is_written_as_name, prefixes
 
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
@@ -81,10 +84,17 @@ def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterat
         if prefix:
             piece.speaker, piece.text = prefix.speaker, piece.text[prefix.start : prefix.end]
         piece.speaker = speaker = piece.speaker or speaker
-    if pieces:
+    texts = [piece.text for piece in pieces]
+    layouts = [*tools_in(texts), options.layout or Layout()]
+    skip = [t for layout in layouts for t in layout.skip if "{speaker}" not in t]
+    for index in (notices := fitting(skip, texts)):
+        source.leave_out("notices", f"{source.path}[{pieces[index].start_time:g} s]")
+    dropped = set(notices)
+    if pieces := [piece for index, piece in enumerate(pieces) if index not in dropped]:
         with at(place := f"{source.path}:1"):
             turns = build_turns(without_insertions(pieces), options.given_segments)
-        yield Located(place, Dialogue(id=source.name, turns=turns), free_text=lines)
+        dialogue = Dialogue(id=source.name, turns=turns)
+        yield Located(place, dialogue, free_text=lines, doubt=doubt_in_turns(turns))
 
 
 def _cues(lines: list[str], is_unpadded: bool, source: Source) -> list[_Cue]:

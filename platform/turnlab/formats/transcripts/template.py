@@ -29,8 +29,10 @@ DATE = (
 _TO = r"\s{0,2}(?:-{1,2}>?|[–—→,]|to)\s{0,2}"
 _MOMENT = rf"(?:{DATE}[,T\s]{{1,3}})?{_CLOCK}{_HALF_DAY}?"
 _UNTIL = rf"(?:{_TO}(?:{_CLOCK}|{_SECONDS}){_HALF_DAY}?)?"
-_BRACKETED = rf"[\[(]\s?(?:{_MOMENT}|{_SECONDS}){_UNTIL}\s?[\])]"
-TIMESTAMP = rf"(?:{_BRACKETED}|(?:{_MOMENT}|{_SECONDS}(?=\s?--?>)){_UNTIL})"
+TIMESTAMP = (
+    rf"(?:(?P<bracket>[\[(]\s?)?(?:{_MOMENT}|{_SECONDS}(?(bracket)|(?=\s?--?>))){_UNTIL}"
+    r"(?(bracket)\s?[\])]))"
+)
 _ANY_TIME = rf"(?:{_MOMENT}|\d{{1,3}}[:.]\d\d?[:.]\d\d?(?!\d)|\d{{1,9}}(?:[.,]\d{{1,6}})?s?)"
 _FIELDS = {
     "speaker": r"[^\s:：*](?:[^:：\t]{0,78}?[^\s:：])??",
@@ -43,7 +45,7 @@ _FIELDS = {
     "clock": rf"(?>(?:[午上下오][前後午전후]\s?)?\d\d?[:.]\d\d(?:[:.]\d\d)?{_HALF_DAY}?)",
     "number": r"\d{1,9}+",
 }
-_LIKE = {":": r"\s*+(?:：|:(?!//|(?<=\d:)\d))", "-": "[-–—]", '"': '["“”]'}
+_LIKE = {":": r"\s*+(?:：|:(?!//|(?<=\d:)\d)(?:_(?=\s))?)", "-": "[-–—]", '"': '["“”]'}
 """What these signs of a template also stand for. The colon of a time or an address is none."""
 _TOKEN = re.compile(r"\{\{|\}\}|\{(\w*)\}|\s+|\w+|.")
 _NAMED = re.compile(r"\{speaker=([^{}]+)\}")
@@ -55,7 +57,8 @@ _LEAD = (
 _SIGNS = {
     "{timestamp}": re.compile(r"[:.]\d"),
     "{clock}": re.compile(r"[:.]\d"),
-    **{sign: re.compile(re.escape(sign)) for sign in "<>[(|•·（【@–—"},
+    "{date}": re.compile(rf"{DATE}|today|yesterday", re.IGNORECASE),
+    **{sign: re.compile(re.escape(sign)) for sign in "<>[(|•·（【@–—*"},
     "}: ": re.compile(r"[:：](?!(?<=\d:)\d)"),
     "-": re.compile("[-–—]"),
     "A. ": re.compile(r"\.(?<=[Aa*_]\.)"),
@@ -120,7 +123,9 @@ class Template:
                 index += 1
             if index == len(lines) or not (match := pattern.match(lines[index])):
                 return None
-            spans[index] = {name: match.span(name) for name in pattern.groupindex}
+            spans[index] = {
+                name: match.span(name) for name in pattern.groupindex if name in _FIELDS
+            }
             found |= match.groupdict()
             index += 1
         speaker = found.get("speaker", self.speaker)
