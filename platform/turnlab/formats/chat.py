@@ -48,9 +48,8 @@ class _Message(BaseModel):
         listed = self.tool_calls if isinstance(self.tool_calls, list) else []
         for call in (call for call in [*listed, self.function_call] if isinstance(call, dict)):
             function = call["function"] if isinstance(call.get("function"), dict) else call
-            yield ToolCall(
-                str(function.get("name")), function.get("arguments", function.get("args"))
-            )
+            arguments = function.get("arguments", function.get("args"))
+            yield ToolCall(str(function.get("name")), arguments)
         for part in self.parts:
             if part.type == "tool_use":
                 yield ToolCall(part.name, part.input)
@@ -80,7 +79,7 @@ class _Chat(BaseModel):
 
 
 def is_chat(record: dict[str, Any]) -> bool:
-    """Whether a JSON object is a chat. Messages with acts or names are a table's rows instead."""
+    """Tell whether a JSON object is a chat. Messages with acts or names are a table's rows."""
     if not isinstance(messages := record.get("messages"), list):
         return False
     return all(
@@ -93,15 +92,12 @@ def is_chat(record: dict[str, Any]) -> bool:
 
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
-    """The dialogue of a chat. Its `system` usually holds instructions, which nobody said."""
+    """Return a chat's dialogue. The role `system` usually holds instructions, which nobody said."""
     chat = _Chat.model_validate(record)
     messages = [(fold(m.role), m.text) for m in chat.messages if m.text.strip()]
     roles = [role for role, _ in messages]
-    if (
-        "user" in roles
-        and "system" in roles[roles.index("user") :]
-        and {*roles} <= {"user", "system"}
-    ):
+    is_answered = "user" in roles and "system" in roles[roles.index("user") :]
+    if is_answered and {*roles} <= {"user", "system"}:
         rows = [Row(role, text, role=role) for role, text in messages]
         instructions = ""
     else:

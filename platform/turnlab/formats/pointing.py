@@ -28,7 +28,7 @@ def mark_turn(
     time: Span | None = None,
     text: Span | None = None,
 ) -> Layout:
-    """These characters of the line are its speaker, and perhaps its time and its text."""
+    """Add the template in which these characters of the line are its speaker, time and text."""
     if speaker and line[slice(*speaker)].rstrip().endswith((":", "：")):
         speaker = speaker[0], speaker[0] + len(line[slice(*speaker)].rstrip()) - 1
     template = template_of(line, speaker, time, text)
@@ -42,17 +42,17 @@ def mark_turn(
 
 
 def mark_not_speech(layout: Layout, line: str) -> Layout:
-    """This line isn't speech, and neither are those that differ from it only in their numbers."""
+    """Skip this line, and those that differ from it only in their numbers."""
     return _with(layout, skip=[*dict.fromkeys([*layout.skip, like(line)])])
 
 
 def mark_start(layout: Layout, line: str) -> Layout:
-    """The talk starts with this line."""
+    """Start the talk with this line."""
     return _with(layout, start=like(line, keeps_numbers=True))
 
 
 def mark_end(layout: Layout, line: str) -> Layout:
-    """The talk has ended above this line."""
+    """End the talk above this line."""
     return _with(layout, end=like(line, keeps_numbers=True))
 
 

@@ -44,13 +44,13 @@ class Summary:
             has_acts = bool(turn.segments and turn.segments[0].act)
             if has_acts or turn.concepts is not None:
                 counts["drafts" if turn.draft else "labelled"] += 1
-            if has_acts and _has_codes(turn):
+            if has_codes := has_acts and is_composite((turn.segments or [])[0].act):
                 coded = (codes_of(segment.act).keys() for segment in turn.segments or ())
                 self._dimensions[frozenset(set.intersection(*map(set, coded)))] += 1
             for row in turn.source_rows or ():
                 if row.coders:
                     self._coders.update(row.coders)
-                    counts["ties"] += not has_acts or _is_tied(row, turn)
+                    counts["ties"] += not has_acts or (has_codes and _is_tied(row, turn))
 
     def log(self) -> None:
         """Log the summary. What was left out is a warning, so that it shows in Python too."""
@@ -97,14 +97,8 @@ def log_left_out(sources: Iterable[Source]) -> None:
         log.warning("Left out: %s.", "; ".join(kinds))
 
 
-def _has_codes(turn: Turn) -> bool:
-    return bool(turn.segments) and is_composite((turn.segments or [])[0].act)
-
-
 def _is_tied(row: SourceRow, turn: Turn) -> bool:
     """Tell whether a row's label lacks a dimension that its coders coded."""
-    if not _has_codes(turn):
-        return False
     segments = turn.segments or []
     label = segments[max(bisect_right(segments, row.start, key=lambda s: s.start) - 1, 0)].act
     return any(codes_of(own).keys() - codes_of(label).keys() for own in row.coders.values())

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -51,7 +52,7 @@ class _Result(BaseModel):
 
     @property
     def is_span(self) -> bool:
-        """Whether it is a span with its labels."""
+        """True if it is a span with its labels."""
         return self.type.endswith("labels")
 
 
@@ -91,7 +92,7 @@ class _Choices(BaseModel):
 
 
 def is_task(record: dict[str, Any]) -> bool:
-    """Whether a JSON object is a task of the full JSON export, or one to import."""
+    """Tell whether a JSON object is a task of the full JSON export, or one to import."""
     has_answers = record.keys() & {"annotations", "predictions"}
     return isinstance(record.get("data"), dict) and bool(
         has_answers or record.keys() <= {"id", "data", "meta"}
@@ -99,7 +100,7 @@ def is_task(record: dict[str, Any]) -> bool:
 
 
 def refuse_reduced(record: object, place: str) -> None:
-    """JSON-MIN with spans can't be read. With choices alone, it is a table."""
+    """Refuse a JSON-MIN export with spans. With choices alone, it is read as a table."""
     is_reduced = isinstance(record, dict) and {"annotation_id", "annotator"} <= record.keys()
     values = record if isinstance(record, dict) and is_reduced else {}
     if SOURCE in values or any(isinstance(value, list) for value in values.values()):
@@ -123,7 +124,7 @@ def note_unread(record: object, place: str, source: Source, options: ReadOptions
 
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
-    """A submitted annotation checks the whole dialogue. Predictions alone are drafts."""
+    """Return a task's dialogue, labelled by its annotation or else drafted by its predictions."""
     task, controls = _Task.model_validate(record), Controls(options)
     submitted, is_ours = task.submitted, SOURCE in task.data
     answers = submitted or [answer for answer in task.predictions if isinstance(answer, _Answer)]
@@ -192,24 +193,22 @@ def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
     return dialogue.replace(turns=turns)
 
 
-def _intents(answer: _Answer) -> list[_Result]:
-    """The choices for the whole task that are named like intents, or else its only ones."""
-    choices = [r for r in answer.result if r.type == "choices" and "start" not in r.value]
-    has_acts = any(
-        result.is_span and not _NAMES_SLOTS.search(result.from_name) for result in answer.result
-    )
-    named = [result for result in choices if _NAMES_INTENTS.search(result.from_name)]
-    if any(_NAMES_INTENTS.search(r.from_name) for r in answer.result if r.is_span):
-        return []
-    return named[:1] or (choices if len(choices) == 1 and not has_acts else [])
-
-
 def _task_choices(answer: _Answer, controls: Controls) -> list[_Result]:
-    """Return the choices that label the whole task: those of dimensions, or else its intent."""
+    """Return the choices that label the whole task.
+
+    They are those of the user's dimensions, or else the one named like an intent, or the only one.
+    """
     choices = [r for r in answer.result if r.type == "choices" and "start" not in r.value]
-    if any(r.is_span and controls.dimension(r.from_name, False) for r in answer.result):
+    of_spans = [result.from_name for result in answer.result if result.is_span]
+    if any(controls.dimension(name, False) for name in of_spans):
         return []
-    return [r for r in choices if controls.dimension(r.from_name, False)] or _intents(answer)
+    if of_dimensions := [r for r in choices if controls.dimension(r.from_name, False)]:
+        return of_dimensions
+    if any(map(_NAMES_INTENTS.search, of_spans)):
+        return []
+    named = [result for result in choices if _NAMES_INTENTS.search(result.from_name)]
+    is_only = len(choices) == 1 and all(map(_NAMES_SLOTS.search, of_spans))
+    return named[:1] or (choices if is_only else [])
 
 
 def _span_choices(answer: _Answer, controls: Controls, is_ours: bool) -> list[_Result]:
@@ -295,7 +294,7 @@ def _with_intent(
 
 
 def _foreign(data: dict[str, Any], to_name: str) -> tuple[str, list[int], list[Turn]]:
-    """A task that turnlab didn't write: its text, where each turn starts, and the turns."""
+    """Return the text, the turns' offsets and the turns of a task that turnlab didn't write."""
     texts = {key: value for key, value in data.items() if isinstance(value, str | list) and value}
     if not texts:
         raise BadTask("its data has no text")
@@ -306,10 +305,7 @@ def _foreign(data: dict[str, Any], to_name: str) -> tuple[str, list[int], list[T
         found = list(_spoken_lines(content))
         return content, [start for start, _ in found], [turn for _, turn in found]
     turns = [_paragraph(paragraph) for paragraph in content]
-    starts, reached = [], 0
-    for turn in turns:
-        starts.append(reached)
-        reached += len(turn.text) + 1
+    starts = list(accumulate((len(turn.text) + 1 for turn in turns[:-1]), initial=0))
     return "\n".join(turn.text for turn in turns), starts, turns
 
 
@@ -362,8 +358,8 @@ def _extent(value: _Value, text: str, starts: list[int]) -> tuple[int, int]:
             raise BadTask(f"a span is in paragraph {value.end}, which it doesn't have")
         ends = [(starts[value.start], value.start_offset), (starts[value.end], value.end_offset)]
     # Depending on the tag and the version, an emoji counts as one character or as two.
-    for count in (_characters, _code_units):
-        start, end = (count(text, *edge) for edge in ends)
+    in_units = [first + _characters(text[first : first + count], count) for first, count in ends]
+    for start, end in ([first + count for first, count in ends], in_units):
         is_within = 0 <= start <= end <= len(text)
         is_alike = value.text is None or _letters(value.text) == _letters(text[start:end])
         if is_within and (is_alike or (is_paragraphs and value.start < value.end)):
@@ -371,15 +367,11 @@ def _extent(value: _Value, text: str, starts: list[int]) -> tuple[int, int]:
     raise BadTask(f"the span at {value.start} doesn't match the task's text")
 
 
-def _characters(text: str, first: int, count: int) -> int:
-    return first + count
-
-
-def _code_units(text: str, first: int, count: int) -> int:
-    units = text[first : first + count].encode("utf-16-le")[: 2 * count]
-    return first + len(units.decode("utf-16-le", "ignore"))
+def _characters(text: str, units: int) -> int:
+    """Count the characters in a text's first units of UTF-16."""
+    return len(text.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore"))
 
 
 def _letters(text: str) -> str:
-    """A span's copy of its text spells a line break with a backslash."""
+    """Remove white space, also the `\\n` that stands for a line break in a span's text."""
     return re.sub(r"\\n|\s", "", text)

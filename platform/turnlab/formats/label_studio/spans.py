@@ -21,7 +21,7 @@ class Span(NamedTuple):
 
 
 def labelled_turns(turn: Turn, spans: list[Span], is_draft: bool) -> list[Turn]:
-    """As in a table, words that nobody labelled are an unlabelled turn of their own."""
+    """Label a turn by its spans. Words outside them become an unlabelled turn, as in a table."""
     text = turn.text
     clipped = (s._replace(start=max(s.start, 0), end=min(s.end, len(text))) for s in spans)
     trimmed = {_trimmed(text, span) for span in clipped if text[span.start : span.end].strip()}

@@ -43,7 +43,7 @@ def write(dialogues: Iterable[Dialogue], path: Path, codebook: Codebook) -> None
 
 
 def shown(dialogue: Dialogue) -> tuple[str, list[int]]:
-    """The text to label, and where each turn's starts in it."""
+    """Return the text to label, and the offset of each turn's words in it."""
     lines, starts, reached = [], [], 0
     for turn in dialogue.turns:
         # Browsers count line breaks otherwise, which would shift every later span.

@@ -24,7 +24,7 @@ _ONE, _SEVERAL = "Symbolic_Association", "Symbolic_Subdivision"
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of an .eaf file."""
+    """Yield the dialogue of an .eaf file."""
     path, source.layout = source.path, "ELAN"
     require_small(path)
     try:

@@ -29,7 +29,7 @@ _IS_ADDED = "origin_is_in_times"
 def with_media(
     dialogue: Dialogue, descriptors: Sequence[Descriptor], source: Source
 ) -> tuple[Dialogue, int]:
-    """The dialogue with its recordings, and the milliseconds to add to the file's times."""
+    """Return the dialogue with its recordings, and the milliseconds to add to the file's times."""
     dialogue = Dialogue.model_validate(dialogue.model_dump(exclude={_FIELD}, exclude_defaults=True))
     if not descriptors:
         return dialogue, 0
@@ -56,7 +56,7 @@ def with_media(
 
 
 def descriptors_of(dialogue: Dialogue, first_start: int) -> tuple[list[Descriptor], int]:
-    """The media to link, and the milliseconds to take off the times, which start at the given."""
+    """Return the media to link, and the milliseconds to take off the dialogue's times."""
     kept, links = (dialogue.model_extra or {}).get(_FIELD), links_of(dialogue)
     if not (isinstance(kept, list) and kept and all(isinstance(d, dict) for d in kept)):
         return list(map(_descriptor, links)), 0
@@ -97,7 +97,7 @@ def _origin(descriptor: Descriptor, source: Source) -> int:
 
 
 def _addresses(descriptor: Descriptor) -> list[PurePosixPath]:
-    """Where the file may be, from the EAF file's folder. Other programs do percent-encode."""
+    """Return where a media file may be, from the EAF file's folder. Some programs escape with %."""
     relative, whole = (
         str(descriptor.get(key) or "").replace("\\", "/").removeprefix("file:")
         for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL")
@@ -119,7 +119,7 @@ def _files(descriptor: Descriptor, folder: Path) -> list[Path]:
 
 
 def _describing(path: Path, descriptors: Sequence[Descriptor], folder: Path) -> Descriptor | None:
-    """The descriptor with this file's path, or else its name, or else that with another ending."""
+    """Find the descriptor with this file's path, or else its name, or else its stem."""
     for key in (folder.joinpath, attrgetter("name"), attrgetter("stem")):
         for descriptor in descriptors:
             if key(path) in map(key, _addresses(descriptor)):

@@ -20,10 +20,8 @@ _ENDS = ("|", ",", ";", ".", "?", "!", "))")
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """Yield the dialogue of an .exb file. Its tiers of the type `t` hold the speech."""
-    root, source.layout = (
-        xml_text.read(source.path, "EXMARaLDA", "basic-transcription"),
-        "EXMARaLDA",
-    )
+    source.layout = "EXMARaLDA"
+    root = xml_text.read(source.path, source.layout, "basic-transcription")
     names = {s.get("id"): s.findtext("abbreviation") or s.get("id") for s in root.iter("speaker")}
     (times, is_timed), tiers = _timeline(root), dict[str, Tier]()
     for element in root.iter("tier"):

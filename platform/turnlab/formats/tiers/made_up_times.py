@@ -18,7 +18,7 @@ Annotation = tuple[str, int, int]
 
 
 def note_on(rows: Sequence[tuple[Row, int, int]]) -> str | None:
-    """The note for rows with the times that they are written at, unless all of those are real."""
+    """Return the note that lists the rows' made-up times, or None if all their times are real."""
     made_up = [
         (start, end, row.start_time is not None)
         for row, start, end in rows
@@ -33,7 +33,7 @@ def note_on(rows: Sequence[tuple[Row, int, int]]) -> str | None:
 def real_times(
     annotations: Sequence[Annotation], note: str | None, has_sound: bool
 ) -> list[tuple[bool, bool]]:
-    """For each annotation, whether its start and its end are real.
+    """Tell for each annotation whether its start and its end are real.
 
     Made-up times become real where someone has moved them with the sound at hand. Cutting or
     merging annotations moves nothing.

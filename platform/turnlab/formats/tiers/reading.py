@@ -14,7 +14,7 @@ from turnlab.dialogue import Turn
 from turnlab.errors import UserError
 from turnlab.formats.acts import usual_spellings
 from turnlab.formats.reading import ReadOptions, Source, at
-from turnlab.formats.rows import Row, build_turns, fold
+from turnlab.formats.rows import build_turns, fold
 from turnlab.formats.tables.cells import to_row
 from turnlab.formats.tables.header import UNCODED, Record
 from turnlab.formats.tiers.dimensions import dimension_names, give_labels
@@ -60,7 +60,7 @@ class Interval(NamedTuple):
 
 @dataclass
 class Tier:
-    """A tier of either tool. Praat's have only a name and intervals."""
+    """A tier of ELAN, Praat or EXMARaLDA. Praat's have only a name and intervals."""
 
     name: str
     participant: str = ""
@@ -69,6 +69,11 @@ class Tier:
     intervals: list[Interval] = field(default_factory=list)
     references: list[tuple[str, str, str]] = field(default_factory=list)
     """Annotations without times: each one's key, that of the one it describes, and its text."""
+
+    @property
+    def own_name(self) -> str:
+        """Its name without its parent's, as `act` is of `act@Ana`."""
+        return self.name.removesuffix(f"@{self.parent}")
 
     @property
     def texts(self) -> list[str]:
@@ -100,7 +105,7 @@ def read_turns(
     has_sound: bool,
     shift: int = 0,
 ) -> list[Turn]:
-    """The turns of a file's tiers. The options' columns may name those of text and codes.
+    """Return the turns of a file. The options' columns may name the tiers of text and codes.
 
     `made_up` is the file's note on made-up times, and `shift` is added to the real ones.
     `rules` is its note on its dimensions, if it has one.
@@ -114,12 +119,11 @@ def read_turns(
     if dimensions:
         give_labels(records, [a.codes for a in annotations], rules, source, options)
     times = [(a.cells["speaker"], round(a.start), round(a.end)) for a in annotations]
-    rows = [
-        _row(annotation, record, are_real, shift)
-        for annotation, record, are_real in zip(
-            annotations, records, real_times(times, made_up, has_sound), strict=True
-        )
-    ]
+    rows = list(map(to_row, records))
+    real = real_times(times, made_up, has_sound)
+    for row, a, are_real in zip(rows, annotations, real, strict=True):
+        row.start_time = round((a.start + shift) / 1000, 6) if are_real[0] else None
+        row.end_time = round((a.end + shift) / 1000, 6) if are_real[1] else None
     if not dimensions:
         spellings = usual_spellings((row.act for row in rows if row.act), options.known_acts)
         for row in rows:
@@ -155,16 +159,16 @@ def _annotations(
         by_tier[tier.name] = sorted(spoken.values(), key=lambda annotation: annotation.start)
     parents = {tier.name: tier.parent for tier in tiers}
     others = (tier for tier in tiers if tier.name not in speakers)
-    for tier in sorted(others, key=lambda tier: _depth(tier.name, parents)):
+    for tier in sorted(others, key=lambda tier: len(_lineage(tier.name, parents))):
         kind, is_read = "act" if tier.name in named_acts else _kind(tier), False
         kind = None if named_acts and kind == "act" and tier.name not in named_acts else kind
         if dimension := coded.get(tier.name) or (ACT if dimensions and kind == "act" else None):
-            top = _top(tier.name, parents)
+            top = _lineage(tier.name, parents)[-1]
             owners = [top] if top in speakers else _owners(tier, speakers)
             coded_speakers.setdefault(dimension, set()).update(owners)
             _add_codes(tier, dimension, by_key, [by_tier[owner] for owner in owners], source.path)
             continue
-        described = set[str]()
+        described, own = set[str](), tier.own_name
         if kind == "checked":  # As in a table, empty is no.
             for unmarked in by_tier.get(tier.parent, []):
                 unmarked.cells["checked"] = ""
@@ -173,7 +177,10 @@ def _annotations(
                 if kind == "act" and reference in described and "act" in annotation.cells:
                     value = value.strip() and annotation.cells["act"] + SEPARATOR + value.strip()
                 described.add(reference)
-                _set(annotation, kind, tier.name.removesuffix(f"@{tier.parent}"), value)
+                if kind is None:
+                    annotation.others[own] = f"{annotation.others.get(own, '')} {value}".strip()
+                elif value.strip():
+                    annotation.cells[kind] = value.strip()
                 by_key[key], is_read = annotation, True
         if kind == "act":
             owners = [tier.parent] if tier.parent in speakers else _owners(tier, speakers)
@@ -198,11 +205,7 @@ def _annotations(
 
 def _named(tiers: list[Tier], given: str) -> set[str]:
     names = {fold(name) for name in [given, *given.split("+")]}
-    return {
-        tier.name
-        for tier in tiers
-        if given and names & {fold(tier.name), fold(tier.name.removesuffix(f"@{tier.parent}"))}
-    }
+    return {t.name for t in tiers if given and names & {fold(t.name), fold(t.own_name)}}
 
 
 def _dimension_tiers(tiers: list[Tier], names: list[str], options: ReadOptions) -> dict[str, str]:
@@ -217,8 +220,8 @@ def _dimension_tiers(tiers: list[Tier], names: list[str], options: ReadOptions) 
         pairs = [*parts, *((last, first) for first, last in parts)]
         candidates = [name for name, owner in pairs if owner in owners]
         candidates += [] if tier.type in (COLUMN, "note") else [_words(tier.type)]
-        if (own := tier.name.removesuffix(f"@{tier.parent}")) in by_words.values():
-            found[tier.name] = own
+        if tier.own_name in by_words.values():
+            found[tier.name] = tier.own_name
         elif name := next((by_words[name] for name in candidates if name in by_words), None):
             found[tier.name] = name
     return found | given
@@ -259,7 +262,7 @@ def _add_codes(
 
 
 def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[str, str]:
-    """The speaker of each tier of speech, by the tier's name."""
+    """Return the speaker of each tier of speech, by the tier's name."""
     speech = [tier for tier in tiers if tier.name in named]
     if not named:
         speech = [t for t in tiers if not t.parent and t.name not in named_acts and _is_speech(t)]
@@ -271,16 +274,12 @@ def _speakers(tiers: list[Tier], named: set[str], named_acts: set[str]) -> dict[
             speech = [tier for tier in speech if not _is_scratch(tier)]
         speech = _without_descriptions(speech)
     uses = Counter(tier.participant for tier in speech if tier.texts)
-
-    def speaker(tier: Tier) -> str:
+    speakers = {}
+    for tier in speech:
         is_shared = uses[tier.participant] > 1 and fold(tier.participant) not in fold(tier.name)
-        return (
-            tier.name.removesuffix(" - words")
-            if is_shared or not tier.participant
-            else tier.participant
-        )
-
-    return {tier.name: speaker(tier) for tier in speech}
+        person = "" if is_shared else tier.participant
+        speakers[tier.name] = person or tier.name.removesuffix(" - words")
+    return speakers
 
 
 def _is_speech(tier: Tier) -> bool:
@@ -291,7 +290,7 @@ def _is_speech(tier: Tier) -> bool:
 
 
 def _is_phonetic(tier: Tier) -> bool:
-    """Whether its labels are phones or mark where there is sound, whatever its name."""
+    """Tell whether a tier's labels are phones or mark where there is sound, whatever its name."""
     texts = tier.texts
     if len(texts) > 1 and set(map(fold, texts)) <= _VOICE_ACTIVITY:
         return True
@@ -308,7 +307,7 @@ def _is_minor(tier: Tier) -> bool:
 
 
 def _is_scratch(tier: Tier) -> bool:
-    """Whether it has neither a name nor running speech. A second such tier is named ` (2)`."""
+    """Tell whether a tier has neither a name nor running speech. The second is named ` (2)`."""
     is_nameless = not tier.name.partition(" (")[0] and not tier.participant
     return is_nameless and tier.type != SPEECH and not any(" " in text for text in tier.texts)
 
@@ -327,21 +326,16 @@ def _without_descriptions(tiers: list[Tier]) -> list[Tier]:
     return [tier for tier in tiers if tier.name in names]
 
 
-def _depth(name: str, parents: dict[str, str]) -> int:
-    depth = 0
-    while (name := parents[name]) in parents and depth < len(parents):
-        depth += 1
-    return depth
-
-
-def _top(name: str, parents: dict[str, str]) -> str:
-    for _ in range(_depth(name, parents)):
-        name = parents[name]
-    return name
+def _lineage(name: str, parents: dict[str, str]) -> list[str]:
+    """Return a tier's name and those of the tiers above it. A damaged file may have a cycle."""
+    names = [name]
+    while parents[names[-1]] in parents and len(names) <= len(parents):
+        names.append(parents[names[-1]])
+    return names
 
 
 def _kind(tier: Tier) -> str | None:
-    """What a tier such as act@Ana, Ana-acts or one of the type Dialogue Act holds."""
+    """Tell what a tier such as act@Ana, Ana-acts or one of the type Dialogue Act holds."""
     if tier.type == COLUMN:
         return None
     name = tier.name
@@ -354,7 +348,7 @@ def _kind(tier: Tier) -> str | None:
 
 
 def _owners(tier: Tier, speakers: dict[str, str]) -> list[str]:
-    """The tiers that a free-standing tier of acts labels: its speaker's, or else all."""
+    """Return the tiers that a free-standing tier of acts labels: its speaker's, or else all."""
     named = f" {_words(tier.name)} {_words(tier.participant)} "
     owners = [name for name, speaker in speakers.items() if f" {_words(speaker)} " in named]
     return owners or [*speakers]
@@ -362,13 +356,6 @@ def _owners(tier: Tier, speakers: dict[str, str]) -> list[str]:
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", fold(name)))
-
-
-def _set(annotation: _Annotation, kind: str | None, name: str, value: str) -> None:
-    if kind is None:
-        annotation.others[name] = f"{annotation.others.get(name, '')} {value}".strip()
-    elif value.strip():
-        annotation.cells[kind] = value.strip()
 
 
 def _set_by_time(tiers: list[list[_Annotation]], interval: Interval, path: Path) -> None:
@@ -383,12 +370,12 @@ def _set_by_time(tiers: list[list[_Annotation]], interval: Interval, path: Path)
             f"{path}: the act at {start / 1000:g} seconds has no annotation with words to itself. "
             "Cut the speaker's annotations as the acts are cut."
         )
-    if best:
-        _set(best, "act", "", act)
+    if best and act.strip():
+        best.cells["act"] = act.strip()
 
 
 def _in_order(annotations: list[_Annotation]) -> list[_Annotation]:
-    """By time, but a numbered turn stays whole where another speaker overlaps it."""
+    """Sort by time, but keep a numbered turn whole where another speaker overlaps it."""
     annotations.sort(key=lambda annotation: annotation.start)
     for run in (annotations, annotations[::-1]):
         for last, current in pairwise(run):
@@ -401,12 +388,3 @@ def _in_order(annotations: list[_Annotation]) -> list[_Annotation]:
         return starts.setdefault(turn, annotation.start)
 
     return sorted(annotations, key=turn_start)
-
-
-def _row(annotation: _Annotation, record: Record, are_real: tuple[bool, bool], shift: int) -> Row:
-    row = to_row(record)
-    row.start_time, row.end_time = (
-        round((time + shift) / 1000, 6) if is_real else None
-        for time, is_real in zip((annotation.start, annotation.end), are_real, strict=True)
-    )
-    return row

@@ -33,7 +33,7 @@ _SIDE = re.compile(r"(.+)[ _.-][^\W\d_]+\d?")
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of a TextGrid in Praat's long or short text form."""
+    """Yield the dialogue of a TextGrid in Praat's long or short text form."""
     source.layout, tiers, notes = "TextGrid", list[Tier](), dict[str, str]()
     for name, intervals in _parse(source, options):
         if intervals is None:
@@ -155,6 +155,6 @@ def write(dialogue: Dialogue, path: Path, codebook: Codebook) -> None:
 
 
 def _escaped(text: str) -> str:
-    """On one line, and without the words at which the library would start a new entry."""
+    """Escape line breaks, and the words at which the library would start a new entry."""
     text = escape(text).replace("\n", "_x000A_")
     return re.sub(r"(item|intervals|points)( ?)\[", r"\1\2_x005B_", text)

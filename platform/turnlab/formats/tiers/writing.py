@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)\w[\w .-]{0,60}", r
 
 
 def with_file_names(dialogues: Iterable[Dialogue]) -> Iterator[tuple[str, Dialogue]]:
-    """A file is named after its dialogue, as far as every file system allows."""
+    """Name each dialogue's file after its id, as far as every file system allows."""
     taken = set()
     for dialogue in dialogues:
         name = dialogue.id
@@ -35,7 +35,7 @@ def with_file_names(dialogues: Iterable[Dialogue]) -> Iterator[tuple[str, Dialog
 
 
 def timed_rows(dialogue: Dialogue) -> list[tuple[Row, int, int]]:
-    """Each segment's row with its start and end in milliseconds, made up where it has none."""
+    """Return each segment's row with its times in milliseconds, made up where it has none."""
     turns = list(segment_rows(dialogue))
     rows = (row for turn in turns for row in turn)
     return [(row, *times) for row, times in zip(rows, _intervals(turns), strict=True)]
@@ -44,11 +44,8 @@ def timed_rows(dialogue: Dialogue) -> list[tuple[Row, int, int]]:
 def tier_dimensions(dialogue: Dialogue, codebook: Codebook) -> dict[str, Dimension]:
     """Return the dimensions that get a tier each. With one act on each segment, there are none."""
     (scheme := Scheme(codebook)).add(dialogue)
-    return (
-        {}
-        if scheme.is_simple and not any(map(is_composite, dialogue.acts()))
-        else scheme.dimensions
-    )
+    is_simple = scheme.is_simple and not any(map(is_composite, dialogue.acts()))
+    return {} if is_simple else scheme.dimensions
 
 
 def rules_of(dimensions: Mapping[str, Dimension]) -> str:
@@ -57,7 +54,7 @@ def rules_of(dimensions: Mapping[str, Dimension]) -> str:
 
 
 def tier_cells(row: Row, dimensions: Mapping[str, Dimension]) -> dict[str, str]:
-    """What the tiers below a speaker's hold for a row, by their names."""
+    """Return what the tiers below a speaker's tier hold for a row, by their names."""
     cells, taken = dict.fromkeys(dimensions or [ACT], ""), set(map(key, dimensions))
     for name, value in to_cells(row, Codebook()).items():
         if name.startswith(CODES_PREFIX):
@@ -68,7 +65,7 @@ def tier_cells(row: Row, dimensions: Mapping[str, Dimension]) -> dict[str, str]:
 
 
 def _intervals(turns: list[list[Row]]) -> Iterator[tuple[int, int]]:
-    """In milliseconds. Turns start in their order, and a speaker's segments never overlap."""
+    """Yield times in milliseconds. Turns start in order, and a speaker's segments never overlap."""
     free: dict[str, int] = {}
     turn_start, latest = -1, 0
     for rows, limit in zip(turns, _limits(turns), strict=True):
@@ -81,7 +78,7 @@ def _intervals(turns: list[list[Row]]) -> Iterator[tuple[int, int]]:
 
 
 def _limits(turns: list[list[Row]]) -> list[float]:
-    """Where each turn's made-up times must end, so that they push no later real start aside."""
+    """Return where each turn's made-up times must end, so as to move no later real start."""
     limits, limit = [], math.inf
     for rows in reversed(turns):
         limits.append(limit)

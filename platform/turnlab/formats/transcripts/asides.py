@@ -164,7 +164,9 @@ def _is_title(above: "Line", line: "Line", below: "Line | None", habits: _Habits
     goes_on = below and below.kind == "continued" and below.number == line.number + 1
     if below and goes_on and not (text.isupper() or LIST_ITEM.match(below.text)):
         return False
-    if has_capitals or not habits.is_typed:
+    if not habits.is_typed:  # A tool's closing notice is longer than a word of farewell.
+        return habits.punctuated > 0.6 and len(text.split()) > 2
+    if has_capitals:
         return habits.punctuated > 0.6
     return habits.punctuated > 0.95 and (habits.is_compact or line.number > above.number + 1)
 

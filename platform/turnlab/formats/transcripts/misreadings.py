@@ -136,7 +136,7 @@ def _is_frequent(found: Sequence[object], turns: Sequence[Turn], share: float) -
 
 
 def _false_speakers(turns: Sequence[Turn]) -> Doubt | None:
-    """Times, dates, numbers, the fields of a heading, and names that were cut out badly."""
+    """Look for speakers that are times, dates, numbers, a heading's fields or badly cut names."""
     dated = [turn.speaker for turn in turns if _TIME_OR_DATE.search(turn.speaker)]
     if _is_frequent(list(set(dated)), turns, 0.1):
         return Doubt("many speakers' names hold a time or a date", dated[0])
@@ -163,7 +163,7 @@ def _false_speakers(turns: Sequence[Turn]) -> Doubt | None:
 
 
 def _framed_names(turns: Sequence[Turn]) -> Doubt | None:
-    """As in Zoom's `From Ana to Everyone`, in any language."""
+    """Look for names such as Zoom's `From Ana to Everyone`, in any language."""
     names = [name.split() for name in dict.fromkeys(turn.speaker for turn in turns)]
     if len(names) < 2 or min(map(len, names)) < 4 or len({words[0] for words in names}) > 1:
         return None
@@ -178,7 +178,7 @@ def _framed_names(turns: Sequence[Turn]) -> Doubt | None:
 
 
 def _labels_in_words(turns: Sequence[Turn]) -> Doubt | None:
-    """A speaker's name before a colon. If only one speaks, any names that come back count."""
+    """Look for a speaker's name before a colon. If only one speaks, any recurring name counts."""
     speakers = {turn.speaker for turn in turns}
     known, others = [], []
     for turn in turns:
@@ -232,7 +232,7 @@ def _markup(turns: Sequence[Turn]) -> Doubt | None:
 
 
 def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
-    """Where no speaker was found: names that come back in the same place."""
+    """Where no speaker was found, look for names that come back in the same place of a line."""
     if any(turn.speaker != NO_SPEAKER for turn in turns):
         return None
     if turns and not any(character.isalpha() for turn in turns for character in turn.text):

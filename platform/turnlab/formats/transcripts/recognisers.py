@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -161,7 +161,7 @@ def _rows_of_stretches(stretches: list[_Piece], unit: float = 1) -> list[Row]:
 def rows_of(tool: Tool, record: dict[str, Any]) -> list[Row]:
     """Return the rows of a JSON object that this recogniser wrote."""
     if not tool.stretches:
-        return _PARSERS[tool.name](record)
+        return _google(record) if tool.name == "Google" else _aws(record)
     stretches = _pieces(select(tool.stretches, record) or [])
     roles = {person.speaker: person.role for person in _pieces(select(tool.people, record) or [])}
     for number, stretch in enumerate(stretches):
@@ -215,7 +215,7 @@ def whisper(record: dict[str, Any]) -> Iterator[Row]:
 
 
 def read_whisper_table(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """Whisper's TSV, which quotes nothing and counts milliseconds."""
+    """Read Whisper's TSV, which quotes nothing and counts milliseconds."""
     rows, source.layout = [], "Whisper's TSV"
     for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
         if number > 1 and line.strip():
@@ -223,10 +223,9 @@ def read_whisper_table(source: Source, options: ReadOptions) -> Iterator[Located
                 cells = zip(("start", "end", "text"), line.split("\t", 2), strict=False)
                 rows.append(_Piece.model_validate(dict(cells)))
     is_whole = all(time is None or time.is_integer() for r in rows for time in (r.start, r.end))
+    spoken = (row.row(unit=1000 if is_whole else 1) for row in rows)
     with at(place := f"{source.path}:1"):
-        dialogue = to_dialogue(
-            (r.row(unit=1000 if is_whole else 1) for r in rows), source.name, options
-        )
+        dialogue = to_dialogue(spoken, source.name, options)
     yield Located(place, dialogue)
 
 
@@ -246,12 +245,8 @@ class _AwsResults(_Json):
     segments: list[_Piece] = []
 
 
-class _Aws(_Json):
-    results: _AwsResults
-
-
 def _aws(record: dict[str, Any]) -> list[Row]:
-    results = _Aws.model_validate(record).results
+    results = _AwsResults.model_validate(record["results"])
     speaking = results.speaker_labels.parts if results.speaker_labels else []
     speakers = {w.start: w.speaker or part.speaker for part in speaking for w in part.words or []}
     channels = results.channel_labels.parts if results.channel_labels else []
@@ -268,10 +263,8 @@ def _aws(record: dict[str, Any]) -> list[Row]:
                 number = bisect_right(stretches, item.start, key=lambda s: s.start or 0) - 1
             by_stretch.setdefault(number, []).append(item)
         for number, words in by_stretch.items():
-            _offer(
-                found := _rows_of_words(words),
-                stretches[number].alternatives if number >= 0 else [],
-            )
+            found = _rows_of_words(words)
+            _offer(found, stretches[number].alternatives if number >= 0 else [])
             rows += found
     return _by_time(rows) or [whole.row() for whole in results.transcripts]
 
@@ -298,11 +291,8 @@ def _with_speakers_once(results: list[_Piece]) -> list[_Piece]:
         return results
     *earlier, last = (result.alternatives[0] for result in results)
     words, before = last.words or [], [word for best in earlier for word in best.words or []]
-    is_repeat = bool(before and words) and (before[0].text, before[0].start) == (
-        words[0].text,
-        words[0].start,
-    )
-    is_repeat &= len(words) >= len(before)
+    firsts = {(some[0].text, some[0].start) for some in (before, words) if some}
+    is_repeat = len(firsts) == 1 and len(words) >= len(before) > 0
     if not (words and words[0].speaker and (is_repeat or not last.text)):
         return results
     if [word.text for word in before] != [word.text for word in words]:
@@ -312,14 +302,8 @@ def _with_speakers_once(results: list[_Piece]) -> list[_Piece]:
     return results[:-1]
 
 
-_PARSERS: dict[str, Callable[[dict[str, Any]], list[Row]]] = {
-    "Amazon Transcribe": _aws,
-    "Google": _google,
-}
-
-
 def to_dialogue(rows: Iterable[Row], name: str, options: ReadOptions) -> Dialogue:
-    """The dialogue of a recogniser's rows. If any has alternatives, all turns get `asr`."""
+    """Return the dialogue of a recogniser's rows. If any has alternatives, all turns get `asr`."""
     spoken = [row for row in rows if row.text.strip()]
     has_alternatives = any(len(row.asr) > 1 for row in spoken)
     for row in spoken:

@@ -100,7 +100,7 @@ def find_labels(
 def prefixes(
     lines: Sequence[str], layout: Layout | None = None, are_cues: bool = False
 ) -> list[Prefix | None]:
-    """For each line, the speaker that it names, if any."""
+    """Return for each line the speaker that it names, if any."""
     found: list[Prefix | None] = [None] * len(lines)
     for index, fit in find_labels(lines, layout, are_cues)[1].items():
         span = fit.spans[index].get("text", (len(lines[index]),) * 2)
@@ -252,7 +252,7 @@ def usual_names(labels: Labels) -> dict[str, str]:
 
 
 def is_written_as_name(name: str) -> bool:
-    """Whether it is a few words, with capitals at both ends if the script has them."""
+    """Tell whether this is a few words, with capitals at both ends if the script has them."""
     words = name.split()
     is_titled = bool(words) and not (words[0][0].islower() or words[-1][0].islower())
     has_letters = any(map(str.isalpha, name)) or name.startswith("+")
@@ -260,7 +260,7 @@ def is_written_as_name(name: str) -> bool:
 
 
 def runs_on(line: str) -> bool:
-    """A line is wrapped only when it is full, and not where its speaker was cut off."""
+    """Tell whether a line is full and stops within a sentence, so that the next one goes on."""
     is_cut_off = line.rstrip().endswith((*"-–—…])",))
     return len(line) in _FULL_LINE and not (ends_sentence(line) or is_cut_off)
 

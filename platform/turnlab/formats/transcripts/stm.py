@@ -16,7 +16,7 @@ _UNSCORED = ("ignore_time_segment_in_scoring", "inter_segment_gap", "excluded_re
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """A dialogue for each recording, with its segments in the order of their times."""
+    """Yield a dialogue for each recording, with its segments in the order of their times."""
     require_small(source.path)
     source.layout, recordings = "STM", dict[str, tuple[str, list[Row]]]()
     lines = enumerate(text_lines(source.path, options.encoding), start=1)
@@ -33,11 +33,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
                 "end in seconds, and then the words"
             )
         text = "".join(fields[5:]).strip()
-        text = (
-            text[labels.end() :]
-            if (labels := (_TAG if is_tagged else _LABELS).match(text))
-            else text
-        )
+        if labels := (_TAG if is_tagged else _LABELS).match(text):
+            text = text[labels.end() :]
         if not text.strip("_") or text.lower() in _UNSCORED or fields[2].lower() in _UNSCORED:
             source.leave_out("segments without words", place)
         else:

@@ -39,6 +39,7 @@ _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,:](\d{1,6}))?"
 _TIMES = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s+\w+:\S+)*", re.ASCII)
 _LIKE_TIMES = re.compile(r"\d[\d:.,]{0,20}s?\s{0,4}-->\s{0,4}\d[\d:.,]{0,20}s?(\s+\w+:\S+)*")
 _SBV_TIMES = re.compile(r"\A\s*(\d+:\d\d:\d\d\.\d+),(\d+:\d\d:\d\d\.\d+)\s*\Z")
+_ID = re.compile(r"\d+|[\da-f-]{36}\S*")
 _HEADER = re.compile(r"WEBVTT|NOTE|STYLE|REGION", re.IGNORECASE)
 
 
@@ -49,24 +50,24 @@ class _Cue(NamedTuple):
 
 
 def has_cues(top: list[str]) -> bool:
-    """Whether the first lines of a file are those of subtitles."""
+    """Tell whether the first lines of a file are those of subtitles."""
     is_declared = bool(top) and top[0].startswith("WEBVTT")
     return is_declared or any(_TIMES.fullmatch(line.strip()) for line in top)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of a .vtt or .srt file."""
+    """Yield the dialogue of a .vtt or .srt file."""
     return read_lines(split_lines(whole_text(source.path, options.encoding)), source, options)
 
 
 def read_sbv(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of YouTube's .sbv file, which has a comma where SRT has an arrow."""
+    """Yield the dialogue of YouTube's .sbv file, which has a comma where SRT has an arrow."""
     lines = split_lines(whole_text(source.path, options.encoding))
     return read_lines([_SBV_TIMES.sub(r"\1 --> \2", line) for line in lines], source, options)
 
 
 def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of subtitles that are already in memory."""
+    """Yield the dialogue of subtitles that are already in memory."""
     lines = [line.strip() for line in without_colours(lines)]
     timed = [match for line in lines if (match := _TIMES.fullmatch(line))]
     # Older exports of Teams pad no figure, so that 0:0:2.60 is 2 seconds and 60 milliseconds.
@@ -121,7 +122,7 @@ def _cues(lines: list[str], is_unpadded: bool, source: Source) -> list[_Cue]:
 
 
 def _standard(line: str, number: int, is_unpadded: bool, source: Source) -> str:
-    """Times as the standard spells them, and an arrow in the words escaped."""
+    """Spell a cue's times as the standard does, and escape an arrow among the words."""
     if "-->" not in line:
         return line
     if not (match := _TIMES.fullmatch(line)):
@@ -139,25 +140,21 @@ def _standard(line: str, number: int, is_unpadded: bool, source: Source) -> str:
 
 
 def _with_blank_lines(lines: list[str]) -> Iterator[str]:
-    """One before each cue, and none between its times and its words, as YouTube has."""
+    """Put an empty line before each cue, and remove the one that YouTube puts below its times."""
     count, is_open = 0, False
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         if "-->" in line:
             count += 1
             yield ""
         # A cue's number or name would pass for the words of an empty cue above it.
-        is_name = "-->" in below and (line == str(count + 1) or (is_open and _is_id(line)))
+        is_name = "-->" in below and (line == str(count + 1) or (is_open and _ID.fullmatch(line)))
         if not is_name and (line or not is_open):
             yield from ["", line] if is_open and line.startswith("NOTE") else [line]
             is_open = "-->" in line
 
 
-def _is_id(line: str) -> bool:
-    return bool(re.fullmatch(r"\d+|[\da-f-]{36}\S*", line))
-
-
 def _require_all_read(lines: list[str], cues: list[_Cue], source: Source, skipped: int) -> None:
-    """The parser passes over what it doesn't understand."""
+    """Refuse a line that is in no cue, since the library would drop it in silence."""
     read, is_note = Counter(line for cue in cues for line in cue.lines), False
     for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         is_note = bool(line) and (is_note or (line.startswith("NOTE") and not lines[number - 1]))
@@ -206,7 +203,7 @@ def _with_voice(cue: _Cue) -> _Cue:
 
 
 def _pieces(cue: _Cue) -> Iterator[Row]:
-    """One for each voice and line, as a line may start with another speaker's name."""
+    """Yield a row for each voice in a cue, and for each line that starts with a name."""
     parts = ["", *_VOICE.split("\n".join(cue.lines))]
     for voice, words in zip(parts[::2], parts[1::2], strict=True):
         lines = [line for line in map(_plain, words.split("\n")) if line]

@@ -20,7 +20,7 @@ _ESCAPED_TAB = re.compile(r"\A([*%@][^\s:]+:)\\t")
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogue of a .cha file: the words as they were heard, with the acts of `%spa`."""
+    """Yield the dialogue of a .cha file: the words as they were heard, with the acts of `%spa`."""
     lines, source.layout = split_lines(whole_text(source.path, options.encoding)), "CHAT"
     lines = [_ESCAPED_TAB.sub("\\1\t", line) for line in lines]
     numbers = [number for number, line in enumerate(lines, start=1) if _MAIN_TIER.match(line)]

@@ -19,7 +19,7 @@ _PANDOC_ESCAPE = re.compile(r"\A\*\*\\\Z|\\\Z|\\(?=[^\w\s])")
 
 
 def as_downloaded(lines: list[str]) -> list[str]:
-    """The lines of a copy from the transcript pane or from pandoc. Others come back unchanged."""
+    """Rewrite a copy from the transcript pane or from pandoc. Other lines come back unchanged."""
     if any(_PANDOC_NAME.fullmatch(line) for line in lines):
         return [_PANDOC_ESCAPE.sub("", line) for line in lines]
     return _from_pane(lines)
