@@ -39,7 +39,7 @@ def test_a_heading_that_names_a_dialogue_starts_it(form):
     assert sizes(*lines, dialogue="") == {"t": 8}
 
 
-@pytest.mark.parametrize("between", ["The kiln,", "speaker,text"])
+@pytest.mark.parametrize("between", ["The kiln,", "speaker,text", ",Call 112"])
 def test_any_other_heading_or_a_further_header_is_asked_about(between):
     lines = ["speaker,text", *TALK, between, *TALK]
     assert advised(*lines) == [{"dialogue": "headings"}, {"dialogue": ""}]
@@ -49,6 +49,7 @@ def test_any_other_heading_or_a_further_header_is_asked_about(between):
 
 def test_a_silent_speaker_and_a_broken_line_are_no_headings():
     assert sizes("speaker,text", *TALK, "A,", *TALK[1:]) == {"t": 8}
+    assert sizes("speaker,text", *(row.replace(",", ",\n,") for row in TALK)) == {"t": 4}
     with pytest.raises(UserError, match=r"t\.csv:6: the row has no text"):
         read("speaker,text", *TALK, "and so on", *TALK)
 

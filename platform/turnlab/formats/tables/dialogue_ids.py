@@ -41,7 +41,8 @@ def find_ids(
     sections = [record.cells.get(HEADINGS, ":") for record in records]
     titles = [section.partition(":")[2] for section in dict.fromkeys(sections)]
     if len(titles) > 1:
-        if not (is_asked or all(map(IDS["heading"].fullmatch, titles[1:]))):
+        given = titles if titles[0] else titles[1:]  # The first may stand above the header.
+        if not (is_asked or (len(given) > 1 and all(map(IDS["heading"].fullmatch, given)))):
             place = records[sections.count(sections[0])].place
             problem = f"{place}: a heading or a further header stands above this row."
             raise Doubt(problem, {"dialogue": HEADINGS}, {"dialogue": ""})

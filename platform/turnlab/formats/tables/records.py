@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -23,6 +24,7 @@ from turnlab.formats.tables.header import (
 from turnlab.formats.tables.named_cells import with_speakers, with_turns
 from turnlab.formats.tables.names import IDS, numbered_exchanges, speaker_in, speakers_of_columns
 from turnlab.formats.times import seconds
+from turnlab.text.tokens import ends_sentence
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 2000, 500_000
 _MOST_COLUMNS = 200
@@ -64,8 +66,9 @@ def read_records(
         top = top[found + 1 :]
     may_have_headings = len(header.names) > 1 and not (header.is_draft or header.has_calls)
     may_have_headings &= "dialogue" not in header.standard
+    # A speaker's name may stand alone in a row too, but it comes back.
     voice = header.standard.get("speaker", 0)
-    speakers = {c for row in cells if sum(map(bool, row)) > 1 for c in row[voice : voice + 1]}
+    speakers = Counter(row[voice] for row in cells if voice < len(row))
     title, section = "", ""
     for number, row in enumerate(chain(top, filled), start=1):
         place = row[0]
@@ -87,17 +90,16 @@ def read_records(
             yield record
 
 
-def _heading(cells: list[str], header: Header, speakers: set[str]) -> str:
+def _heading(cells: list[str], header: Header, speakers: Counter[str]) -> str:
     """Return the text of a row that holds only a heading. Any other row gives an empty string."""
-    if len(cells) - cells.count("") != 1:
+    if len(cells) - cells.count("") != 1 or speakers[cell := max(cells)] > 1:
         return ""
-    number, title = cells.index(cell := max(cells)), cell.strip()
-    if IDS["heading"].fullmatch(title[:200]):
-        return title if header.exchange or header.standard.keys() & {"speaker", "role"} else ""
-    is_first = number == 0 and (0 not in header.taken or header.standard.get("start_time") == 0)
-    is_in_place = is_first or number == header.standard.get("speaker")
-    is_title = _TITLE.fullmatch(title) and not title[0].islower() and cell not in speakers
-    return title if is_in_place and is_title else ""
+    number, title, standard = cells.index(cell), cell.strip(), header.standard
+    if IDS["heading"].fullmatch(title[:200]) and not ends_sentence(title):
+        return title if header.exchange or standard.keys() & {"speaker", "role"} else ""
+    is_first = number == 0 and (0 not in header.taken or standard.get("start_time") == 0)
+    is_title = _TITLE.fullmatch(title) and not title[0].islower()
+    return title if is_title and (is_first or number == standard.get("speaker")) else ""
 
 
 def _sample(rows: Iterator[PlacedRow]) -> list[PlacedRow]:
