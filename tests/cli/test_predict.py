@@ -283,14 +283,14 @@ WHOLE = Segment(start=0, end=9, act="close")
     [
         (
             with_turn(segments=[WHOLE.replace(end=99)]),
-            "turn 1 of dialogue 'd': segment 0-99 leaves",
+            "turn 1 of dialogue 'd': segment 0-99 lies outside",
         ),
         (with_turn(segments=[WHOLE.replace(end=3)]), "no segment covers"),
         (with_turn(segments=[WHOLE, WHOLE]), "overlaps"),
         (with_turn(segments=[WHOLE.replace(act=3)]), "acts as text"),
         (with_turn(segments=[WHOLE.replace(confidence=float("nan"))]), "list of Segment"),
         (with_turn(segments=[(0, 9, "close")]), "list of Segment"),
-        (with_turn(concepts=[Concept(name="a", start=0, end=99)]), "concept 0-99 leaves"),
+        (with_turn(concepts=[Concept(name="a", start=0, end=99)]), "concept 0-99 lies outside"),
         (with_turn(response=["a"]), "must be text"),
         (with_turn(text="bye. bye."), "text unchanged"),
         (with_turn(segments=[WHOLE]), "segments were given"),
