@@ -56,10 +56,11 @@ class Runtime:
     """
 
     class_path: str
-    settings: dict[str, Any]
-    """JSON values."""
-    arrays: dict[str, Any]
-    """NumPy arrays. One with the name of an exported weight must equal it, and is stored once."""
+    settings: dict[str, Any] | None = None
+    """JSON values. By default, the trained model's own settings."""
+    arrays: dict[str, Any] | None = None
+    """NumPy arrays. One with the name of an exported weight must equal it, and is stored once.
+    By default, all exported weights."""
 
 
 class Annotator(ABC):

@@ -268,10 +268,12 @@ def save_model(
     write_files(files, folder)
     weights, stored_runtime = {_WEIGHTS: learned.weights}, None
     if runtime:
-        shared = [name for name in runtime.arrays if name in learned.weights]
-        weights[_RUNTIME_ARRAYS] = {n: a for n, a in runtime.arrays.items() if n not in shared}
+        arrays = learned.weights if runtime.arrays is None else runtime.arrays
+        settings = spec.init_args if runtime.settings is None else runtime.settings
+        shared = [name for name in arrays if name in learned.weights]
+        weights[_RUNTIME_ARRAYS] = {n: a for n, a in arrays.items() if n not in shared}
         stored_runtime = StoredRuntime(
-            class_path=runtime.class_path, settings=runtime.settings, shared_weights=shared
+            class_path=runtime.class_path, settings=settings, shared_weights=shared
         )
     for name, tensors in weights.items():
         save_tensors(tensors, folder / name)
