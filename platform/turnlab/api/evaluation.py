@@ -27,6 +27,7 @@ from turnlab.metrics import by_code
 from turnlab.metrics.counts import add_up
 from turnlab.metrics.pairing import Pair, count_pairs, pair_up
 from turnlab.metrics.scorer import Scorer
+from turnlab.system.memory import no_collection
 from turnlab.system.progress import ProgressCallback, reporting_to
 from turnlab.tasks import SHIPPED, Task, all_tasks
 from turnlab.tracking.model_address import reading_for
@@ -112,6 +113,7 @@ def evaluate(
     return Scores(evaluation.scorer, add_up(evaluation.counts), found.title, references)
 
 
+@no_collection()
 def score(
     reference: CorpusLike,
     hypothesis: CorpusLike,

@@ -22,6 +22,7 @@ from turnlab.errors import (
     is_full_disk,
 )
 from turnlab.system.addresses import without_passwords
+from turnlab.system.memory import rare_collections
 
 COMMANDS = {
     "run": "train and evaluate a recipe",
@@ -64,6 +65,7 @@ def make_parser(command: str | None = None) -> Parser:
     return parser
 
 
+@rare_collections()
 def main(arguments: Sequence[str] | None = None, parser: Parser | None = None) -> int:
     """Carry out a command line, and turn how it ended into an exit status."""
     if arguments is None:

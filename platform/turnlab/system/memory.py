@@ -18,6 +18,17 @@ def no_collection() -> Iterator[None]:
 
 
 @contextmanager
+def rare_collections() -> Iterator[None]:
+    """Collect garbage less often, since imports and corpora make many objects that all last."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
 def frozen_heap() -> Iterator[None]:
     """Within the block, collections pass over all that exists now, such as a loaded corpus."""
     if gc.get_freeze_count():  # Unfreezing would also release what the program itself has frozen.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from turnlab.inference.stored_model import StoredModel
 from turnlab.inference.user_code import PACKAGES, class_paths_in
+from turnlab.system.memory import no_collection
 from turnlab.tracking.code_version import dependencies, pin_of
 
 _COMMANDS = ("turnlab.cli.main", "turnlab.cli.predict", "turnlab.cli.serve", "turnlab.cli.chat")
@@ -22,6 +23,7 @@ _IMPORTED_LATE = ("turnlab.formats.", "turnlab.system.", "turnlab.cli.main")
 """In these, an import inside a function is only put off for speed, and is needed all the same."""
 
 
+@no_collection()
 def requirements(model: StoredModel) -> list[str]:
     """Follow the imports of the commands and the model, and pin what they lead to."""
     formats = Path(str(_source_file("turnlab.formats"))).parent
@@ -80,6 +82,8 @@ def _imports(source: bytes, in_functions: bool) -> tuple[str, ...]:
             case ast.If(ast.Name("TYPE_CHECKING")):
                 pass
             case ast.FunctionDef() | ast.AsyncFunctionDef() if not in_functions:
+                pass
+            case ast.expr():  # Most of a file's nodes, and none of its imports.
                 pass
             case _:
                 for child in ast.iter_child_nodes(node):

@@ -1,5 +1,6 @@
 """The one job of runs and studies: fit a model, choose how it decodes on dev, and score it."""
 
+import gc
 import json
 import time
 import traceback
@@ -104,6 +105,7 @@ def run_job(job: Job) -> list[JobResult] | Failure:
             else:
                 model = _prepared_model(job, data, base)
                 if needs_trainer(model):
+                    gc.collect()  # An earlier job's Trainer and weights refer to each other.
                     with quiet_lightning():
                         trainer, checkpoint = _trainer(job, worker, data, model)
                         trainer.fit(model, data, ckpt_path=checkpoint)  # type: ignore[arg-type]
