@@ -56,7 +56,7 @@ def assert_same_answers(one, other, calls):
     assert [s.confidence for s in ours] == pytest.approx([s.confidence for s in theirs], abs=0.0011)
 
 
-def assert_runs_alone_like_its_class(stored):
+def assert_runs_alone_like_its_class(stored, engine="onnxruntime"):
     spec, learned = stored.read()
     trained, runtime = spec.restore(learned), stored.load()
     assert isinstance(trained, torch.nn.Module)
@@ -68,8 +68,8 @@ def assert_runs_alone_like_its_class(stored):
 
     save("calls.jsonl", raw_calls()[1:3])
     imported = subprocess.check_output([sys.executable, "-c", PREDICT, stored.folder], text=True)
-    assert "onnxruntime" in imported.split()
-    assert not HEAVY & {*imported.split()}
+    assert engine in imported.split()
+    assert HEAVY & {*imported.split()} <= ({"scipy"} if engine == "numba" else set())
 
 
 def stored_with_runtime(spec, learned):
@@ -93,6 +93,14 @@ def test_the_distilled_tagger():
     teacher = train("tagger", **SMALL, layers=1)
     student = train("distilled-tagger", first_stage=teacher, **SMALL, layers=1)
     assert_runs_alone_like_its_class(stored_with_runtime(*student))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [("hmm", {"epochs": 1, "beam": None, "count_weight": 1}), ("ngt", {"lower_case": False})],
+)
+def test_the_hmm_and_the_transducer(recipe, settings):
+    assert_runs_alone_like_its_class(stored_with_runtime(*train(recipe, **settings)), "numba")
 
 
 def test_a_tagger_that_was_trained_in_bfloat16_has_weights_that_numpy_reads():
@@ -167,6 +175,26 @@ def assert_close_to_torch_in_any_batch(source, least_cosine):
 def test_an_exported_encoder_is_close_to_torch_and_ignores_a_texts_neighbours():
     save_encoder(num_hidden_layers=2, initializer_range=0.5)
     assert_close_to_torch_in_any_batch("bert", 0.99)
+
+
+def test_a_cached_encoder_is_the_same_and_a_damaged_or_outdated_one_is_made_again(monkeypatch):
+    def prepared():
+        sentence_encoder._remembered.clear()
+        encoder = torch_encoder._prepared("bert", False)
+        return encoder.tables, encoder.vectors(["my phone is slow"]).tolist(), len(fetched)
+
+    save_encoder()
+    fetched, fetch = [], TorchEncoder.fetch
+    monkeypatch.setattr(TorchEncoder, "fetch", lambda *given: fetched.append(1) or fetch(*given))
+    monkeypatch.setattr(torch_encoder, "user_cache_path", lambda _: Path("cache"))
+    monkeypatch.setitem(torch_encoder.REVISIONS, "bert", "main")
+    *first, _ = prepared()
+    assert prepared() == (*first, 1)
+    [file] = Path("cache/encoders").iterdir()
+    file.write_bytes(file.read_bytes()[:-100])
+    assert prepared() == (*first, 2)
+    monkeypatch.setattr(torch_encoder, "version", lambda _: "newer")
+    assert prepared() == (*first, 3)
 
 
 @pytest.mark.slow

@@ -183,7 +183,7 @@ class AutoRuntime(Annotator, UsesCodebook):
         return tagger
 
     def _restored_encoder(self, learned: Learned) -> SentenceEncoder:
-        return OnnxEncoder(learned)
+        return OnnxEncoder.restore(learned)
 
     def _cut(self, dialogue: Dialogue) -> tuple[Dialogue, Floats]:
         """Cut the turns, and return each segment's probability that both its ends are right."""

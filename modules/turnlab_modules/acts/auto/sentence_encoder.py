@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import regex
@@ -11,7 +12,7 @@ from tokenizers import Tokenizer
 
 from turnlab.annotator import Learned
 from turnlab.system.progress import reporting_progress
-from turnlab_modules.layers.onnx_network import OnnxNetwork
+from turnlab_modules.layers.onnx_network import GRAPH, OnnxNetwork
 
 _T = TypeVar("_T")
 _WORD = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+", regex.V1)
@@ -115,11 +116,20 @@ class SentenceEncoder(ABC):
 class OnnxEncoder(SentenceEncoder):
     """An encoder with 8-bit weights, which runs without torch."""
 
+    _running: ClassVar[WeakValueDictionary[int, "OnnxEncoder"]] = WeakValueDictionary()
+    """By the identity of their graph's array, which each of them keeps alive."""
+
     def __init__(self, learned: Learned) -> None:
         self.tables, self._network = learned.tables, OnnxNetwork(learned.weights)
         self._tokeniser = Tokenizer.from_str(self.tables["tokeniser"])
         self._tokeniser.no_padding()
         self._tokeniser.no_truncation()
+        self._running[id(learned.weights[GRAPH])] = self
+
+    @classmethod
+    def restore(cls, learned: Learned) -> "OnnxEncoder":
+        """Return the encoder that has just exported this, as in each fold, or else a new one."""
+        return cls._running.get(id(learned.weights[GRAPH])) or cls(learned)
 
     def states(self, pieces: np.ndarray) -> Sequence[np.ndarray]:
         return self._network(pieces=pieces)

@@ -1,23 +1,31 @@
 """Fetches the encoders of `auto` from Hugging Face, and exports them for ONNX Runtime."""
 
+import json
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import version
+from inspect import getfile
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
+from platformdirs import user_cache_path
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
 from torch import Tensor
 
 from turnlab.annotator import Learned
 from turnlab.errors import UserError
 from turnlab.inference.weights import skipping_random_weights
-from turnlab.text.fingerprints import fingerprint
+from turnlab.system.atomic import staged
+from turnlab.text.fingerprints import fingerprint, source_fingerprint
 from turnlab_modules.acts.auto.sentence_encoder import OnnxEncoder, SentenceEncoder
 from turnlab_modules.layers.onnx_export import export_network
-from turnlab_modules.layers.pretrained_encoder import PretrainedEncoder
+from turnlab_modules.layers.pretrained_encoder import REVISIONS, PretrainedEncoder
 
 log = logging.getLogger(__name__)
 
@@ -117,13 +125,36 @@ def small(is_english: bool, are_utterances: bool) -> list[SentenceEncoder]:
 def named(source: str, are_utterances: bool) -> SentenceEncoder:
     """Return the user's own encoder. All fits of a process share it, unless its folder changes."""
     files = Path(source).iterdir() if Path(source).is_dir() else ()
-    version = tuple((file.resolve(), file.stat().st_mtime_ns) for file in files)
-    return _fetched(source, are_utterances, version)
+    changes = tuple((file.resolve(), file.stat().st_mtime_ns) for file in files)
+    return _fetched(source, are_utterances, changes)
 
 
 @lru_cache(maxsize=1)
-def _fetched(source: str, are_utterances: bool, version: object) -> SentenceEncoder:
-    return TorchEncoder.fetch(source, are_utterances).quantised()
+def _fetched(source: str, are_utterances: bool, changes: object) -> SentenceEncoder:
+    return _prepared(source, are_utterances)
+
+
+def _prepared(source: str, are_utterances: bool) -> SentenceEncoder:
+    """Fetch and quantise an encoder. That takes seconds, so those of fixed revisions are cached."""
+    if source not in REVISIONS:
+        return TorchEncoder.fetch(source, are_utterances).quantised()
+    prefix = _prefix(source, are_utterances)
+    name = f"{Path(source).name}-{fingerprint(prefix)}.safetensors"
+    file = user_cache_path("turnlab") / "encoders" / name
+    code = (Path(getfile(part)) for part in (TorchEncoder, PretrainedEncoder, export_network))
+    key = fingerprint([source_fingerprint(code), *map(version, ("torch", "transformers"))])
+    with (
+        suppress(OSError, SafetensorError, UserError),
+        safe_open(file, "np", backend="pread") as cached,
+    ):
+        if tables := cached.metadata().get(key):
+            arrays = {name: cached.get_tensor(name) for name in cached.offset_keys()}
+            return OnnxEncoder(Learned(json.loads(tables), arrays))
+    encoder = TorchEncoder.fetch(source, are_utterances).quantised()
+    if isinstance(encoder, OnnxEncoder):
+        with suppress(OSError, SafetensorError, UserError), staged(file) as draft:
+            save_file(encoder.export().weights, draft, {key: json.dumps(encoder.tables)})
+    return encoder
 
 
 def _prefix(source: str, are_utterances: bool) -> str:
@@ -136,7 +167,7 @@ def _prefix(source: str, are_utterances: bool) -> str:
 def _if_available(source: str, are_utterances: bool) -> SentenceEncoder | None:
     log.info("Using the encoder %s, which is downloaded once.", source)
     try:
-        return TorchEncoder.fetch(source, are_utterances).quantised()
+        return _prepared(source, are_utterances)
     except UserError:
         log.warning(
             "warning: %s can't be downloaded, so auto uses only the candidates that need no "
