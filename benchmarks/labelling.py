@@ -1,40 +1,32 @@
 """`turnlab label` with a simulated coder who knows the true labels.
 
-python benchmarks/labelling.py keys|queue|speed|team [--annomi FOLDER] [--against CHECKOUT]
+python benchmarks/labelling.py keys|queue|team [--annomi FOLDER]
 
 The coder works on a real work file, with the real learner, which retrains after each call or
-each 100 labels. `keys` counts the keys that the page would take; a chord is one. `speed` times
-the server, and `--against` compares it with that of another checkout. `team` compares the CPU time
-of a save by one of five coders among 100,000 segments with that by a single coder among 1,000.
+each 100 labels. `keys` counts the keys that the page would take; a chord is one. `team` compares
+the CPU time of a save by one of five coders among 100,000 segments with that by a single coder
+among 1,000.
 """
 
 import argparse
-import json
 import logging
 import random
 import re
-import signal
-import subprocess
-import sys
 import time
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import accumulate, cycle, pairwise
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
-from urllib.request import Request, urlopen
 
-import psutil  # type: ignore[import-untyped]
 import torch
 
 import turnlab
 from few_labels import annomi_sessions
 from measuring import report
-from serving import HERE, cpu_seconds, environment_of
 from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.inference.views import without_answers
@@ -42,7 +34,6 @@ from turnlab.labelling import audits, finding, scheme
 from turnlab.labelling.learner import Learner
 from turnlab.labelling.opening import take_in
 from turnlab.labelling.work import Edit, Json, Work
-from turnlab.system.loopback import first_free
 from turnlab.system.progress import reporting_to
 
 DRAWS = 3
@@ -232,70 +223,6 @@ def repeated_calls(segments: int) -> list[Dialogue]:
     return calls
 
 
-@contextmanager
-def served(segments: int, checkout: Path) -> Iterator[tuple[Callable[..., Any], psutil.Process]]:
-    """Run the real command on `repeated_calls`.
-
-    Yields a function that sends a request, and the server's process.
-    """
-    with TemporaryDirectory() as folder:
-        turnlab.write(repeated_calls(segments), Path(folder, "calls.jsonl"))
-        port = first_free(range(8800, 8900))
-        command = [sys.executable, "-m", "turnlab", "label", "calls.jsonl", "--port", str(port)]
-
-        def ask(path: str, body: object = None) -> Any:
-            content = None if body is None else json.dumps(body).encode()
-            headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
-            with urlopen(Request(f"http://127.0.0.1:{port}/api/{path}", content, headers)) as reply:
-                return json.load(reply)
-
-        with subprocess.Popen(
-            command, cwd=folder, env=environment_of(checkout), stdout=subprocess.PIPE
-        ) as server:
-            assert server.stdout is not None
-            token = server.stdout.readline().decode().partition("?token=")[2].strip()
-            try:
-                yield ask, psutil.Process(server.pid)
-            finally:
-                server.send_signal(signal.SIGINT)
-
-
-def speed(other: Path | None) -> None:
-    """Ask the servers in turn, so that a busy machine slows them alike."""
-    works = [(1000, HERE), (100_000, HERE), *([(100_000, other)] if other else [])]
-    with ExitStack() as stack:
-        servers = [stack.enter_context(served(*work)) for work in works]
-        ask_large = servers[1][0]
-        while ask_large("status")["learner"].get("activity") != "learning":
-            time.sleep(0.2)
-        times = {what: [list[float]() for _ in servers] for what in ("Opening", "Saving")}
-        before = [cpu_seconds(process) for _, process in servers]
-        for number in range(REQUESTS):
-            for n, (ask, _) in enumerate(servers):
-                started = time.perf_counter()
-                shown = ask(f"call?call={number % 29 + 1}")["turns"][0]
-                opened = time.perf_counter()
-                segments = [s | {"flagged": not s.get("flagged")} for s in shown["segments"]]
-                edit = {"turn": shown["id"], "version": shown["version"], "segments": segments}
-                ask("save", {"edits": [edit]})
-                times["Opening"][n].append(1000 * (opened - started))
-                times["Saving"][n].append(1000 * (time.perf_counter() - opened))
-        used = [
-            1000 * (cpu_seconds(process) - earlier) / REQUESTS
-            for (_, process), earlier in zip(servers, before, strict=True)
-        ]
-        activity = ask_large("status")["learner"]["activity"]
-    for what, waits in times.items():
-        few, many, *others = map(median, waits)
-        figure = f"{many:.1f} ms against {few:.1f} ms among 1,000, at worst {max(waits[1]):.0f} ms"
-        figure += "".join(f", and {wait:.1f} ms with {other}" for wait in others)
-        report(f"{what} among 100,000 segments, while {activity}", figure, "twice", many <= 2 * few)
-    what, (few, many, *others) = "CPU time to open a call and save an edit", used
-    report(what, f"{many:.1f} ms against {few:.1f} ms among 1,000", "twice", many <= 2 * few)
-    for then in others:
-        report(what, f"{many / then:.2f} times that of {other}", "1.1", many <= 1.1 * then)
-
-
 def team_work(path: Path, coders: int, segments: int) -> None:
     """Make a work with an audit, in which each coder has labelled one half and drafts the other."""
     with Work.open(path, "0", create=True) as work:
@@ -337,9 +264,8 @@ def team() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["keys", "queue", "speed", "team"])
+    parser.add_argument("what", choices=["keys", "queue", "team"])
     parser.add_argument("--annomi", type=Path)
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
@@ -349,8 +275,6 @@ if __name__ == "__main__":
             keys("maptask", 10)
         elif arguments.what == "team":
             team()
-        elif arguments.what == "speed":
-            speed(arguments.against and arguments.against.resolve())
         else:
             if arguments.annomi:
                 first, test, others = annomi_sessions(arguments.annomi)
