@@ -165,3 +165,14 @@ def test_further_shapes_of_json(content):
 @pytest.mark.parametrize("header", ["Usuario,Mensagem", "Absender,Nachricht", "发言人,发言内容"])
 def test_columns_in_other_languages(header):
     assert said(read(header, *TALK)[0]) == list(map(tuple, PAIRS))
+
+
+def test_a_name_in_a_cell_may_end_in_brackets():
+    cell = '"Ana (buyer): Is it on?\nBo: It is.\nAna (buyer): Good.\nBo: Bye."'
+    [call] = read("transcript", cell)
+    assert said(call)[:2] == [("Ana (buyer)", "Is it on?"), ("Bo", "It is.")]
+
+
+def test_categories_are_not_the_first_advice_on_speakers():
+    rows = [f"{['calm', 'cross'][n % 2]},{words}" for n, words in enumerate(WORDS)]
+    assert advised("mood,text", *rows) == [{"speaker": ""}, {"speaker": "mood"}]

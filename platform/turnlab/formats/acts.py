@@ -15,7 +15,7 @@ _OTHERS = "*"
 
 
 def usual_spellings(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
-    """One spelling for acts that differ only in letter case, or as `2` and `2.0` do.
+    """Choose one spelling for acts that differ only in letter case, or as `2` and `2.0` do.
 
     A spelling in `known` wins, and then the first in `typed`.
     """
@@ -150,14 +150,14 @@ class Recoding:
 
 
 def parted(turn: Turn, runs: list[list[Segment]]) -> Iterator[Turn]:
-    """A turn for each run of a turn's segments. A run without acts gives an unlabelled one."""
+    """Yield a turn for each run of segments. A run without acts gives an unlabelled turn."""
     for number, run in enumerate(runs):
         part = turn.replace(segments=run) if len(runs) == 1 else _part(turn, run, number == 0)
         yield part if run[0].act else _unlabelled(part)
 
 
 def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:
-    """The turn of just these segments. What describes the whole turn stays with the first part."""
+    """Cut out these segments as a turn. What describes the whole turn stays with the first part."""
     start, end = segments[0].start, segments[-1].end
 
     def moved(span: Segment | SourceRow | Concept) -> dict[str, int]:
@@ -187,7 +187,7 @@ def _part(turn: Turn, segments: list[Segment], is_first: bool) -> Turn:
 
 
 def _unlabelled(turn: Turn) -> Turn:
-    """Without its segments. Their bounds stay as its rows, so that a table keeps those."""
+    """Remove a turn's segments. Their bounds stay as its rows, so that a table keeps them."""
     segments, rows = turn.segments or [], turn.source_rows or []
     if any(segment.note for segment in segments):  # Only a segment can hold its note.
         bare = [Segment(start=s.start, end=s.end, note=s.note) for s in segments]

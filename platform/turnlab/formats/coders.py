@@ -14,7 +14,7 @@ from turnlab.labels import codes_of, is_composite, label_of
 
 
 def majority(acts: Iterable[str], recoding: Recoding | None = None) -> str | None:
-    """The act that more coders chose than any other, or None in a tie.
+    """Return the act that more coders chose than any other, or None in a tie.
 
     Acts that `recoding` merges count together, and those that it drops don't count. Labels with
     codes get a vote for each dimension, and a tie leaves only that dimension uncoded.
@@ -51,7 +51,7 @@ def _majority_by_code(labels: list[str], recoding: Recoding | None) -> str | Non
 
 
 def coder_names(paths: list[Path]) -> list[str]:
-    """The files' folders or else their names, whichever tell the coders apart."""
+    """Name the coders after their files' folders or else the files, whichever all differ."""
     stems = [path.stem for path in paths]
     folders = [path.resolve().parent.name for path in paths]
     kinds = (folders, stems) if len(paths) > 1 else (stems,)
@@ -59,14 +59,14 @@ def coder_names(paths: list[Path]) -> list[str]:
 
 
 def first_difference(one: Dialogue, other: Dialogue) -> int | None:
-    """The number of the first row whose words differ between two coders' copies, if any."""
+    """Return the number of the first row whose words differ between two coders' copies, if any."""
     words = ([fold(row.text) for row in _rows(copy)] for copy in (one, other))
     pairs = enumerate(zip_longest(*words), start=1)
     return next((number for number, (first, second) in pairs if first != second), None)
 
 
 def merge_copies(by_coder: Mapping[str, Dialogue], given_segments: bool) -> Dialogue:
-    """One dialogue of the coders' copies, which have the same rows."""
+    """Merge the coders' copies of a dialogue, which have the same rows."""
     merged, last_turns, turn = [], list[str | None](), 0
     for copies in zip(*map(_rows, by_coder.values()), strict=True):
         acts = {

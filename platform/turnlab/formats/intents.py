@@ -113,7 +113,7 @@ def is_utterance(record: dict[str, Any]) -> bool:
 
 
 def parse(record: object, name: str, options: ReadOptions) -> Dialogue:
-    """A single utterance of doccano's export or of Rasa's JSON."""
+    """Read a single utterance of doccano's export or of Rasa's JSON."""
     found = _Utterance.model_validate(record)
     intents = [found.intent or "", *found.cats, *(x for x in found.labels if isinstance(x, str))]
     spans = [label for label in found.labels if isinstance(label, Slot)]
@@ -139,7 +139,7 @@ def _with_synonym(slot: Slot, text: str, synonyms: dict[str, str]) -> Slot:
 
 
 def read_fasttext(lines: list[str], source: Source) -> Iterator[Located]:
-    """Lines such as `__label__greet hello`, which is doccano's export as text."""
+    """Read lines such as `__label__greet hello`, which doccano exports as text."""
     source.layout = "utterances with intents"
     for number, line in enumerate(lines, start=1):
         if text := _FASTTEXT_LABEL.sub("", line).strip():
@@ -152,7 +152,7 @@ def read_fasttext(lines: list[str], source: Source) -> Iterator[Located]:
 
 
 def read_rasa_yaml(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The examples of the intents under `nlu`. A folder's other YAML files are left out."""
+    """Read the examples of the intents under `nlu`. A folder's other YAML files are left out."""
     text = "\n".join(split_lines(whole_text(source.path, options.encoding)))
     if not re.search(r"""^["']?nlu["']?:""", text, re.MULTILINE):
         if not source.is_in_folder:

@@ -91,7 +91,7 @@ _WRAPPERS = ("response", "result", "data")
 
 @with_advice
 def read_lines(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogues of JSON Lines, with a dialogue or an utterance a line."""
+    """Yield the dialogues of JSON Lines, with a dialogue or an utterance a line."""
 
     def entries() -> Iterator[tuple[str, str, Any]]:
         for number, line in enumerate(text_lines(source.path, options.encoding), start=1):
@@ -112,7 +112,7 @@ def read_lines(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 @with_advice
 def read_document(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogues of a file that is one JSON value."""
+    """Yield the dialogues of a file that is one JSON value."""
     if source.is_in_folder and messengers.describes_slack(source.path):
         source.leave_out("files that describe a Slack export", source.path)
         return iter([])
@@ -160,7 +160,7 @@ def _messenger_of(export: Any, options: ReadOptions) -> tools.Tool | None:
 
 
 def _as_one_record(content: Any) -> Any:
-    """A bare list of messages or cues, and an answer in a wrapper, as their layouts have them."""
+    """Wrap a bare list of messages or cues, and unwrap an API's answer, as the layouts expect."""
     if isinstance(content, list) and content and isinstance(content[0], dict):
         if content[0].keys() >= {"start", "end", "text"}:
             return {"segments": content}

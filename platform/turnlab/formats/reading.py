@@ -40,14 +40,14 @@ class ReadOptions:
     given_segments: bool = False
     """Keep each row or cue that lacks an act as one segment to label."""
     known_acts: Collection[str] = ()
-    """From other files. A table's act that differs from one only in letter case is that act."""
+    """The acts of other files. One that differs from them only in case gets their spelling."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """What a table calls each of `COLUMNS`. An empty name says that it has no such column.
 
     `text`, `act` and `dialogue` may name several, as in `Teacher Tag+Student Tag`.
     """
     roles: Mapping[str, str] = field(default_factory=dict)
-    """By speaker's name, or `*` for all others."""
+    """Each speaker's role, by their name. `*` stands for all others."""
     format: str | None = None
     """In place of what a file's ending says. Of a folder, only this format's files are read."""
     recode: Mapping[str, str] = field(default_factory=dict)
@@ -103,13 +103,13 @@ class Source:
     name: str
     """The id of its dialogue, where the file gives none: its path below the folder, less ending."""
     split: str | None = None
-    """What its place says, as train.csv or train/1.json do."""
+    """The split that its path names, as train.csv and train/1.json do."""
     is_in_folder: bool = False
     """The user named its folder, so it may be no transcript at all."""
     sound: list[Path] = field(default_factory=list)
     """The recording of the same name beside a transcript, or one for each speaker."""
     sides: "dict[str, Source]" = field(default_factory=dict)
-    """For recordings that may be one call, whose name this source then has: each speaker's."""
+    """Each speaker's recording, where several may be one call. The source has that call's name."""
     layout: str = ""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """The places of what wasn't read, by what it is."""
@@ -160,7 +160,7 @@ class Located(NamedTuple):
 
 
 def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
-    """The lines of a file, with their line breaks as they are."""
+    """Yield the lines of a file, with their line breaks as they are."""
     try:
         with path.open(encoding=encoding, newline="") as stream:
             for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE + 1), ""), 1):
@@ -181,7 +181,7 @@ def text_lines(path: Path, encoding: str) -> Generator[str, None, None]:
 
 
 def whole_text(path: Path, encoding: str) -> str:
-    """The text of a file that is small enough to hold in memory."""
+    """Return the text of a file that is small enough to hold in memory."""
     require_small(path)
     return "".join(text_lines(path, encoding)).removeprefix("\ufeff")
 
@@ -192,12 +192,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def without_colours(lines: list[str]) -> list[str]:
-    """Without a terminal's colour codes, which a recogniser's redirected output may have."""
+    """Remove a terminal's colour codes, which a recogniser's redirected output may have."""
     return [_COLOUR.sub("", line) for line in lines]
 
 
 def unpacked_size(path: Path) -> int:
-    """The bytes that a zip archive, such as an xlsx or docx file, holds."""
+    """Return the unpacked size in bytes of a zip archive, such as an xlsx or docx file."""
     with ZipFile(path) as archive:
         return sum(member.file_size for member in archive.infolist())
 

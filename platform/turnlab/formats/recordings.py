@@ -24,7 +24,7 @@ _UNKNOWN = (
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """A dialogue for each file, or one for all of a call's speakers."""
+    """Yield a dialogue for each file, or one for all of a call's speakers."""
     source.layout = "sound"
     files = source.sides or {"": source}
     heard = {side: _transcript(file.path, options.speech, source) for side, file in files.items()}
@@ -59,7 +59,7 @@ def log_notes(path: Path, transcript: Transcript) -> None:
 
 
 def _transcript(path: Path, settings: Settings | None, source: Source) -> Transcript:
-    """Without settings: the latest cached transcript that is as good as a new one, or a new one."""
+    """Transcribe a recording. Without settings, any cached transcript that is as good will do."""
     entry = Entry(path)
     if settings is None:
         settings, cached = Settings(), entry.whole_transcripts()

@@ -24,7 +24,7 @@ class Roles:
         return self._roles[names[0]] if names else role or self._roles.get(_OTHERS)
 
     def give(self, dialogue: Dialogue) -> Dialogue:
-        """A copy of the dialogue in which the named speakers have their roles."""
+        """Return a copy of the dialogue in which the named speakers have their roles."""
         if not self._roles:
             return dialogue
         turns = [t.replace(role=self.role_of(t.speaker, t.role)) for t in dialogue.turns]

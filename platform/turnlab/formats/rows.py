@@ -76,9 +76,8 @@ def joined_columns(rows: Sequence[dict[str, str]]) -> dict[str, str]:
     joined = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values = list(dict.fromkeys(filter(None, (row.get(name) for row in rows))))
-        joined[name] = " | ".join(
-            {"start_time": values[:1], "end_time": values[-1:]}.get(name, values)
-        )
+        outer = {"start_time": values[:1], "end_time": values[-1:]}
+        joined[name] = " | ".join(outer.get(name, values))
     return joined
 
 

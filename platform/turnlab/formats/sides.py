@@ -10,7 +10,7 @@ from turnlab.formats.segment_rows import segment_rows
 
 
 def join_sides(by_side: Mapping[str, Dialogue], given_segments: bool) -> Dialogue | None:
-    """One dialogue in the order of time, or None if the times don't fit a conversation.
+    """Return one dialogue in the order of time, or None if the times don't fit a conversation.
 
     Where the files give their speakers the same name, each is named after its side.
     """

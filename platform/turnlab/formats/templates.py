@@ -6,7 +6,7 @@ from turnlab.dialogue import Concept
 
 
 def template(text: str, slots: Iterable[Concept]) -> str:
-    """The text with `<name>` in place of each span. The slots are in the order spoken."""
+    """Return the text with `<name>` in place of each span. The slots are in the order spoken."""
     parts, reached = [], 0
     for slot in slots:
         if slot.start is not None and slot.end is not None and slot.start >= reached:

@@ -28,7 +28,7 @@ _TEXTGRID = re.compile(r'File type = "ooTextFile')
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """A .txt file: subtitles, a table, IOB tags, or a transcript in any other layout."""
+    """Read a .txt file as subtitles, a table, IOB tags, or a transcript in any other layout."""
     top = _top(source, options)
     if not (options.format or options.has_template):
         if top and _TEXTGRID.match(top[0]):
@@ -41,7 +41,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 
 def read_table(source: Source, options: ReadOptions) -> Iterator[Located]:
-    """A .csv or .tsv file. Whisper and IOB files have the second ending too."""
+    """Read a .csv or .tsv file. Whisper's tables and IOB files may end in .tsv too."""
     may_be_other = source.path.suffix.lower() == ".tsv" and not options.format
     located = may_be_other and _in_fixed_layout(_top(source, options), source, options)
     lines = partial(text_lines, source.path, options.encoding)
@@ -49,7 +49,7 @@ def read_table(source: Source, options: ReadOptions) -> Iterator[Located]:
 
 
 def read_lines(lines: list[str], source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogues in the lines of a text or Word file."""
+    """Yield the dialogues in the lines of a text or Word file."""
     lines = [_BREAK.sub("", line) if "<br" in line else line for line in without_colours(lines)]
     top = [line[:10_000] for line in lines[:WITHIN_ROWS]]
     if options.has_template and not top[0].startswith("WEBVTT"):

@@ -81,17 +81,11 @@ def _described(found: Iterator[Located]) -> str:
     speakers = [name[:40] for name, _ in Counter(turn.speaker for turn in turns).most_common()]
     more = f" and {len(speakers) - _MOST_NAMED:,} more" if len(speakers) > _MOST_NAMED else ""
     size = "one dialogue" if len(dialogues) == 1 else "several dialogues"
-    who = (
-        "without speakers"
-        if speakers == [NO_SPEAKER]
-        else f"of {', '.join(speakers[:_MOST_NAMED])}"
-    )
+    who = f"of {', '.join(speakers[:_MOST_NAMED])}{more}"
     if len(turns) == len(dialogues) and speakers == ["user"]:
-        size, who = "single utterances", "without speakers"
+        size, speakers = "single utterances", [NO_SPEAKER]
+    who = "without speakers" if speakers == [NO_SPEAKER] else who
     act = next((act for dialogue in dialogues for act in dialogue.acts()), "")
     start = " ".join(turns[0].text.split())
-    return (
-        f"{size} {who}{more}, "
-        + (f"with acts such as '{act[:40]}', " if act else "")
-        + f"starting '{start[:40]}{'...' * (len(start) > 40)}'"
-    )
+    acts = f"with acts such as '{act[:40]}', " if act else ""
+    return f"{size} {who}, {acts}starting '{start[:40]}{'...' * (len(start) > 40)}'"

@@ -351,15 +351,12 @@ def _hold_codes(family: list[Column]) -> bool:
 def _without_notes(columns: list[Column]) -> list[Column]:
     """Beside a column named for codes, one such as `second thoughts` adds none."""
     named = [c for c in columns if c.says("codes") or c.says("coders")]
-    kept = [
-        column for family in patterns.families(columns) if family[0] in named for column in family
-    ]
-    return [
-        column
-        for column in columns
-        if column in kept
-        or not any(patterns.overlap([column, n]) and agreement(column, n) < 0.25 for n in named)
-    ]
+    kept = [c for family in patterns.families(columns) if family[0] in named for c in family]
+
+    def is_note(column: Column) -> bool:
+        return any(patterns.overlap([column, n]) and agreement(column, n) < 0.25 for n in named)
+
+    return [column for column in columns if column in kept or not is_note(column)]
 
 
 def _coder(columns: list[Column], dimension: str) -> str:

@@ -121,9 +121,7 @@ class Repeats:
             alike = segments.setdefault(identity, [])
             # A row with the same code too was said again.
             act = fold(record.cells["act"])
-            if not (
-                alike and act and all(fold(r.cells["act"]) not in (act, "") for r in alike[-1])
-            ):
+            if not (alike and act) or any(fold(r.cells["act"]) in (act, "") for r in alike[-1]):
                 alike.append([])
                 merged.append(alike[-1])
             (last := alike[-1]).append(record)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import groupby, pairwise
 
 from turnlab.formats.rows import fold, joined_columns
@@ -17,7 +17,7 @@ _UNIT = re.compile(
 
 
 def coder_column(record: Record, columns: Mapping[str, str]) -> str | None:
-    """The name of the column that says who coded each row, if there is one."""
+    """Return the name of the column that says who coded each row, if there is one."""
     if "turn" in record.cells or "act" not in record.cells:
         return None
     if (given := columns.get("coder")) is not None:
@@ -27,7 +27,7 @@ def coder_column(record: Record, columns: Mapping[str, str]) -> str | None:
 
 
 def merge_coders(records: list[Record], columns: Mapping[str, str], in_order: bool) -> list[Record]:
-    """One record for each text, with each coder's act in a column.
+    """Return one record for each text, with each coder's act in a column.
 
     `in_order` says that the rows are a dialogue, in which the same words may be said again.
     """
@@ -57,7 +57,7 @@ def _text(record: Record) -> tuple[str, ...]:
 
 
 def _neighbours(records: list[Record], coders: list[str]) -> list[dict[str, Record]]:
-    """For a table in which the coders' rows of a text stand together."""
+    """Group the rows by text, where the coders' rows of each text stand together."""
     units: list[dict[str, Record]] = []
     last = None
     for record, coder in zip(records, coders, strict=True):
@@ -68,7 +68,7 @@ def _neighbours(records: list[Record], coders: list[str]) -> list[dict[str, Reco
 
 
 def _by_text(records: list[Record], coders: list[str], in_order: bool) -> list[dict[str, Record]]:
-    """For a table with one coder's rows after another's. The n-th "Yes" of each is one text."""
+    """Group the rows of one coder after another by text. The n-th "Yes" of each is one text."""
     texts = [_text(record) for record in records]
     if len(set(texts)) == len(texts):  # Its ids number the rows, and not the texts.
         texts = [text[:2] for text in texts]
@@ -105,19 +105,9 @@ def _refuse_repeats(records: list[Record]) -> None:
     repeats = [(a, b) for a, b in repeats if _text(a)[0] == _text(b)[0] and " " in a.cells["text"]]
     if len(repeats) < max(3, 0.4 * len(records)):
         return
-    if names := sorted(_differing(repeats), key=lambda name: _distinct(records, name)):
-        raise Doubt(
-            f"{repeats[0][1].place}: most texts stand in several rows, as if each coder had one.",
-            {"coder": names[0]},
-            {"coder": ""},
-        )
-
-
-def _differing(pairs: list[tuple[Record, Record]]) -> Iterable[str]:
-    return (
-        n for n in pairs[0][0].others if all(a.others.get(n) != b.others.get(n) for a, b in pairs)
-    )
-
-
-def _distinct(records: list[Record], column: str) -> int:
-    return len({record.others.get(column) for record in records})
+    names = repeats[0][0].others
+    differing = [n for n in names if all(a.others.get(n) != b.others.get(n) for a, b in repeats)]
+    if differing:
+        fewest = min(differing, key=lambda name: len({r.others.get(name) for r in records}))
+        problem = "most texts stand in several rows, as if each coder had one."
+        raise Doubt(f"{repeats[0][1].place}: {problem}", {"coder": fewest}, {"coder": ""})

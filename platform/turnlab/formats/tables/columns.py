@@ -386,7 +386,9 @@ def _speakers_by_content(table: Table) -> list[Column]:
     if [column for column in table.free() if column.names_roles] == found[:1]:
         return found
     choices = [{"speaker": column.title} for column in found[:2]]
-    raise Doubt(f"{table.place}: no column is named speaker.", *choices, {"speaker": ""})
+    # Words in lower case are likelier to be categories, so a reading without speakers comes first.
+    choices.insert(0 if all(map(str.islower, found[0].values)) else 2, {"speaker": ""})
+    raise Doubt(f"{table.place}: no column is named speaker.", *choices)
 
 
 def _taking_turns(table: Table) -> list[Column]:

@@ -29,7 +29,7 @@ Lines = Callable[[], Iterable[str]]
 
 @with_advice
 def read(lines: Lines, source: Source, options: ReadOptions) -> Iterator[Located]:
-    """The dialogues of a table with a comma, semicolon, tab or bar between its cells."""
+    """Yield the dialogues of a table with a comma, semicolon, tab or bar between its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TURN + 1))
     top = list(islice(lines(), WITHIN_ROWS))
     found = locate_header(top, options)
@@ -58,7 +58,7 @@ def plain_rows(lines: Lines, path: Path) -> Iterator[PlacedRow]:
 def locate_header(
     lines: list[str], options: ReadOptions, needs_speaker: bool = False
 ) -> tuple[int, str] | None:
-    """The number of lines above the header, and the separator. None if no line is a header."""
+    """Return the number of lines above the header and the separator, or None without a header."""
     rows = [_cells(line, separator) for line in lines for separator in _SEPARATORS]
     if (found := find_header(rows, options.columns, needs_speaker)) is None:
         return None
@@ -66,7 +66,7 @@ def locate_header(
 
 
 def even_separator(lines: list[str], candidates: str) -> str | None:
-    """The first candidate that parts nearly all lines, and most into the same number of cells."""
+    """Return the first candidate that parts nearly all lines, and most into as many cells."""
     filled = [line for line in lines if line.strip()]
     for separator in candidates:
         widths = Counter(len(_cells(line, separator)) for line in filled)

@@ -48,7 +48,7 @@ UNCODED = "?"
 SHOWN, SHOWN_TO = "draft_shown", "draft_shown_to"
 """The columns that say whether a row's coder had a draft in view, or which of its coders had."""
 _KEPT_TOGETHER = {"auditrecord": {"audit", "auditorder"}, "checked": {"auditrecord"}}
-"""The key of a column that a sheet needs, if it has these others."""
+"""Maps a column that an audit's sheet needs to the columns that show that it is such a sheet."""
 _FILLERS = ("na", "none", "null", "-")
 _TICKS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "ok", "✓", "✔", "checked", "done"), True),
@@ -102,9 +102,9 @@ class Header:
     ids: list[int] = field(default_factory=list)
     """The columns that make a dialogue's id together. `standard` names the last as dialogue."""
     acts: list[int] = field(default_factory=list)
-    """In place of one column of acts: one for each role or speaker, or for each coder."""
+    """The columns of acts, if each role or each coder has one."""
     codes: list[CodeColumn] = field(default_factory=list)
-    """In place of both, where a row may have several codes."""
+    """The columns of codes, if a row may have several. They take the place of all acts."""
     has_coders: bool = False
     usual_acts: dict[str, int] = field(default_factory=dict)
     """Which of `acts` a speaker's rows usually fill."""
@@ -115,7 +115,7 @@ class Header:
     """True if each row's text is a whole dialogue."""
     has_acts_in_text: bool = False
     exchange: list[SpeakerColumn] = field(default_factory=list)
-    """In place of one column of text and one of speakers. `standard` names the first as text."""
+    """The columns of words, if each speaker has one. `standard` names the first as text."""
     is_draft: bool = False
     """True for a sheet that turnlab wrote."""
     _ordinary: set[str] = field(default_factory=set)
@@ -268,7 +268,7 @@ def is_ticked(cell: str) -> bool | None:
 def find_header(
     rows: Sequence[Sequence[str]], columns: Mapping[str, str], needs_speaker: bool = False
 ) -> int | None:
-    """The first row that names text and speaker, or else the one that names most columns."""
+    """Return the first row that names text and speaker, or else the one that names most columns."""
     ranks: dict[int, tuple[int, bool]] = {}
     distinct = {tuple(map(key, cells)) for cells in rows}
     uses = Counter(cell for cells in distinct for cell in enumerate(cells))
@@ -295,7 +295,7 @@ def find_header(
 
 
 def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) -> Header:
-    """The columns that the user names, and those that have one of the usual names."""
+    """Find the columns that the user names, and those that have one of the usual names."""
     header, keys = Header([cell.strip("\ufeff").strip() for cell in cells]), list(map(key, cells))
     is_draft = "turn" in keys and ("checked" in keys or {"position", "confidence"} <= {*keys})
     if {"position", "confidence", "checked"} <= {*keys} and not is_draft:
@@ -348,7 +348,7 @@ def read_header(cells: Sequence[str], columns: Mapping[str, str], place: str) ->
 
 
 def listed_columns(names: Sequence[str]) -> str:
-    """A sentence that names a table's columns, for a message."""
+    """Return a sentence that names a table's columns, for a message."""
     shown = [name[:40] for name in names if name]
     return f"The columns are {', '.join(shown[:20])}{' and more' if len(shown) > 20 else ''}."
 

@@ -19,7 +19,7 @@ from turnlab.formats.tables.sheet import read_sheet
 MOST_KEYS = 1000
 _TEXTS = re.compile(r"(dialog(ue)?|utterance|turn|text|sentence|message|conversation)s?")
 _LONGEST_FIELD = 300
-"""In characters, of a dialogue's value that each of its rows repeats."""
+"""The most characters of a dialogue's field, since each of its rows repeats that."""
 _TALK = re.compile(r"(dialog(ue)?|conversation|transcript(ion)?|turn|message|segment|log)s?")
 _CODES = re.compile(r"(act|intent|label|code|annotation|strategie|topic)s?\Z")
 _PARTS = ("words", "tokens", "entities", "slots")
@@ -31,7 +31,7 @@ Entries = Callable[[], Iterable[tuple[str, Any]]]
 
 
 def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Located]:
-    """Values that are an utterance each, or a dialogue with a list of them."""
+    """Read JSON values that each hold an utterance, or a dialogue with a list of them."""
     names: dict[str, None] = {}
     nested: dict[str, None] = {}
     first_place, first = str(source.path), None
@@ -61,7 +61,7 @@ def read(entries: Entries, source: Source, options: ReadOptions) -> Iterator[Loc
 
 
 def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
-    """The entries of a whole JSON document, each with the words that say where it is."""
+    """Yield the entries of a JSON document, each with the words that say where it is."""
     if isinstance(content, dict) and content:
         first = next(iter(content.values()))
         if found := _list_of_records(content, options):
@@ -105,7 +105,7 @@ def unwrap(content: Any, options: ReadOptions) -> Iterator[tuple[str, Any]]:
 
 
 def unknown_shape(place: str, value: object) -> UserError:
-    """The error for JSON in which no reader finds utterances."""
+    """Return the error for JSON in which no reader finds utterances."""
     keys = ", ".join(name[:40] for name in list(value)[:20]) if isinstance(value, dict) else ""
     found = f"an object with the keys {keys}" if keys else "a value without keys"
     worded = Counter[str]()
@@ -143,7 +143,7 @@ def _holds_talk(value: object, options: ReadOptions) -> bool:
 
 
 def _keyed_turns(dialogue: object, options: ReadOptions) -> list[dict[str, Any]]:
-    """The utterances of a dialogue such as `{"turn_0": [...], "turn_1": [...]}`, or else none."""
+    """Return the utterances of a dialogue with keys such as `turn_0`, or else none."""
     if not isinstance(dialogue, dict) or not all(map(_LAST_NUMBER.search, dialogue)):
         return []
     # A file with sorted keys has turn_10 before turn_2.
@@ -155,7 +155,7 @@ def _keyed_turns(dialogue: object, options: ReadOptions) -> list[dict[str, Any]]
 
 
 def _turns_key(record: dict[str, Any], options: ReadOptions) -> str | None:
-    """The key of a dialogue's utterances, or None if the record is an utterance itself."""
+    """Return the key of a dialogue's utterances, or None if the record is an utterance itself."""
     found = _list_of_records(record, options, depth=1)
     if found and any(isinstance(record.get(name), str) for name in ("text", "utterance")):
         has_speakers = find_header([list(record[found][0])], {}, needs_speaker=True) is not None
@@ -164,7 +164,7 @@ def _turns_key(record: dict[str, Any], options: ReadOptions) -> str | None:
 
 
 def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 0) -> str | None:
-    """The key of the list that holds utterances, or dialogues of them."""
+    """Return the key of the list that holds utterances, or dialogues of them."""
     found = [
         name
         for name, value in record.items()
@@ -182,7 +182,7 @@ def _list_of_records(record: dict[str, Any], options: ReadOptions, depth: int = 
 
 
 def _texts(record: dict[str, Any], options: ReadOptions) -> str | None:
-    """The key of a list of plain texts, as a dialogue has in Hugging Face's exports."""
+    """Return the key of a list of plain texts, as a dialogue has in Hugging Face's exports."""
     for name, value in record.items():
         is_named = _TEXTS.fullmatch(key(name)) or name == options.columns.get("text")
         if is_named and isinstance(value, list) and value and isinstance(value[0], str):
@@ -193,7 +193,7 @@ def _texts(record: dict[str, Any], options: ReadOptions) -> str | None:
 def _utterances(
     entry: Any, name: str, place: str, options: ReadOptions, nested: dict[str, None]
 ) -> Iterator[dict[str, str]]:
-    """The cells of an utterance, or of each utterance of a dialogue."""
+    """Yield the cells of an utterance, or of each utterance of a dialogue."""
     record = entry if isinstance(entry, dict) else {"turns": entry}
     if "row_idx" in record and isinstance(record.get("row"), dict):  # Hugging Face's viewer
         record = record["row"]
@@ -260,7 +260,7 @@ def _with_one_talk(record: dict[str, Any], options: ReadOptions, place: str) -> 
 
 
 def _side_list(record: dict[str, Any], turns: str) -> str | None:
-    """The key of a list beside the turns that holds pairs of a text and its codes."""
+    """Return the key of a list beside the turns that holds pairs of a text and its codes."""
     for name, entries in record.items():
         if name == turns or not (_CODES.search(key(name)) and isinstance(entries, list)):
             continue
@@ -300,7 +300,7 @@ def _is_column(name: str) -> bool:
 
 
 def _cells(record: dict[str, Any], nested: dict[str, None], depth: int = 0) -> dict[str, str]:
-    """A record's plain values, with those of the objects in it, such as ConvoKit's `meta`."""
+    """Return a record's plain values, and those of objects in it, such as ConvoKit's `meta`."""
     cells: dict[str, str] = {}
     for name, value in record.items():
         if isinstance(value, dict) and depth < 1 and len(value) <= 50:

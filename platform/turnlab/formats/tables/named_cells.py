@@ -14,8 +14,8 @@ from turnlab.formats.tables.names import LIKELY, USUAL, key
 
 _NAME = re.compile(
     r"(?P<before>\A|\n|[;|] |\|[A-Z]{1,8}\||(?<=[.?!] ))[ \t\xa0]{0,8}"
-    r"(?P<name>[\w#][\w#'.-]{0,20}(?: [\w.]{1,20}){0,2}(?= ?[:：]\s)|(?<!.)\[\w{1,20}\](?= )"
-    r"|(?<!.)(?:USER|ASSISTANT|AGENT|CUSTOMER)(?=\r?\n))"
+    r"(?P<name>[\w#][\w#'.-]{0,20}(?: [\w.]{1,20}){0,2}(?: \([\w .-]{1,30}\))?(?= ?[:：]\s)"
+    r"|(?<!.)\[\w{1,20}\](?= )|(?<!.)(?:USER|ASSISTANT|AGENT|CUSTOMER)(?=\r?\n))"
     r"(?: ?[:：])?\s"
 )
 _ACT = re.compile(r"\(([a-z_]{2,20})\)(?=\w)")

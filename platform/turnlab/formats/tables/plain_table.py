@@ -32,7 +32,7 @@ def read_table(address: str, encoding: str) -> tuple[Source, list[PlacedCells]]:
         path = Path(file).expanduser()
     if not path.is_file():
         raise UserError(f"{address}: no such file")
-    source = Source(path, part or path.stem)
+    source, is_delimited = Source(path, part or path.stem), False
     with path.open("rb") as stream:
         is_sqlite = stream.read(len(_SQLITE_START)) == _SQLITE_START
     if is_sqlite:
@@ -42,13 +42,15 @@ def read_table(address: str, encoding: str) -> tuple[Source, list[PlacedCells]]:
     elif path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         rows = _json_rows(path, encoding)
     elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        rows = delimited.plain_rows(partial(text_lines, path, encoding), path)
+        rows, is_delimited = delimited.plain_rows(partial(text_lines, path, encoding), path), True
     else:
         raise UserError(f"{path}: a table is a .csv, .tsv, .xlsx, .json or SQLite file")
-    return source, list(_below_header(rows, source))
+    return source, list(_below_header(rows, source, is_delimited))
 
 
-def _below_header(rows: Iterable[PlacedRow], source: Source) -> Iterator[PlacedCells]:
+def _below_header(
+    rows: Iterable[PlacedRow], source: Source, is_delimited: bool
+) -> Iterator[PlacedCells]:
     cleaned = ((place, [" ".join(cell.split()) for cell in cells]) for place, cells in rows)
     filled = list(islice((row for row in cleaned if any(row[1])), MOST_ROWS + WITHIN_ROWS))
     # The first cell isn't counted, as a header may leave it empty above row numbers.
@@ -73,6 +75,11 @@ def _below_header(rows: Iterable[PlacedRow], source: Source) -> Iterator[PlacedC
         if len(cells) == 1 < len(names) - 1:
             source.leave_out("lines of one cell, such as remarks", place)
             continue
+        if is_delimited and any(names[len(cells) :]):  # Its values may have shifted.
+            raise UserError(
+                f"{place}: the row has {len(cells)} cells, and the header {len(names)}. "
+                "Add the missing separator, also for an empty cell."
+            )
         # pandas writes its index as a first column without a name.
         if any(cell and not any(names[n : n + 1]) for n, cell in enumerate(cells) if n):
             raise UserError(

@@ -103,7 +103,7 @@ def _heading(cells: list[str], header: Header, speakers: Counter[str]) -> str:
 
 
 def _sample(rows: Iterator[PlacedRow]) -> list[PlacedRow]:
-    """The first rows, and fewer of them if they are long."""
+    """Return the first rows, and fewer of them if they are long."""
     top, size = [], 0
     for row in islice(rows, _SAMPLE_ROWS):
         top.append(row)
@@ -144,7 +144,7 @@ def _header(
     source: Source,
     options: ReadOptions,
 ) -> Header:
-    """`place` is that of the header, or None if the table has none."""
+    """Settle what each column holds. `place` is the header's, or None if the table has none."""
     if is_shown := source.is_previewed and not source.rows:  # Even if the table is then refused.
         source.rows = [[name.strip("\ufeff").strip() for name in names]]
         source.rows += [list(cells) for _, cells in below[:_PREVIEWED_ROWS]]
@@ -177,9 +177,7 @@ def _header(
     meanings = _meanings(header)
     source.columns = meanings if is_shown else source.columns
     kept = {name for name, number in usual.items() if meanings.get(name) == header.names[number]}
-    chosen = ", ".join(
-        f"{name}={_cut(title)}" for name, title in meanings.items() if name not in kept
-    )
+    chosen = ", ".join(f"{n}={_cut(titles)}" for n, titles in meanings.items() if n not in kept)
     kind = "a table" if place else "a table without a header"
     source.layout = "a sheet of turnlab's" if header.is_draft else kind
     source.layout += f" ({chosen})" if chosen and not header.is_draft else ""
@@ -234,7 +232,7 @@ def _without_drafts(
 
 
 def _repeated(header: Header, row: PlacedRow, options: ReadOptions) -> Header:
-    """The header of a table that was pasted below, with the meanings that its names had above."""
+    """Read the header of a table that was pasted below. Its names mean what they meant above."""
     place, cells = row
     if [cell.strip("\ufeff").strip() for cell in cells] == header.names:
         return header

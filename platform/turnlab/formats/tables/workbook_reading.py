@@ -25,7 +25,7 @@ _CODEBOOK_TITLES = (CODEBOOK, "codesystem", "codelist", "codebuch", "codes")
 """The last may also be the title of a coded transcript."""
 MOST_ROWS = 1_048_576
 LARGEST_UNPACKED = 2_000_000_000
-"""In bytes. A full sheet of drafts has about half as many."""
+"""A workbook unpacks to at most so many bytes. A full sheet of drafts has about half as many."""
 _DAMAGE = (*zips.DAMAGE, ArithmeticError, LookupError, OSError, SyntaxError, TypeError)
 
 
