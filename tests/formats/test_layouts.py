@@ -494,6 +494,8 @@ def exchanges(form):
         exchanges("**{}**\n\n**Bram:** {}\n\n"),
         exchanges("Ines: {}\n\n{}\n\n"),
         written("Line {n} {name}: {text}\n"),
+        written("{name[0]}{n}: {text}\n"),
+        written("{name} Oduya {text}\n"),
         written("{name}: =={n}== {text}\n"),
         written("10:0{n}:00 Da {name} Oduya a Tutti: {text}\n"),
         written("{text}\n") + "Summary: A ferry.\nSummary: A trip.\n",

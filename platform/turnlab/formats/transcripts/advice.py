@@ -50,8 +50,9 @@ def checked(
                 return [_Tried(name or _as_option(keys), layout, turns)]
         return []
 
+    doubt = None
     for located in read(source, options):
-        if doubt := located.doubt:
+        if not doubt and (doubt := located.doubt):
             lines, path = located.free_text, source.path
             number = next((n for n, line in enumerate(lines, 1) if doubt.example in line), 1)
             sign = f"{path}:{number}: {doubt.cause}, such as '{doubt.example[:60]}'"
@@ -99,6 +100,9 @@ def _by_names(lines: Sequence[str], attempt: Callable[..., list[_Tried]]) -> _Tr
         if 2 * templates[template] >= min(len(tried.turns), 20)
         and all(turn.text and turn.speaker != NO_SPEAKER for turn in tried.turns[:-1])
         and are_people(tried.turns)
+        # If each speaker always starts with the same word, that is the rest of the name.
+        and len({(t.speaker, t.text.partition(" ")[0]) for t in tried.turns})
+        > len({turn.speaker for turn in tried.turns})
     ]
     return max(found, key=_merit, default=None)
 
@@ -129,8 +133,9 @@ def are_people(turns: Sequence[Turn]) -> bool:
 
 def _as_option(keys: Mapping[str, object]) -> str:
     [(key, value)] = keys.items()
-    if key == "template":
-        return f"'{value}'" if re.search('["$]', str(value)) else f'"{value}"'
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if key == "template" and isinstance(value, str):
+        return f"'{value}'" if re.search('["$]', value) else f'"{value}"'
     return f"talk.yaml, a file with the line `{key}: {json.dumps(value, ensure_ascii=False)}`,"
 
 

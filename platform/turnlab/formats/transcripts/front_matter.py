@@ -106,22 +106,18 @@ def _below_cover_sheet(lines: Sequence[str], labels: Labels, speakers: set[str])
             is_field = True
         elif uses[name] > 1:
             # Words that are no capitalised name end the cover sheet, also in a script without case.
-            if not (
-                is_value
-                and ROLE.fullmatch(name)
-                and value[0].isupper()
-                and is_written_as_name(value)
-            ):
+            is_name = is_value and is_written_as_name(value) and value.lstrip("(")[:1].isupper()
+            if not (is_name and (ROLE.fullmatch(name) or (fields and value.istitle()))):
                 break
             is_field = " " in value and (
-                0 < top == index or (is_punctuated and "interview" in name)
+                0 < top == index or (is_punctuated and "interview" in name) or "(" in value
             )
         elif FIELD.fullmatch(name):
             is_field = has_talk or top == index or sum(map(ends_sentence, lines[top:index])) < 3
         elif is_value:
-            names_a_person = bool(ROLE.fullmatch(name)) and value.istitle()
+            is_name = value.istitle() and bool(ROLE.fullmatch(name) or " " in value)
             is_greeting = not fields and value.isalpha()
-            is_field = is_punctuated or 0 < top == index or names_a_person
+            is_field = is_punctuated or 0 < top == index or is_name
             is_field &= has_talk and not is_greeting
         else:
             # In a cover sheet, a sentence is a field too, unless someone known asks or says it.

@@ -48,7 +48,7 @@ _NAME_PLACES = {
         r"(?:\s?[^\w\s,.?!'’\"“”…。，、？！।\[(<-]|\s{2}|\s-\s)"
     ): 0.3,
     re.compile(rf"\A[^\w\[(<]{{0,3}}({_FULL_NAME})[*\\\s]{{0,4}}\Z"): 0.15,
-    re.compile(rf"\A[\W\d]{{0,20}}(?<![\[(<])({_FULL_NAME})"): 0.7,
+    re.compile(rf"\A[\W\d]{{0,20}}(?<![\[(<])({_FULL_NAME})"): 0.3,
     re.compile(r"\A\W{0,3}([A-Z]{2,}\w*|[B-HJ-Z]\b|[^\W\d]+_?\d+)\W{0,3}\s"): 0.5,
     re.compile(r"\A\W{0,8}([A-Z]{3,}(?: [A-Z]{2,}){0,2})[.,] \S"): 0.1,  # As in a play.
     re.compile(r"\A\W{0,3}([a-z][\w.|-]{1,20})\s?[>|=\]:;]\s+\S"): 0.3,
@@ -149,17 +149,30 @@ def _false_speakers(turns: Sequence[Turn]) -> Doubt | None:
         return framed
     if tags := [turn.speaker for turn in turns if f"</{turn.speaker}>" in turn.text]:
         return Doubt("tags were read as speakers", f"<{tags[0]}>")
-    # As in `Line 12 Ana`, where the number is no part of the name.
-    counted = [match for name in speakers if (match := re.match(r"\D*\d+ (?=\w)", name))]
-    if _is_frequent(counted, turns, 0.6):
-        remedy = {"template": f"{pointing.like(counted[0][0])} {{speaker}}: {{text}}"}
-        return Doubt("most speakers' names hold a running number", counted[0].string, [remedy])
+    if counted := _running_numbers(turns):
+        return counted
     if looks_like_ids([turn.speaker for turn in turns]):
         return Doubt("nearly every turn has a new speaker", turns[0].speaker)
     numbers = [name for name in speakers if _COUNTER.fullmatch(name)]
     if _is_frequent(numbers, turns, 0.6):
         return Doubt("most turns have a new number as their speaker", numbers[0])
     return None
+
+
+def _running_numbers(turns: Sequence[Turn]) -> Doubt | None:
+    """Look for a cast that is only large because turns are counted, as in `T1`, `C1` and `T2`."""
+    uses = Counter(turn.speaker for turn in turns)
+    counted = [name for name in uses if uses[name] == 1 and re.search(r"\d", name)]
+    if len(counted) < max(5, 0.7 * len(turns)):
+        return None
+    if lead := re.match(r"\D*\d+ (?=\w)", counted[-1]):  # As in `Line 12 Ana`.
+        templates = [f"{pointing.like(lead[0])} {{speaker}}: {{text}}"]
+    else:
+        cast = {pointing.like(name): re.sub(r"\d", "", name).strip(" .-_#") for name in counted}
+        templates = [f"{{speaker={name}}}{form}: {{text}}" for form, name in cast.items()]
+        if not 1 < len(cast) <= len(counted) / 2:
+            return None
+    return Doubt("speakers' names hold a running number", counted[0], [{"template": templates}])
 
 
 def _framed_names(turns: Sequence[Turn]) -> Doubt | None:
@@ -246,7 +259,10 @@ def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
         uses = Counter(name for name in names if name not in ANSWERS)
         recurring = [name for name in names if uses[name] > 1 and is_written_as_name(name.title())]
         if len(uses) > 1 and _is_frequent(recurring, turns, share):
-            return Doubt("no speakers were found, but many lines hold a name", recurring[0])
+            cast = [name for name in dict.fromkeys(recurring) if " " in name]
+            literal = {"template": [f"{{speaker={name}}}{name} {{text}}" for name in cast]}
+            cause = "no speakers were found, but many lines hold a name"
+            return Doubt(cause, recurring[0], [literal] if len(cast) > 1 else [])
     return None
 
 

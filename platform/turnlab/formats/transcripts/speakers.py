@@ -202,7 +202,9 @@ def _unlike_the_others(lines: Sequence[str], labels: Labels, are_cues: bool) -> 
     if items and not is_numbered_turn and len(items) <= 2 * len(in_list):
         others = sum(bool(line.strip()) for line in lines) - len(items)
         if others > max(2, len(items) if len(in_list) < len(items) else len(items) / 4):
-            unlike |= {n for n in items if uses[named[n]] == in_list[named[n]]}
+            # A numbered line is a turn if its speaker is also named outside the list.
+            inside = {name for name, count in in_list.items() if count == uses[name]}
+            unlike |= {n for n, match in items.items() if not match[1] or named[n] in inside}
     return unlike
 
 
