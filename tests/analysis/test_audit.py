@@ -258,7 +258,7 @@ def test_picked_rows_alone_give_a_model_but_no_test_score(turnlab, store, recipe
 
 def test_a_draw_that_cannot_work_is_refused_before_the_model_is_opened(turnlab):
     predict = ("predict", "no-model", save("calls.csv", DRAFTS))
-    assert "There are: dialogue, quality" in turnlab(*predict, "--audit", 50, "--by", "q").refusal
+    assert "columns are: dialogue, quality" in turnlab(*predict, "--audit", 50, "--by", "q").refusal
     assert "Draw 80" in turnlab(*predict, "--audit", 50, "--by", "dialogue").refusal
     assert "number of rows" in turnlab(*predict, "--audit", 0).refusal
     assert "needs --audit" in turnlab(*predict, "--by", "quality").refusal

@@ -14,6 +14,7 @@ from turnlab.formats.reading import DEFAULT_ENCODING
 from turnlab.serving.guard import read_token
 from turnlab.serving.server import make_app
 from turnlab.system.loopback import HOST, base_url, is_loopback, require_free, run_server
+from turnlab.tasks import Task
 from turnlab.tracking.model_address import pin, version_name
 from turnlab.tracking.store import Store
 
@@ -64,9 +65,17 @@ def serve(
     url, headers = base_url(host, port), "-H 'Content-Type: application/json'"
     headers += ' -H "Authorization: Bearer $TURNLAB_TOKEN"' if token else ""
     named = version if version == named else f"{named}, which is {version},"
+    body = """-d '{"text": "Hello. Can you help?"}'"""
+    examples = [f"  curl {url}/predict {headers} {body}"]
+    if Task.RESPONSE in ready.tasks:
+        examples = [
+            f"  curl -X POST {url}/sessions {headers}",
+            "That starts a call. To send a turn, replace ID with the session in its answer:",
+            f"  curl {url}/sessions/ID {headers} {body}",
+        ]
     lines = [
         f"Serving {named} on {host}, port {port}. Ctrl-C stops it. Try:",
-        f"""  curl {url}/predict {headers} -d '{{"text": "Hello. Can you help?"}}'""",
+        *examples,
         f"{url}/openapi.json describes the API.",
     ]
     if not is_loopback(host):

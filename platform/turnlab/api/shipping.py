@@ -37,7 +37,7 @@ def export(
         with staged(target, overwrite=False, sources=sources) as draft:
             save_pyfunc(copy, draft)
         holds, code = copy.training_text, ", ".join(copy.code_files)
-    log.info("Exported %s to %s. It holds %s; and %s.", model, target, holds, profile.HOLDS)
+    log.info("Exported %s to %s. It holds %s. %s", model, target, holds, profile.HOLDS)
     if code:
         log.info("It also holds your code, which runs with --trust-code: %s", code)
 
@@ -68,7 +68,7 @@ def register(
         with closing_run(create_run(located, experiment, name, tags | source_tags(None))) as run:
             store_model(run, copy)
             address = registry.add_version(run, name, f"A copy of:\n\n    {source}"[:3000])
-        log.info("Registered %s. It holds %s; and %s.", address, copy.training_text, profile.HOLDS)
+        log.info("Registered %s. It holds %s. %s", address, copy.training_text, profile.HOLDS)
         if copy.code_files:
             log.info("It also holds your code: %s", ", ".join(copy.code_files))
     return address

@@ -17,7 +17,7 @@ _TOKENISER = Tokeniser()
 _LEAST_DIALOGUES = 2
 _RARELY = 0.02
 _BUCKETS_A_WORD = 16
-HOLDS = "statistics of the training dialogues, which list none of their words"
+HOLDS = "Its summary statistics of the training data contain no words."
 
 
 @dataclass

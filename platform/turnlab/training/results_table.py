@@ -168,6 +168,9 @@ def _table_of_contests(title: str, caption: str, contests: list[list[Summary]]) 
 def _test_in_words(summary: Summary) -> list[str]:
     names = filter(summary.values, summary.by_seed[summary.best_seed])
     scores = {n.removeprefix("test/"): summary.metrics[n] for n in names if n.startswith("test/")}
+    if Task.SIMULATION in summary.scorer.tasks:
+        # An assistant's finished replies are scored against templates, which says little.
+        scores = {name: s for name, s in scores.items() if not Task.RESPONSE.metric.find(name)}
     return list(summary.scorer.in_words(scores, summary.totals("test")))
 
 

@@ -259,7 +259,7 @@ def _registered(stage: Stage, result: Result) -> Result:
     for source in (run, stage.parent):
         source.add_to_description(f"Registered as {descriptions.link(address, page)}.")
     holds = run.store.client.get_run(run.id).data.tags["training_text"]
-    log.info("Registered %s. It holds %s; and %s.", address, holds, profile.HOLDS)
+    log.info("Registered %s. It holds %s. %s", address, holds, profile.HOLDS)
     if code := stage.context.model_code:
         log.info("It also holds your code: %s", ", ".join(code))
     return replace(result, model=address)
