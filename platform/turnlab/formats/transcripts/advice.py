@@ -98,7 +98,7 @@ def _by_names(lines: Sequence[str], attempt: Callable[..., list[_Tried]]) -> _Tr
         for template in sorted(templates, key=lambda t: (-templates[t], -len(t), t))[:_TRIES]
         for tried in attempt({"template": template})
         if 2 * templates[template] >= min(len(tried.turns), 20)
-        and all(turn.text and turn.speaker != NO_SPEAKER for turn in tried.turns[:-1])
+        and all(t.text[:1] not in ":;=|" and t.speaker != NO_SPEAKER for t in tried.turns[:-1])
         and are_people(tried.turns)
         # If each speaker always starts with the same word, that is the rest of the name.
         and len({(t.speaker, t.text.partition(" ")[0]) for t in tried.turns})
@@ -112,7 +112,8 @@ def _by_questions(attempt: Callable[..., list[_Tried]]) -> _Tried | None:
     for name in (name for name, entry in shipped().items() if not entry.is_detected):
         for tried in attempt(as_layout(name).model_dump(exclude_defaults=True), name):
             asked, asked_back = (sum("?" in t.text for t in tried.turns[n::2]) for n in (0, 1))
-            if are_people(tried.turns) and 4 * asked > len(tried.turns) and asked > asked_back:
+            is_asking = 4 * asked > len(tried.turns) and tried.turns[0].speaker != "Respondent"
+            if is_asking and asked > asked_back and are_people(tried.turns):
                 return tried
     return None
 

@@ -58,6 +58,8 @@ _NAME_PLACES = {
     re.compile(rf"(?<!\w)({_FULL_NAME})\W{{0,3}}\Z"): 0.7,
 }
 """Where a name may stand in a turn, and the share of turns that must have one there."""
+_CAPITALS = re.compile(r"(?!(?:I|A|O|OK)\s)([A-Z][A-Z\d]{0,20})\s+[^\sa-z]")
+"""A label without a sign, as the `Q` of `Q Thank you.`"""
 _TIME_AFTER_NAME = re.compile(rf"\W{{0,4}}({_NAME})\W{{1,8}}(?:\d\d?:){{1,2}}\d\d\W{{0,4}}")
 _COUNTER = re.compile(r"((turn|line|segment|message|utterance|round|chunk) #?)?\d+", re.IGNORECASE)
 _TIME_OR_DATE = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
@@ -119,12 +121,20 @@ def doubt_in_lines(lines: Sequence[Line]) -> Doubt | None:
     headed = [x.text for x in questions if x.reason == HEADINGS and not SECTION.match(x.text)]
     if len(headed) >= max(2, len(runs) / 4, len(questions) - len(headed) + 1):
         return Doubt("many questions have no speaker", headed[0].strip())
+    pairs = pairwise(lines[top:])
+    others = [b for a, b in pairs if b.kind != "turn" and a.words and not is_wrapped(a, b)]
+    others = [line for line in others if line.words or line.reason in (HEADINGS, BELOW)]
+    heads = Counter(match[1] for line in others if (match := _CAPITALS.match(line.words)))
+    for head, count in heads.most_common(1):
+        if count >= max(3, len(named) / 10):
+            used = dict.fromkeys(line.fit.template.text for line in named if line.fit)
+            remedy = {"template": [f"{{speaker={head}}}{head} {{text}}", *used]}
+            example = next(line.words for line in others if line.words.startswith(head))
+            return Doubt("many paragraphs start with what may be a name", example, [remedy])
     if takes_turns or len(runs) > 20:
         return None
     # Where nobody speaks again after another, the paragraphs without a name may be the answers.
-    least, pairs = max(2, len(named) / 2), pairwise(lines[top:])
-    others = [b for a, b in pairs if b.kind != "turn" and a.words and not is_wrapped(a, b)]
-    others = [line for line in others if line.words or line.reason in (HEADINGS, BELOW)]
+    least = max(2, len(named) / 2)
     is_named_again = is_typed and len(runs) == 1 < len(named)
     if len(others) >= least and (is_named_again or len(questions) >= least):
         return Doubt("nobody takes turns, and paragraphs have no name", others[0].text.strip())
@@ -228,7 +238,8 @@ def _time_stamps(turns: Sequence[Turn]) -> Doubt | None:
         if are_round or rises < 0.7 * (len(times) - 1) or len(times) < 4:
             return None
     if _is_frequent(stamps, turns, 0.25):
-        return Doubt("the words still hold time stamps", stamps[0])
+        remedies = [{"template": "{timestamp}{text}"}] if turns[-1].speaker == NO_SPEAKER else []
+        return Doubt("the words still hold time stamps", stamps[0], remedies)
     return None
 
 
@@ -258,7 +269,7 @@ def _unread_names(turns: Sequence[Turn]) -> Doubt | None:
         names = [match[1] for match in matches if match and not SOUND.search(match[1])]
         uses = Counter(name for name in names if name not in ANSWERS)
         recurring = [name for name in names if uses[name] > 1 and is_written_as_name(name.title())]
-        if len(uses) > 1 and _is_frequent(recurring, turns, share):
+        if _is_frequent(recurring, turns, share if len(uses) > 1 else max(share, 0.4)):
             cast = [name for name in dict.fromkeys(recurring) if " " in name]
             literal = {"template": [f"{{speaker={name}}}{name} {{text}}" for name in cast]}
             cause = "no speakers were found, but many lines hold a name"

@@ -195,6 +195,9 @@ def _unlike_the_others(lines: Sequence[str], labels: Labels, are_cues: bool) -> 
         if max(3, 0.75 * len(labels)) <= len(usual) < len(labels):
             known = {fold(labels[n].speaker) for n in usual}
             unlike |= {n for n, x in named.items() if x not in known and uses[x] <= most_uses}
+    if sum(fit.speaker.isupper() for fit in labels.values()) >= max(3, 0.75 * len(labels)):
+        odd = (n for n, name in named.items() if uses[name] == 1 and not ROLE.search(name))
+        unlike |= {n for n in odd if not is_written_as_name(labels[n].speaker) and " " in named[n]}
     # A list's items are turns if their names keep coming back, or if the file is little else.
     items = {n: match for n in named if not are_cues and (match := LIST_ITEM.match(lines[n]))}
     in_list = Counter(named[n] for n in items)
@@ -235,9 +238,12 @@ def usual_names(labels: Labels) -> dict[str, str]:
     for label in names:
         later.pop(fold(label), None)
         words, is_capitalised = label.split(), label.istitle() or label.isupper()
-        if match := re.fullmatch(r"(.*\S)\s?[(\[]([^][()]+)[)\]]", label):
+        if match := re.fullmatch(r"(.*\S)\s?[(\[（]([^][()]+)[)\]）]", label):
+            last = re.split(r"[\s、]", match[2])[-1]
             if match[2] in names:
                 names[label] = match[2]
+            elif last in names and last in match[1] and match[1] not in names:
+                names[label] = last  # As in `Ana Ruiz (hereafter Ruiz)`.
             elif match[1] in names and match[2].islower() and len(match[2]) > 3:
                 names[label] = match[1]
             elif bracketed[match[1]] == 1 and fold(match[1]) in later:
