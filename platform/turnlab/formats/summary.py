@@ -89,11 +89,11 @@ def log_left_out(sources: Iterable[Source]) -> None:
     for source in sources:
         for what, places in source.left_out.items():
             left_out.setdefault(what, []).extend(map(as_packed, places))
-    if left_out:
-        kinds = (
-            f"{what} ({_some(_shortened(places), _MOST_PLACES)})"
-            for what, places in left_out.items()
-        )
+    kinds = []
+    for what, places in left_out.items():
+        most = _MOST_PLACES if len(places) <= _MOST_PLACES else 3  # A partial list gives examples.
+        kinds.append(f"{what} ({_some(_shortened(places), most)})")
+    if kinds:
         log.warning("Left out: %s.", "; ".join(kinds))
 
 

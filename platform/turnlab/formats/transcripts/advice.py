@@ -58,7 +58,7 @@ def checked(
             sign = f"{path}:{number}: {doubt.cause}, such as '{doubt.example[:60]}'"
             if not options.has_template:
                 remedied = (tried for keys in doubt.remedies for tried in attempt(keys))
-                best = _by_names(lines, attempt) or _by_questions(attempt) or next(remedied, None)
+                best = _by_names(lines, attempt) or next(remedied, None) or _by_questions(attempt)
                 raise _refusal(sign, source, located.dialogue.turns, best)
             source.remarks.append(f"Check the layout at {sign}.")
         yield located

@@ -73,6 +73,9 @@ def find_labels(
     for entry in (entry for entry in shipped().values() if entry.is_detected):
         if entry.evidence == "recurring" and 4 * most[0] >= filled:
             continue  # Names that show only by coming back can't outweigh those.
+        possible = {n for t in entry.template for n in signs.holding(compiled(t).signs)}
+        if not possible or (3 * len(possible) < most[0] and len(possible) <= len(labels)):
+            continue  # Too few lines have its signs, even if they are a chat's and count thrice.
         if not (found := labels_in(sample, entry, are_cues, speakers, guessed_from=signs)):
             continue
         score = _score(found, entry, filled)

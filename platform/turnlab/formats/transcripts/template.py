@@ -151,7 +151,7 @@ class Signs:
     """Remembers which lines hold which sign, for the many templates that are tried on them."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        self._lines = lines
+        self._lines, self._whole = lines, "\n".join(lines)
         self._found: dict[tuple[re.Pattern[str], ...], list[int]] = {}
         self._found[()] = list(compress(count(), lines))
 
@@ -159,7 +159,10 @@ class Signs:
         """Return the indices of the lines that hold all of these signs."""
         if signs not in self._found:
             lines, search = self._lines, signs[-1].search
-            self._found[signs] = [n for n in self.holding(signs[:-1]) if search(lines[n])]
+            others = self.holding(signs[:-1])
+            if len(signs) == 1 and not search(self._whole):
+                others = []
+            self._found[signs] = [n for n in others if search(lines[n])]
         return self._found[signs]
 
 
