@@ -82,6 +82,8 @@ def test_sessions_may_be_numbered_within_each_client(header):
     rows = [f"{pair},{row}" for pair in ("1,1", "2,1", "2,2") for row in TALK]
     expected = {"1-1": 4, "2-1": 4, "2-2": 4}
     assert sizes(f"{header},speaker,text", *rows) == expected
+    sparse = [row if n % 4 == 0 else f",{row[3:]}" for n, row in enumerate(rows)]
+    assert sizes(f"{header},speaker,text", *sparse) == expected
     assert sizes("a,b,speaker,text", *rows, dialogue="a+b") == expected
 
 

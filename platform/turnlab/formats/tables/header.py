@@ -118,6 +118,7 @@ class Header:
     """The columns of words, if each speaker has one. `standard` names the first as text."""
     is_draft: bool = False
     """True for a sheet that turnlab wrote."""
+    _id_parts: dict[int, str] = field(default_factory=dict)
     _ordinary: set[str] = field(default_factory=set)
     """Dialogue ids, or else speakers, that have been met and that no header would have."""
 
@@ -157,8 +158,9 @@ class Header:
             has_words = bool(cells[self.standard["text"]].strip())
             cells = [c.shown * has_words if type(c) is MergedCell else c for c in cells]
         named = {name: cells[number].strip() for name, number in self.standard.items()}
-        if self.ids:
-            named["dialogue"] = "-".join(cells[number].strip() for number in self.ids).strip("-")
+        if self.ids:  # Each part may be given only where it changes.
+            self._id_parts |= {n: cells[n].strip() for n in self.ids if cells[n].strip()}
+            named["dialogue"] = "-".join(self._id_parts.get(n, "") for n in self.ids).strip("-")
         others = {name: cells[number] for number, name in self.others.items()}
         for number in unnamed:
             others[f"column {number + 1}"] = cells[number]
