@@ -86,6 +86,7 @@ WIDE = {
         ["Code 1", "Code 2", "Code 3"],
         *([*codes, "", "", ""][:3] for *_, codes in rows),
     ],
+    "numbered backwards": lambda rows: [row[::-1] for row in WIDE["numbered"](rows)],
     "0 and 1": lambda rows: [MOVES, *([int(m in codes) for m in MOVES] for *_, codes in rows)],
     "crosses": lambda rows: [MOVES, *(["x" * (m in codes) for m in MOVES] for *_, codes in rows)],
 }

@@ -27,6 +27,9 @@ def families(columns: Sequence[Column]) -> list[list[Column]]:
             (last := found.setdefault(stem(column.words), [])).append(column)
         elif last and last[-1].number == column.number - 1 and share_values([last[0], column]):
             last.append(column)
+    for family in found.values():  # `Code 2` may stand before `Code 1`.
+        if all(c.name[-1:].isdecimal() and c.words == family[0].words for c in family):
+            family.sort(key=lambda column: (len(column.name), column.name))
     return list(found.values())
 
 
