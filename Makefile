@@ -65,15 +65,12 @@ benchmark: install
 	$(BIN)/python benchmarks/team_audit.py
 	$(BIN)/python benchmarks/exchange.py
 	$(BIN)/python benchmarks/labelling.py keys
-	$(BIN)/python benchmarks/labelling.py speed
 	$(BIN)/python benchmarks/assistants.py
-	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/predict_memory.py
 	$(BIN)/python benchmarks/long_dialogue_memory.py
 	$(BIN)/python benchmarks/reading_growth.py
 	$(BIN)/python benchmarks/model_memory.py
 	$(BIN)/python benchmarks/span_ceiling.py
-	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/study_speed.py
 	$(BIN)/python benchmarks/pruning.py
 	$(BIN)/python benchmarks/kills.py

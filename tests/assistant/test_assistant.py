@@ -69,6 +69,13 @@ def test_promotion_goes_by_simulated_calls(trained, turnlab):
     assert api.models("bot", store=store[1])[0].aliases == ["champion"]
 
 
+def test_a_value_that_is_ruled_out_is_not_searched_for(bot):
+    session = api.load(bot).session()
+    assert session.say("yoga on any day but thursday").state.get("day") != "Thursday"
+    assert session.say("any level").state.get("day") != "Thursday"
+    assert session.say("well, thursday after all").state["day"] == "Thursday"
+
+
 def test_a_call_in_python(bot):
     session = api.load(bot).session()
     assert session.greeting.startswith("Welcome to the leisure centre.")

@@ -9,8 +9,10 @@ import pytest
 
 from turnlab.assistant.database import Database
 from turnlab.assistant.domain import Domain
+from turnlab.assistant.quantities import number
 from turnlab.assistant.replies import Replies
 from turnlab.errors import UserError
+from turnlab_modules.state.lexicon import Lexicon
 
 ROWS = [
     ["Title", "day", "time", "price", "pool"],
@@ -59,6 +61,7 @@ def json_file():
         lambda: text_file("t.tsv", "\t"),
         lambda: text_file("t.csv", rows=[*ROWS[:3], [""] * 5, ROWS[0], *ROWS[3:]]),
         lambda: text_file("t.csv", rows=[[str(n - 1) * bool(n), *r] for n, r in enumerate(ROWS)]),
+        lambda: text_file("t.csv", rows=[*ROWS, ["Total", "", "", "£1,220.50", ""]]),
         workbook,
         sqlite,
         lambda: sqlite("other") + ':odd " name',
@@ -81,6 +84,8 @@ def test_every_form_gives_the_same_rows(make):
         ({"price": "under 12.50"}, "Aqua"),
         ({"price": "at most 12.50"}, "Aqua Iron"),
         ({"price": "over 100"}, "Tap"),
+        ({"price": "between 8 and 12.50"}, "Aqua Iron"),
+        ({"time": "between 12:15 and 18:45"}, "Iron Slow"),
         ({"time": "18:30"}, "Iron"),
         ({"time": "after 18:30"}, "Tap"),
         ({"time": "afternoon"}, "Slow"),
@@ -98,11 +103,80 @@ def test_searching(wanted, found):
         ("at 7 pm", {("price", None), ("time", "19:00")}),
         ("after six", {("price", "over 6"), ("time", "after 18:00")}),
         ("£ 100 or more", {("price", "at least 100")}),
+        ("under four hundred pounds", {("price", "under 400")}),
+        ("two hundred and fifty five", {("price", "255")}),
+        ("i cant really go over a thousand", {("price", "at most 1000")}),
+        ("one thousand two hundred and one or less", {("price", "at most 1201")}),
+        ("fifteen hundred", {("price", "1500")}),
+        ("between two hundred and four hundred", {("price", "between 200 and 400")}),
+        ("from £ 400 up to £ 600", {("price", "between 400 and 600")}),
+        ("change it from 40 to 60", {("price", "40"), ("price", "60")}),
+        ("between 6 pm and seven thirty", {("time", "between 18:00 and 19:30")}),
     ],
 )
 def test_spoken_numbers(said, meant):
     found = Domain.read(text_file("t.csv")).quantities_in(said.split())
     assert {(slot, value) for slot, value, *_ in found} == {pair for pair in meant if pair[1]}
+
+
+@pytest.mark.parametrize(
+    ("cell", "amount"),
+    [
+        ("1.250,50 €", 1250.5),
+        ("1.250 €", 1250),
+        ("EUR 1 250", 1250),
+        ("£1,250.50", 1250.5),
+        ("12,50", 12.5),
+        ("1.250 kg", 1.25),
+        ("45 min", 45),
+        ("1, 2", None),
+        ("0113 496 0101", None),
+        ("3.4.2021", None),
+    ],
+)
+def test_amounts_as_countries_write_them(cell, amount):
+    assert number(cell) == amount
+
+
+def bikes(*cells):
+    names = ["name", "colour", "year", "electric"]
+    rows = [dict(zip(names, (f"Bike {n}", *row), strict=True)) for n, row in enumerate(cells)]
+    return Database("bikes", names, "name", rows)
+
+
+BIKES = bikes(
+    ("Blue/White", "2015", "Y"),
+    ("Blue", "2021", "no"),
+    ("White", "2019", "yes"),
+    ("Blue", "2020", "no"),
+)
+
+
+def test_cells_with_a_slash_or_another_spelling_of_yes_are_found():
+    assert BIKES.search({"colour": "white"}) == BIKES.search({"electric": "yes"}) == BIKES.rows[::2]
+
+
+@pytest.mark.parametrize(
+    ("said", "meant"),
+    [
+        ("no, I want an electric one", ("electric", "Y")),
+        ("not dear, and electric", ("electric", "Y")),
+        ("I don't want an electric one", ("electric", "no")),
+        ("non-electric", ("electric", "no")),
+        ("without electirc", ("electric", "no")),
+        ("twenty twenty one or newer", ("year", "at least 2021")),
+        ("2019 or older", ("year", "at most 2019")),
+        ("up to 600", None),
+    ],
+)
+def test_the_words_around_a_value_decide_what_it_means(said, meant):
+    lexicon = Lexicon({"electric": [], "year": []}, [], Domain(BIKES))
+    assert {mention.candidate for mention in lexicon.parse(said).mentions} == {meant} - {None}
+
+
+def test_new_rows_must_keep_a_column_of_numbers():
+    with pytest.raises(UserError, match="searches 'year' by number, and the table has text there"):
+        Domain(BIKES).with_rows_of(bikes(("Red", "last year", "no")))
 
 
 @pytest.mark.parametrize(

@@ -222,3 +222,17 @@ def test_generated_calls_are_the_same_each_time_and_end_with_their_goals():
     assert calls == generated_calls(Domain.read(CLASSES), "dev", 60)
     reached = [call.goal["constraints"].items() <= call.turns[-2].state.items() for call in calls]
     assert sum(reached) > 30
+
+
+def test_a_caller_chooses_among_the_rows_that_were_named():
+    thai = {"food": "thai"}
+    listed = talk((thai, ["reqall"]), (thai, [], {}, [], False, 1))
+    assert listed[0] == "I have Lotus, Orchid. Which one would you like?"
+    assert listed[1].startswith("I suggest Orchid.")
+    earlier = talk((thai,), (thai, ["reqalts"]), (thai, ["request-phone"], {}, [], False, 0))
+    assert earlier[2] == "For Lotus, the phone number is 111."
+
+
+def test_a_value_that_is_only_mentioned_is_a_question_on_the_offer():
+    thai = {"food": "thai"}
+    assert talk((thai,), (thai, [], {}, [("area", "centre")]))[1] == "For Lotus, the area is north."

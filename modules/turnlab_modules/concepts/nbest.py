@@ -142,9 +142,7 @@ class NBest(ConceptFinder, AdamWModel):
                 yield _as_spoken(findings, next(turns))
 
     def training_text(self) -> str:
-        return (
-            "the concepts' values, and each run of up to three words that training has repeatedly"
-        )
+        return "the concepts' values and the short phrases that recur in training"
 
     def build_layers(self) -> None:
         pairs = [tuple(pair) for pair in self.tables["concepts"]]

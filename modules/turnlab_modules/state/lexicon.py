@@ -12,6 +12,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from turnlab.assistant.domain import Domain, synonyms_of
+from turnlab.assistant.negation import is_negated
 from turnlab.dialogue import DONT_CARE
 from turnlab.text.tokens import Token, is_punctuation, value_key
 from turnlab_modules.layers.user_turns import TOKENISER
@@ -82,9 +83,12 @@ class Lexicon:
         """The known candidates, by their slot and `value_key`. A table's spelling wins."""
         self._by_phrase = defaultdict[str, dict[Candidate, None]](dict)
         self._by_word = defaultdict[str, dict[Candidate, float]](dict)
+        self._opposites: dict[Candidate, Candidate] = {}
         for slot in domain.searchable if domain else ():
             assert domain is not None
-            is_literal = slot.column.type != "yes or no"
+            if not (is_literal := slot.column.type != "yes or no"):
+                yes, no = ((slot.name, answer) for answer in slot.answers)
+                self._opposites |= {yes: no, no: yes}
             for value, others in domain.other_words(slot).items() if slot.name in values else ():
                 is_said = is_literal and value not in slot.column.amounts
                 self._add(slot.name, value, [*[value] * is_said, *others])
@@ -150,6 +154,11 @@ class Lexicon:
             *self._mistyped(words, is_free),
             *self._parts(words, is_free),
         ]
+        for n, (candidate, start, stop, way, _) in enumerate(mentions):
+            # A near match may take in the negation itself, as in "non electric".
+            starts = range(start, stop if way == "similar" else start + 1)
+            if candidate in self._opposites and any(is_negated(words, s, stop) for s in starts):
+                mentions[n] = mentions[n]._replace(candidate=self._opposites[candidate])
         return Parse(tokens, words, mentions, self._marked(words, mentions), is_free)
 
     def _exact(self, words: Sequence[str]) -> Iterator[Mention]:

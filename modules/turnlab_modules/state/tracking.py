@@ -136,8 +136,8 @@ class Tracking(Conversational, UsesTable, Annotator):
         return [follow(self.start_call(), dialogue) for dialogue in dialogues]
 
     def training_text(self) -> str:
-        holds = "the slots' values, and each run of up to three words that training has repeatedly"
-        return holds + ", and the whole table" * (self.domain is not None)
+        values = "the slots' values" if self.domain is None else "the whole table"
+        return f"{values} and the short phrases that recur in training"
 
 
 def follow(call: Call, dialogue: Dialogue) -> Dialogue:

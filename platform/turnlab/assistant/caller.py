@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from turnlab.assistant import quantities
-from turnlab.assistant.database import Row
+from turnlab.assistant.database import Row, is_yes
 from turnlab.assistant.domain import Domain, Slot
 from turnlab.assistant.voices import Intent
 from turnlab.dialogue import DONT_CARE, Concept
@@ -32,7 +32,7 @@ class Goal:
         if not slots or random.random() < 0.08:
             constraints, first = {name: row[name]}, {}
         else:
-            weights = [3 if slot.is_askable else 1 for slot in slots]
+            weights = [_weight(slot, row) for slot in slots]
             chosen = random.choices(slots, weights, k=random.choice((1, 2, 2, 3, 3)))
             constraints = {slot.name: _wish(domain, slot, row, random) for slot in chosen}
             other = random.choice(list(chosen[0].column.rows_by_value))
@@ -141,14 +141,23 @@ def _concept(act: str, slot: str, value: str) -> Concept:
     return Concept(name=f"{act}-{slot}", value=value)
 
 
+def _weight(slot: Slot, row: Row) -> float:
+    """Say how likely a wish is. Callers ask for what few rows have more than for its absence."""
+    if slot.column.type == "yes or no":
+        return 3 if is_yes(row[slot.name]) else 0.5
+    return 3 if slot.is_askable else 1
+
+
 def _wish(domain: Domain, slot: Slot, row: Row, random: Random) -> str:
     """Return a value of the state that the row satisfies: its own or, for a quantity, a range."""
     value, amounts = random.choice(slot.column.parts(row[slot.name])), slot.column.amounts
+    if slot.column.type == "yes or no":
+        return slot.answers[not is_yes(value)]
     if value not in amounts or random.random() < (0.7 if slot.is_askable else 0.3):
         return value
     is_clock, other = slot.column.type == "time", random.choice(list(amounts.values()))
     figure = f"{other // 60:02.0f}:{other % 60:02.0f}" if is_clock else f"{other:.10g}"
     words = ("under", "over") if is_clock else ("under", "over", "at most", "at least")
-    ranges = [quantities.compared(word, figure, is_clock) for word in words]
+    ranges = [quantities.compared(word, [figure], is_clock) for word in words]
     ranges += [named for named in domain.other_words(slot) if named not in amounts]
     return random.choice([r for r in ranges if value in slot.column.values_for(r)] or [value])

@@ -23,7 +23,8 @@ Search = Callable[[dict[str, str]], Iterable[Mapping[str, Any]]]
 MOST_COLUMNS = 60
 _UNKNOWN = {"not available", "unknown", "null", "tba", "tbc", "tbd", "-", "–", "?"}
 _TRUTH = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
-_BETWEEN_PARTS = re.compile(r"\s*[;,|]\s*|\s+/\s+")
+_BETWEEN_PARTS = re.compile(r"\s*[;,|]\s*|\s+/\s+|(?<=[^\W\d]{2})/(?=[^\W\d]{2})")
+_TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|sum:?|average:?", re.IGNORECASE)
 _MOST_PARTS = 60
 
 
@@ -37,10 +38,9 @@ class Column:
     @classmethod
     def of(cls, cells: Mapping[int, str]) -> "Column":
         """Index a column's cells. Cells such as `Mon, Wed` are lists if their parts recur."""
-        lists = {row: [*filter(None, _BETWEEN_PARTS.split(cell))] for row, cell in cells.items()}
+        lists = {row: _parts(cell) for row, cell in cells.items()}
         parts = [value_key(part) for listed in lists.values() for part in listed]
-        are_numbers = all(quantities.number(cell) is not None for cell in cells.values())
-        if are_numbers or len(set(parts)) > min(_MOST_PARTS, len(parts) / 2):
+        if len(set(parts)) > min(_MOST_PARTS, len(parts) / 2):
             lists = {row: [cell] for row, cell in cells.items()}
         spellings, rows = dict[str, str](), dict[str, list[int]]()
         for row, listed in lists.items():
@@ -77,13 +77,15 @@ class Column:
         """Return the values in a cell, which may be a list."""
         if value := self.spelled(cell):
             return [value]
-        parts = list(map(self.spelled, _BETWEEN_PARTS.split(cell)))
+        parts = list(map(self.spelled, _parts(cell)))
         return [part for part in parts if part] if all(parts) else [cell]
 
     def values_for(self, wanted: str) -> list[str]:
         """List the values that satisfy a value of the state, which may be a range."""
         if self.amounts and (bounds := quantities.bounds(wanted, self.type == "time")):
             return [v for v, amount in self.amounts.items() if bounds[0] <= amount <= bounds[1]]
+        if self.type == "yes or no" and wanted.lower() in _TRUTH:  # A table may mix `yes` and `Y`.
+            return [value for value in self.rows_by_value if is_yes(value) == is_yes(wanted)]
         return [value] if (value := self.spelled(wanted)) else []
 
 
@@ -102,6 +104,8 @@ class Database:
     def read(cls, address: str, encoding: str = DEFAULT_ENCODING) -> "Database":
         """Read a table's file. `name` names its rows, or else the first column without repeats."""
         source, placed = read_table(address, encoding)
+        while len(placed) > 1 and _is_total(placed[-1][1]):
+            source.leave_out("rows of totals", placed.pop()[0])
         rows = [as_row(cells) for _, cells in placed]
         names = [column for column in placed[0][1] if any(column in row for row in rows)]
         for column in placed[0][1].keys() - names:
@@ -145,6 +149,16 @@ class Database:
     def to_json(self) -> dict[str, Any]:
         """Return the arguments that rebuild it."""
         return {"title": self.title, "names": [*self.columns], "name": self.name, "rows": self.rows}
+
+
+def _parts(cell: str) -> list[str]:
+    is_number = quantities.number(cell) is not None
+    return [cell] if is_number else [*filter(None, _BETWEEN_PARTS.split(cell))]
+
+
+def _is_total(cells: Mapping[str, str]) -> bool:
+    words = [cell for cell in cells.values() if cell and quantities.number(cell) is None]
+    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
 
 
 def as_row(cells: Mapping[str, Any]) -> Row:

@@ -12,7 +12,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 
 from turnlab.assistant import quantities
-from turnlab.assistant.database import Column, Database
+from turnlab.assistant.database import Column, Database, is_yes
+from turnlab.assistant.spoken_numbers import Spoken, spoken_numbers
 from turnlab.errors import UserError, unknown
 from turnlab.formats.reading import DEFAULT_ENCODING, at, whole_text
 from turnlab.formats.tables.header import key
@@ -21,6 +22,7 @@ from turnlab.text.tokens import value_key
 _MOST_WORDS = 5
 """A column whose cells usually have more words is a detail to ask for."""
 _MOST_AMOUNTS_TO_ASK = 6
+_OPPOSITES = {"over": "under", "at least": "at most", "at most": "at least"}
 _CHEAP, _DEAR = ("cheap", "inexpensive", "affordable", "cheapest"), ("expensive", "luxury")
 
 
@@ -52,6 +54,12 @@ class Slot:
     is_searchable: bool
     is_askable: bool
     """Whether the assistant may ask for it, to narrow a search."""
+
+    @property
+    def answers(self) -> tuple[str, str]:
+        """How a yes-or-no column spells yes, and no."""
+        spellings = {is_yes(value): value for value in reversed(self.column.rows_by_value)}
+        return spellings.get(True, "yes"), spellings.get(False, "no")
 
 
 class Domain:
@@ -92,7 +100,26 @@ class Domain:
         names = {name: theirs.get(key(name), "") for name in self.slots}
         rows = [{n: row[t] for n, t in names.items() if t in row} for row in other.rows]
         named = [row for row in rows if self.database.name in row]
-        return Domain(Database(other.title, [*names], self.database.name, named), self.wording)
+        domain = Domain(Database(other.title, [*names], self.database.name, named), self.wording)
+        for slot in self._numeric:
+            if (new := domain.slots[slot.name].column).rows_by_value and not new.amounts:
+                raise UserError(
+                    f"the model searches '{slot.name}' by {slot.column.type}, and the table has "
+                    f"text there, such as '{max(new.rows_by_value, key=len)}'"
+                )
+        return domain
+
+    def summary(self) -> str:
+        """Say how the table was understood, so that a builder can check that before training."""
+        name = self.database.name
+        searched = [f"{s.name} ({s.column.type})" for s in self.searchable if s.name != name]
+        details = [slot.name for slot in self.slots.values() if not slot.is_searchable]
+        return (
+            f"The column '{name}' names the {len(self.database.rows):,} rows."
+            + " For another one to do so, call it 'name'." * (key(name) != "name")
+            + f" Callers can search by {', '.join(searched)}." * bool(searched)
+            + f" They can ask for {', '.join(details)}." * bool(details)
+        )
 
     @property
     def searchable(self) -> list[Slot]:
@@ -112,13 +139,13 @@ class Domain:
         values, phrases = slot.column.rows_by_value, dict[str, list[str]]()
         own = self.wording.synonyms.get(slot.name, {})
         for value in values:
-            found = list(own.get(value, ()))
-            if slot.column.type == "yes or no":
-                found += slot.called  # The words around it tell whether yes or no is meant.
-            elif slot.name != self.database.name:
-                found += synonyms_of(value, values)
-            phrases[value] = found
-        if slot.column.type == "time":
+            phrases[value] = list(own.get(value, ()))
+            if slot.name != self.database.name:
+                phrases[value] += synonyms_of(value, values)
+        if slot.column.type == "yes or no":
+            yes, no = slot.answers
+            phrases |= {yes: [*phrases.get(yes, ()), *slot.called], no: phrases.get(no, [])}
+        elif slot.column.type == "time":
             phrases |= {part: [part, f"{part}s"] for part in quantities.PARTS_OF_DAY}
             phrases["evening"] += ["tonight", "night", "after work"]
         elif slot.kind == "price" and len(amounts := slot.column.amounts) > 2:
@@ -128,9 +155,13 @@ class Domain:
 
     def quantities_in(self, words: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
         """Yield the slot, the value, the start and the stop of each way to take a spoken number."""
-        for spoken in quantities.spoken_numbers(words) if self._numeric else ():
+        for spoken in spoken_numbers(words) if self._numeric else ():
+            says_older = "older" in words[spoken.start : spoken.stop + 3]
             for slot in self._numeric:
-                if value := _quantity(slot.column, spoken):
+                comparison = spoken.comparison
+                if says_older and slot.kind == "year":
+                    comparison = _OPPOSITES.get(comparison, comparison)
+                if value := _quantity(slot, spoken._replace(comparison=comparison)):
                     yield slot.name, value, spoken.start, spoken.stop
 
     @cached_property
@@ -204,23 +235,28 @@ class Domain:
         return Wording(columns=columns, synonyms=synonyms, replies=given.replies)
 
 
-def _quantity(column: Column, spoken: quantities.Spoken) -> str | None:
+def _quantity(slot: Slot, spoken: Spoken) -> str | None:
     """Return the value that a spoken number would be in a column, if it can be one."""
+    column, figures = slot.column, []
     least, greatest = min(column.amounts.values()), max(column.amounts.values())
-    amount: float | None
-    if is_clock := column.type == "time":
-        if (amount := quantities.minutes(spoken.figure)) is None:
+    is_clock, earliest = column.type == "time", min(least, 720) - 59
+    for figure in spoken.figures:
+        if (amount := (quantities.minutes if is_clock else quantities.number)(figure)) is None:
             return None
-        if amount < min(least, 720) - 59 and not spoken.figure.endswith("m"):  # "At six" is 18:00.
-            amount += 720
-        figure = f"{amount // 60:02}:{amount % 60:02}"
-    else:
-        amount = quantities.number(figure := spoken.figure)
-        if amount is None or not least / 4 - 1 <= amount <= 4 * greatest:
+        if is_clock:
+            if amount < earliest and not figure.endswith("m"):  # "At six" is 18:00.
+                amount += 720
+            earliest = min(amount, 720)
+            figure = f"{amount // 60:02}:{amount % 60:02}"
+        elif slot.kind == "year" and least > 1000:
+            if not least - 100 <= amount <= greatest + 100:
+                return None
+        elif not least / 4 - 1 <= amount <= 4 * greatest:
             return None
-    if not spoken.comparison and (equal := column.values_for(figure)):
+        figures.append(figure)
+    if not spoken.comparison and (equal := column.values_for(figures[0])):
         return equal[0]
-    return quantities.compared(spoken.comparison, figure, is_clock)
+    return quantities.compared(spoken.comparison, figures, is_clock)
 
 
 def _in_words(name: str) -> str:

@@ -86,12 +86,15 @@ class _Call:
             )
         if draw < 0.8 and has_offer and slot.column.type == "text":
             return Intent([Concept(name=f"confirm-{slot.name}", value=value)])
-        if draw < 0.86 and slot.column.type == "text":
+        if draw < 0.88 and slot.column.type == "text":
             held = self._state.get(slot.name, DONT_CARE)
-            return Intent(
-                [Concept(name=f"deny-{slot.name}", value=value if held == DONT_CARE else held)]
-            )
-        if draw < 0.93:
+            denial = Concept(name=f"deny-{slot.name}", value=value if held == DONT_CARE else held)
+            other = random.choice([s for s in self._domain.searchable if s.name in row])
+            if other.name in (name, slot.name) or random.random() < 0.5:
+                return Intent([denial])
+            wish = random.choice(other.column.parts(row[other.name]))
+            return Intent([Concept(name=f"inform-{other.name}", value=wish), denial])
+        if draw < 0.94:
             return Intent([Concept(name=f"inform-{slot.name}", value=DONT_CARE)])
         others = [request] if request.name != f"request-{slot.name}" else []
         return Intent([Concept(name=f"inform-{slot.name}", value=value), *others])

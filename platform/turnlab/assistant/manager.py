@@ -11,7 +11,7 @@ from itertools import islice
 
 from turnlab.assistant.database import Row, Search, as_row
 from turnlab.assistant.domain import Domain
-from turnlab.assistant.replies import Move
+from turnlab.assistant.replies import MOST_LISTED, Move
 from turnlab.dialogue import DONT_CARE
 from turnlab.formats.tables.plain_table import MOST_ROWS
 from turnlab.text.tokens import value_key
@@ -40,6 +40,8 @@ class Understanding:
     mentioned: Collection[tuple[str, str]] = ()
     """The slots and values that the turn names, also those that it rejects."""
     is_empty: bool = False
+    ordinal: int | None = None
+    """The index of a row among those that were named, as 0 for "the first one"."""
 
 
 class _BackEndFailed(Exception):
@@ -123,7 +125,14 @@ class DialogueManager:
         asked_for = [
             slot for slot in self._domain.slots if {f"request-{slot}", f"confirm-{slot}"} & acts
         ]
-        is_idle = not (changed or asked_for or acts & {"reqalts", "reqall", "deny"})
+        has_chosen = not changed and self._choose(heard.ordinal)
+        if has_chosen:
+            acts -= {"reqalts", "reqall", "negate"}
+        elif self._offer and not (changed or acts & {"deny", "reqalts"}):
+            # "Has it got lights?" names a value without asking for a new search.
+            named = (s for s, value in heard.mentioned if heard.state.get(s) != value)
+            asked_for = asked_for or [s for s in dict.fromkeys(named) if s != self._name]
+        is_idle = not (changed or has_chosen or asked_for or acts & {"reqalts", "reqall", "deny"})
         declines_more = "negate" in acts and (self.last.then or self.last).kind in (
             "anything_else",
             "welcome",
@@ -158,10 +167,21 @@ class DialogueManager:
             yield self._ask(open_slots[0])  # "Which days do you have?"
         elif self._requested and (self._offer or wanted) and not wants_other:
             yield self._details(wanted)
-        elif self._offer and not (changed or wants_other or heard.mentioned):
+        elif self._offer and not (changed or has_chosen or wants_other or heard.mentioned):
             yield Move("anything_else")
         else:
             yield from self._questions_and_offer(heard.state, wanted, wants_other and not changed)
+
+    def _choose(self, ordinal: int | None) -> bool:
+        """Put a row that was listed or offered before on offer, if there is one at this index."""
+        rows = self._offered
+        if self.last.kind == "list":
+            by_name = {row[self._name]: row for row in reversed(self.matches)}
+            rows = [by_name[name] for name in self.last.options[:MOST_LISTED] if name in by_name]
+        if ordinal is None or not -len(rows) <= ordinal < len(rows):
+            return False
+        self._offer = rows[ordinal]
+        return True
 
     def _wanted(
         self, state: Mapping[str, str], changed: set[str], wants_other: bool

@@ -157,6 +157,8 @@ class Replies:
                 return f"I suggest {name}." + f" {facts[:1].upper()}{facts[1:]}." * bool(facts)
             case "inform":
                 return f"For {name}, {facts}." if facts else f"It is called {name}."
+            case "missing" if self._domain.slots[move.slots[0]].column.type == "yes or no":
+                return f"Sorry, I don't know about {_joined(labels, 'or')} for {name}."
             case "missing":
                 return f"Sorry, I don't have the {_joined(labels, 'or')} of {name}."
             case "no_match":
@@ -167,6 +169,8 @@ class Replies:
                 )
             case "no_other":
                 return f"Sorry, I have no other one{f' where {clauses}' * bool(clauses)}."
+            case "instead" if self._domain.slots[move.slots[0]].column.type == "yes or no":
+                return f"Would one do where {labels[0]} is <#options>?"
             case "instead":
                 return f"Would another {labels[0]} do, such as <#options>?"
             case "list":
@@ -184,7 +188,7 @@ class Replies:
 
     def _label(self, name: str) -> str:
         slot = self._domain.slots[name]
-        return f"answer to “{slot.label}”" if slot.column.type == "yes or no" else slot.label
+        return f"“{slot.label}”" if slot.column.type == "yes or no" else slot.label
 
     def _is_count(self, name: str) -> bool:
         slot = self._domain.slots[name]

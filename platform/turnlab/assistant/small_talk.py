@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cache
 
-from turnlab.assistant.quantities import NUMBER_WORDS
+from turnlab.assistant.spoken_numbers import NUMBER_WORDS
 from turnlab.corpora import invented_calls
 from turnlab.text.tokens import spoken_words
 

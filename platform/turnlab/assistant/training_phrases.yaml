@@ -69,6 +69,7 @@ request_flag: >-
   (does it/do they/does that one) (have/allow/offer/come with) {s} | (is it/is there/are there/is that) {s} | (what/how) about {s} there | (is/are) {s} (allowed/included/available) | has it got {s} | is (the/my/a) {s} (ok/allowed/fine) (there/then) | can (i/we) (bring/take/get/use) (my/a/the/our) {s}
 request_number: how many {s} | how many {s} (does it have/are there/has it got/is it)
 requests:
+  name: (what's/what is) (it/that one/the {thing}) called | which one is (it/that) | what's its name
   phone: how (can/do) i (call/phone/ring/reach/contact) (them/it) | what number (do/can/should) i (call/ring) | who (do/can/should) i (call/ring/contact) | (can i/i want to) call them
   email: how (can/do) i (email/write to) them
   website: (are they/is it) online
@@ -80,7 +81,7 @@ requests:
   day: when (is it/is that/does it run/does it take place/is it on/is the {thing}) | when
   time: when (is it/is that/does it start/does it begin/does it leave/is the {thing}) | when (can/do) (i/we) (arrive/get there/come) | what time (does it start/does it begin/does it leave/is it at) | when | at what time
   area: (which/what) part of (town/the city/the country) is it in | where (is it/is that/is it located/in town is it/are they) | where's (that/it) | where | whereabouts is it
-  room: where (is it/is that/is it held/does it take place/do i go/is the {thing}) | where's (that/it) | where
+  room: where (is it/is that/is it held/does it take place/do i go/is the {thing}) | which (shop/store/building/{s}) is it (in/at) | where's (that/it) | where
   person: who (teaches/runs/leads/takes/gives/wrote/directed/made) (it/that/the {thing}) | (who is/who's) (teaching/running/leading) it | who is (the {s}/it by/it with) | who | who's the {s}
   level: how (hard/difficult/easy/intense/tough) is it | who is it (for/aimed at)
   rating: (how good is it/is it any good/how is it rated/how many stars does it have)
@@ -92,9 +93,9 @@ requests:
   type: what (kind/type/sort) (is it/of {thing} is it) | what is it
   origin: where does it (leave/start/depart) from
   destination: where does it (go/go to/arrive)
-confirm: is (it/that/that one/this/the {thing}) {x} | (are they/does it have/do they have/do they serve/does it run) {x} | (it's/that's/so it is) {x}, right | is it (really/still/definitely) {x}
+confirm: is (it/that/that one/this/the {thing}) {x} | (are they/does it have/has it got/does it come with/do they have/do they serve/does it run) {x} | (it's/that's/so it is) {x}, right | is it (really/still/definitely) {x}
 deny: >-
-  not {v} | (anything/something) (but/except/other than) {v} | i (don't/do not) (want/like) {v} | no {v} | i (hate/can't do/can't stand/dislike) {v} | {v} (doesn't work/is no good/won't work) for me | (just/please) not {v} | (i'd like to/i want to/let's/please) (avoid/skip/leave out/exclude) {v} | (i'd rather not have/i'm not keen on/i'm not a fan of/it can't be/i'm tired of) {v} | without {v}
+  not {v} | (anything/something/any {s}/in any {s}) (but/except/other than/apart from) {v} | (no/no,/but/and) (i said/it's/just) not {v} | i (don't/do not) (want/like) {v} | no {v} | i (hate/can't do/can't stand/dislike) {v} | {v} (doesn't work/is no good/won't work) for me | (just/please) not {v} | (i'd like to/i want to/let's/please) (avoid/skip/leave out/exclude) {v} | (i'd rather not have/i'm not keen on/i'm not a fan of/it can't be/i'm tired of) {v} | without {v}
 acts:
   affirm: yes | yes | yeah | yep | yup | sure | correct | right | that's (right/correct/it) | yes please | exactly | yes (it is/i do/that's right) | of course | absolutely | uh huh | y | definitely | ok yes
   negate: no | no | nope | nah | no thanks | no thank you | not really | that's (wrong/not right/not it) | wrong | no i (don't/didn't) | not that | n | not at all | no way
@@ -109,7 +110,7 @@ acts:
   repeat: (sorry/pardon/what/huh/come again/excuse me)? | (can/could) you (repeat/say) that (again/please) | (say that again/repeat that/repeat/once more) | i didn't (hear/catch/get) that | what did you say | (one more time/again please/say it once more)
   restart: (start/let's start/can we start/i want to start) (over/again/from scratch) | restart | reset | new search | (forget/clear) (everything/all that/all of that) | begin again | (go back to/take me to/from) the (beginning/top) | (let's/can we) (begin again/start afresh/try again from the start)
   reqalts: >-
-    (anything/something/what) else | (is there/do you have/have you got/can you suggest/can i have) (anything else/another/another one/something else/any others/an alternative/a different one/other options/any more) | another (one/{thing}/option) | next | next one |
+    (anything/something/what) else | (is there/do you have/have you got/can you suggest/can i have) (anything else/another/another one/something else/any others/an alternative/a different one/other options/any more) | another (one/{thing}/option) | next | next one | (what's/what about/and) the other one |
     (show/give/find) me (another/another one/a different one/something else/more/something different) | (any/what) (other/more) (options/ones/suggestions/{thing}) | (i don't like/i don't want/not) that one | any alternatives | what else (is there/do you have/have you got) |
     (i've been there/i've tried that/i know that one), (anything else/another one) | (how/what) about (another/a different) (one/{thing}) | is that the only one | (are there/any) other (choices/possibilities/ideas) | not that, something else
   reqall: >-

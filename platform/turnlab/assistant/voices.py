@@ -13,7 +13,8 @@ import yaml
 from turnlab.assistant import small_talk
 from turnlab.assistant.database import is_yes
 from turnlab.assistant.domain import Domain, Slot, words_for_kinds
-from turnlab.assistant.quantities import NUMBER_WORDS, minutes
+from turnlab.assistant.quantities import minutes
+from turnlab.assistant.spoken_numbers import NUMBER_WORDS
 from turnlab.dialogue import DONT_CARE, SPLITS, Concept, Dialogue, Split, Turn
 from turnlab.text.tokens import spoken_words, value_key
 
@@ -79,7 +80,10 @@ class WrittenVoice:
         parts += [
             self._pick("confirm", x=self._modifier(*pair)) for pair in intent.of("confirm").items()
         ]
-        parts += [self._pick("deny", v=self._value(*pair)) for pair in intent.of("deny").items()]
+        parts += [
+            self._pick("deny", v=self._value(slot, value), s=self._called(slot))
+            for slot, value in intent.of("deny").items()
+        ]
         text = random.choice((", ", " ", ". ")).join(parts)
         if (informed or requested or "reqalts" in names) and random.random() < 0.35:
             text = random.choice(
@@ -147,7 +151,8 @@ class WrittenVoice:
 
     def _request(self, slots: list[str]) -> str:
         slot, draw = self._domain.slots[slots[0]], self._random.random()
-        own = self._phrases["requests"].get(slot.kind)
+        is_name = slot.name == self._domain.database.name
+        own = self._phrases["requests"].get("name" if is_name else slot.kind)
         # "Where is it?" asks for the address, and for the area only where there is none.
         is_shadowed = slot.kind in ("area", "room") and "address" in self._kinds
         if slot.column.type == "yes or no":

@@ -1,5 +1,6 @@
 """The DataModule that serves every model."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -55,6 +56,8 @@ from turnlab.metrics.scorer import Scorer
 from turnlab.metrics.torch_metric import DialogueMetric
 from turnlab.tasks import Task
 from turnlab.text.fingerprints import corpus_fingerprint, fingerprint, words_fingerprint
+
+log = logging.getLogger(__name__)
 
 _MOST_UNLABELLED_TURNS = 10_000
 
@@ -235,6 +238,7 @@ class DialogueDataModule(LightningDataModule):
         if self._database is None:
             return load_corpus(self._source, self._options, self._reading, in_recipe=True), []
         self.domain = domain = Domain.read(self._database, self._wording, self._reading.encoding)
+        log.info("%s", domain.summary())
         generated = generated_calls(domain, "train", self._generated_calls)
         if self._has_corpus:
             corpus = load_corpus(self._source, self._options, self._reading, in_recipe=True)
