@@ -151,3 +151,16 @@ def test_a_turns_length_tells_how_many_segments_it_has():
     assert annotate(counted, "no no") == [turns[0]]
     assert annotate(trained_on(*turns, states=1, weight=0), "no no") != [turns[0]]
     assert np.exp(counted.log_another[[1, 3]]) == pytest.approx([0.5 / 6, 15.5 / 21])
+
+
+@pytest.mark.parametrize("recipe", ["hmm", "ngt", "two-pass"])
+@pytest.mark.parametrize("joint", [" | ", None])
+def test_turns_are_cut_only_if_the_training_turns_were(recipe, joint):
+    rows = ["Yes.=accept", "Where is it?=ask"]
+    calls = [
+        dialogue(*([joint.join(rows)] if joint else rows), f"Bye {n}.=close", id=str(n), split=part)
+        for n, part in enumerate(["train"] * 6 + ["dev", "test"])
+    ]
+    spec, learned = train(recipe, save("calls.jsonl", calls), epochs=1)
+    [call] = predict(spec.restore(learned, "cpu"), [dialogue("Yes. Where is it?")])
+    assert len(call.turns[0].segments) == (2 if joint else 1)

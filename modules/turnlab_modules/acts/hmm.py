@@ -38,7 +38,7 @@ class HmmAnnotator(HmmRuntime, DialogueModel):
 
         histories = [list(labelled_segments(dialogue, self.tokeniser)) for dialogue in dialogues]
         segments = [segment for history in histories for segment in history if segment]
-        self.lexicon = build_lexicon(segments, self.words_by_role, self.acts_by_role)
+        self.lexicon = build_lexicon(dialogues, segments, self.words_by_role, self.acts_by_role)
         self.ngrams = count_ngrams(map(self.lexicon.act_history, histories))
         self.log_another = segment_counts.log_another(segments)
         self.training_batches = act_hmms.batch_by_act(segments, self.lexicon)

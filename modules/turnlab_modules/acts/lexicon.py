@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from turnlab.dialogue import Dialogue
+from turnlab.inference.profile import are_coded_units
 from turnlab.tasks import Task
 from turnlab.text.tokens import Tokeniser
 from turnlab_modules.acts.act_ngram import GAP
@@ -41,6 +42,8 @@ class Lexicon:
     act_names: list[str]
     spellings: dict[str, list[list[int]]] | None = None
     """The table of `Spellings`."""
+    cuts_turns: bool = True
+    """False if hardly any training turn had two segments, so that a turn is never cut."""
 
     @property
     def word_count(self) -> int:
@@ -96,9 +99,12 @@ def labelled_segments(dialogue: Dialogue, tokeniser: Tokeniser) -> Iterator[Labe
 
 
 def build_lexicon(
-    segments: Sequence[LabelledSegment], words_by_role: bool, acts_by_role: bool
+    dialogues: Sequence[Dialogue],
+    segments: Sequence[LabelledSegment],
+    words_by_role: bool,
+    acts_by_role: bool,
 ) -> Lexicon:
-    """Collect the words, roles and acts of the training segments."""
+    """Collect the words, roles and acts of the training dialogues' labelled segments."""
     roles = sorted({segment.role for segment in segments}, key=str)
     apart = acts_by_role and len(roles) > 1
     acts = sorted({(s.role if apart else None, s.act) for s in segments}, key=str)
@@ -109,6 +115,7 @@ def build_lexicon(
         act_roles=[role for role, _ in acts],
         act_names=[name for _, name in acts],
         spellings=Spellings.of(forms).table,
+        cuts_turns=not are_coded_units([turn for d in dialogues for turn in d.turns]),
     )
 
 

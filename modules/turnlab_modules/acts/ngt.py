@@ -27,7 +27,8 @@ class NgramTransducer(TransducerRuntime, DialogueModel):
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:
         histories = [list(labelled_segments(dialogue, self.tokeniser)) for dialogue in dialogues]
         segments = [segment for history in histories for segment in history if segment]
-        lexicon = self.lexicon = build_lexicon(segments, words_by_role=False, acts_by_role=True)
+        lexicon = build_lexicon(dialogues, segments, words_by_role=False, acts_by_role=True)
+        self.lexicon = lexicon
         self.ngrams = count_ngrams(map(lexicon.act_history, histories))
         lengths = np.array([len(segment.forms) for segment in segments])
         ends = np.cumsum(lengths)

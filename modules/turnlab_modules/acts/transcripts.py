@@ -21,6 +21,7 @@ def encode(
     words, may_start, stretch_ends, roles, places = [], [], [], [], []
     for position, turn in enumerate(dialogue.turns):
         given = [(segment.start, segment.end) for segment in turn.segments or []]
+        may_cut = lexicon.cuts_turns and not given
         for offset, end in given or [(0, len(turn.text))]:
             text = turn.text[offset:end]
             if not (tokens := tokeniser.tokens(text)):
@@ -28,7 +29,7 @@ def encode(
             words += lexicon.words([token.form for token in tokens], turn.role)
             may_start.append(True)
             may_start += [
-                not given and (cut_inside_words or starts_word(text, token.start))
+                may_cut and (cut_inside_words or starts_word(text, token.start))
                 for token in tokens[1:]
             ]
             places += [(position, offset + token.start, offset + token.end) for token in tokens]
