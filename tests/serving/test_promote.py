@@ -146,7 +146,10 @@ def test_a_gain_that_may_be_chance_or_that_few_dialogues_show_is_refused(turnlab
 
     few = turnlab("promote", "m", *fresh("few.jsonl", helpdesk("dev")[:4]))
     assert "can't be judged on 4 dialogues" in few.err
-    assert "--on" in few.err
+    assert "a larger dev split" in few.err
+    assert rejections(turnlab) == {}
+    on_test = turnlab("promote", "m", *fresh("test.jsonl", helpdesk("test")))
+    assert re.search("Test dialogues are barred, since .* --force", on_test.refusal)
     # Both models know "Bye.", so only the last of these dialogues tells them apart.
     ties = [dialogue(*["Bye.=close"] * n, id=str(n)) for n in range(1, 6)]
     lucky = turnlab("promote", "m", *fresh("lucky.jsonl", [*ties, helpdesk("dev")[0]]))

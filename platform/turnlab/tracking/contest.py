@@ -41,7 +41,11 @@ log = logging.getLogger(__name__)
 
 LEAST_DIALOGUES = 5
 _ENLARGE = "Enlarge the audit with `predict --audit`, check it, and name its file with --on."
-_GET_MORE = "Label more dialogues that neither was trained on, and name their file with --on."
+_GET_MORE = (
+    "Train both versions again with a larger dev split, or label new dialogues and name their "
+    "file with --on."
+)
+FORCE = "--force moves the alias all the same."
 
 
 class OtherTask(UserError):
@@ -72,9 +76,14 @@ class Contest:
     """How to get a clearer contest."""
 
     @property
+    def is_judged(self) -> bool:
+        """Whether there were enough dialogues for a verdict."""
+        return self.dialogues >= LEAST_DIALOGUES
+
+    @property
     def objection(self) -> str | None:
         """Why the candidate hasn't won, as the rest of a sentence about it."""
-        if self.dialogues < LEAST_DIALOGUES:
+        if not self.is_judged:
             return (
                 f"can't be judged on {self.dialogues} dialogues, as a comparison needs "
                 f"{LEAST_DIALOGUES} or more. {self.advice}"
@@ -185,7 +194,8 @@ def hold_contest(
         if not unseen:
             raise UserError(
                 f"no dialogue is left to compare on: {len(labelled)} have {task}, and each is a "
-                f"training or test dialogue. {_GET_MORE}"
+                "training or test dialogue. Test dialogues are barred, since choosing a champion "
+                f"on them would make its test score too good. {_GET_MORE} {FORCE}"
             )
         eval_set = EvalSet(unseen, given_segments, asr, scheme)
         scored = list(map(eval_set.evaluate, annotators))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from mlflow.entities.model_registry import ModelVersion
 
 from turnlab.errors import UserError
-from turnlab.tracking.contest import ContestCorpus, OtherTask, hold_contest
+from turnlab.tracking.contest import FORCE, ContestCorpus, OtherTask, hold_contest
 from turnlab.tracking.listing import CHAMPION, LAST_PROMOTED, REJECTION
 from turnlab.tracking.model_address import open_model
 from turnlab.tracking.provenance import user_name
@@ -61,9 +61,10 @@ def promote(
             raise
         report(grounds := f"Version {number} has {contest}")
         if objection := contest.objection:
-            verdict = f"Against version {rival}, it {objection}"
-            _reject(store, candidate, "refused", f"{reason or ''} {grounds} {verdict}")
-            raise UserError(f"version {number} {objection} --force moves the alias all the same.")
+            if contest.is_judged:
+                verdict = f"Against version {rival}, it {objection}"
+                _reject(store, candidate, "refused", f"{reason or ''} {grounds} {verdict}")
+            raise UserError(f"version {number} {objection} {FORCE}")
         grounds += f" It beat version {rival}."
     former += [champion] if champion else []
     _move(store, candidate, champion, former, f"{reason or ''} {grounds}", trust_code)
