@@ -183,6 +183,13 @@ def test_a_callers_details_become_placeholders_and_the_firms_stay(case):
     }
 
 
+def test_a_word_that_opens_a_reply_is_kept_unless_it_may_be_a_name():
+    replies = ["Alright, so I'll book it.", "Congrats, it is booked.", "Bill, it is booked."]
+    calls = [dialogue(turn("Book.", role="user"), turn(r, "B", role="system")) for r in replies]
+    wordings = [call.turns[1].wording for call in without_details(calls)]
+    assert wordings == [*replies[:2], "<name>, it is booked."]
+
+
 @pytest.mark.parametrize("recipe", ["tfidf", "ranker"])
 def test_no_reply_recites_them_without_consent(turnlab, store, recipe):
     run = ("run", recipe, "--data.corpus", save("logs.jsonl", support_calls()), "--register", "m")

@@ -20,6 +20,18 @@ _PIECE = regex.compile(
     r"|(?P<name>[\p{L}\p{M}]+(?:['’-][\p{L}\p{M}]+)*)"
 )
 _REPEATED = regex.compile(r"<(name|number)>(?: <\1>)+")
+_NO_NAME = regex.compile(
+    r"i['’](?:ll|m|d|ve)|ok(?:ay)?|alright(?:y)?|ye(?:s|ah|p)|yup|no(?:pe)?|sure|well|oh|oops|wow"
+    r"|hello|hi|hey|welcome|(?:good)?bye|thanks|cheers|please|sorry|apologies|congrat(?:ulation)?s"
+    r"|great|good|fine|perfect|excellent|awesome|wonderful|fantastic|cool|right|done|understood"
+    r"|absolutely|certainly|definitely|exactly|indeed|actually|sadly|(?:un)?fortunately"
+    r"|alternatively|additionally|currently|finally|however|otherwise|meanwhile|anyway|also"
+    r"|first|next|then|now|today|tomorrow"
+)
+"""English words that have a capital where a name might stand, as in "Alright, it is booked".
+
+A corpus can't tell these from a name that opens a reply, so they are listed.
+"""
 _LEAST_CALLS = 3
 _LEAST_SHARE = {"name": 0.05, "number": 0.2, "email": 0.2, "link": 0.05}
 """A detail in fewer calls than this is a caller's own. A firm's name occurs in many."""
@@ -53,6 +65,8 @@ def without_details(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
             ):
                 return str(piece)
             if kind == "name":
+                if _NO_NAME.fullmatch(key):
+                    return str(piece)
                 is_first = not (before := text[: match.start()]).strip() or ends_sentence(before)
                 is_addressed = text[match.end() : match.end() + 1] == "," or key in callers_words
                 is_capital = has_case and piece[0].isupper() and len(piece) > 1 and not plain[key]
@@ -80,7 +94,8 @@ def without_details(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
     if hidden:
         log.info(
             "In the replies that the model learns, placeholders replace individual callers' "
-            "details: %s. --data.keep_details true keeps them.",
+            "details: %s. The true replies still have them, so scores such as BLEU may be lower. "
+            "--data.keep_details true keeps the details.",
             ", ".join(f"{count:,} <{kind}>" for kind, count in hidden.most_common()),
         )
     return result
