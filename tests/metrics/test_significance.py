@@ -31,6 +31,13 @@ def rejections(count, luck, worse_by=0.0, tries=300):
     return rejected / tries
 
 
+def test_an_interval_holds_only_possible_scores():
+    bootstrap = Bootstrap(CONCEPTS, "f1", range(2))
+    far_apart = [{d: {"f1": n, "concepts_of_both": 100} for d in (0, 1)} for n in (30, 70)]
+    interval = bootstrap.interval(bootstrap.sample(far_apart))
+    assert (interval.low, interval.value, interval.high) == (0, 50, 100)
+
+
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(significance, "RESAMPLES", 100)

@@ -199,7 +199,7 @@ def test_a_tiny_gap_fills_no_chart(page):
 def test_charts_are_all_printed_and_export_as_svg(page):
     titles = page.locator("h3").all_inner_texts()
     for title in (
-        *("CER: transcript against recogniser", "BLEU by word error rate", "Learning curves"),
+        *("CVER: transcript against recogniser", "BLEU by word error rate", "Learning curves"),
         *("by epoch", "by states", "by weight", "Turn embeddings", "not comparable"),
         *("Trials of study hmm", "Study history", "dev SegDAER against smoothing"),
     ):

@@ -45,7 +45,9 @@ def test_the_tables_hold_the_runs_own_figures_and_names_stay_text(report, compar
     seeds = [run.data.metrics for run in quick_seeds(compared)]
     test, quick = [metrics["test/segdaer"] for metrics in seeds], by_system["quick (acts)"]
     best = min(seeds, key=lambda metrics: metrics["dev/segdaer"])
-    figures = [float(quick[n]) for n in ("seeds", "test SegDAER", "test SegDAER sd", "best on dev")]
+    figures = [
+        float(quick[n]) for n in ("seeds", "test SegDAER", "test SegDAER sd", "test, chosen seed")
+    ]
     assert figures == pytest.approx(
         [3, statistics.fmean(test), statistics.stdev(test), best["test/segdaer"]]
     )
@@ -104,10 +106,10 @@ def test_recogniser_charts_show_the_same_turns_on_their_transcripts(turnlab, sto
     overall, by_error_rate = sections[0].charts["Recognition errors"]
 
     _, transcript, recogniser = overall.data
-    assert recogniser["x"] == [metrics["test_asr/cer"]]
-    assert transcript["x"][0] < 5 < 50 < metrics["test/cer"]
+    assert recogniser["x"] == [metrics["test_asr/cver"]]
+    assert transcript["x"][0] < 5 < 50 < metrics["test/cver"]
     row = pandas.read_csv(io.StringIO(to_csv([sections[0].boards[1][1]]))).iloc[0]
-    assert row["transcript CER"] == pytest.approx(transcript["x"][0])
+    assert row["transcript CVER"] == pytest.approx(transcript["x"][0])
     assert row["ASR minus transcript"] == pytest.approx(recogniser["x"][0] - transcript["x"][0])
     recogniser, transcript = by_error_rate.data
     assert (recogniser["name"], transcript["name"]) == ("crf, recogniser", "crf, transcript")
@@ -181,7 +183,7 @@ def test_runs_without_a_dev_part_with_baselines_and_on_other_splits(turnlab, sto
         "few. Acts: accuracy on transcripts, fixed split",
     }
     assert len(frame) == 6  # Nothing is "chosen in each fold" against a baseline.
-    assert not {"dev", "best on dev"} & set(frame)
+    assert not {"dev", "test, chosen seed"} & set(frame)
     assert list(frame["verdict"] == "baseline") == list(frame["system"].str.startswith("majority"))
     given = frame[frame["table"].str.contains("accuracy")].dropna(axis="columns")
     assert {n for n in given if n.startswith("test")} == {
@@ -243,6 +245,26 @@ def test_variants_keep_the_other_settings_of_their_command_in_their_names(turnla
         "states=2 order=4 weight=2 max_epochs=1 (hmm)",
     ]
     assert board["caption"][0].startswith("The baseline is states=2 order=4 weight=2 ")
+
+
+def test_a_changed_training_file_is_named_and_a_setting_chosen_on_dev_is_not(turnlab, store):
+    held_out, train = helpdesk("dev")[:3] + helpdesk("test")[:3], helpdesk("train")
+    for calls in (train[:12], train[:2], train[2:4]):
+        corpus = ("--data.corpus", save("few.jsonl", calls + held_out))
+        turnlab("run", "hmm", *corpus, "--trainer.max_epochs", 1)
+    board = first_board(turnlab)
+    assert sorted(re.sub(r"version \w{6}", "version X", name) for name in board["system"]) == [
+        "hmm max_epochs=1 (corpus of 18 dialogues)",
+        *["hmm max_epochs=1 (corpus of 8 dialogues, version X)"] * 2,
+    ]
+    assert "learned from different data" in board["caption"][0]
+
+
+def test_a_leaderboard_follows_the_score_that_chose_all_its_systems(turnlab, store):
+    turnlab("run", "crf", *few_calls(), "--select", "dev/f1")
+    assert "Concepts: F1 on" in first_board(turnlab)["table"][0]
+    turnlab("run", "crf", *few_calls(), "--select", "dev/cer", "--name", "other")
+    assert "Concepts: CVER on" in first_board(turnlab)["table"][0]
 
 
 def test_an_extended_study_and_a_repeated_run_are_listed_once(turnlab, store):

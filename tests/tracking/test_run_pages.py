@@ -123,7 +123,7 @@ def test_columns_are_there_before_a_run_ends_and_stay_beside_those_of_other_task
     of_acts = ["metrics.`test/segdaer`", "metrics.`test_asr/daer`"]
     assert columns() == of_acts
     turnlab(*CRF)
-    assert columns()[:3] == [*of_acts, "metrics.`test/cer`"]
+    assert columns()[:3] == [*of_acts, "metrics.`test/cver`"]
     experiment = store.client.get_experiment(runs_of(store)[0].info.experiment_id)
     assert json.loads(experiment.tags[VIEW_TAG]) == {"selectedColumns": columns()}
 

@@ -123,7 +123,7 @@ def test_ordinary_use_prints_no_error_and_a_stranger_gets_nothing(page, filled):
 
 def test_the_score_columns_outlast_reload_and_back(page, home):
     def has_scores():
-        for score in ("test/segdaer", "test/cer", "test/bleu"):
+        for score in ("test/segdaer", "test/cver", "test/bleu"):
             expect(column(page, score)).to_be_in_viewport()
 
     page.goto(home)
@@ -150,7 +150,7 @@ def test_a_column_that_the_user_removed_stays_away_and_a_new_one_is_added(page, 
         api.train("tfidf", "helpdesk")
         page.reload()
         expect(column(page, "test/bleu")).to_be_visible()
-        expect(column(page, "test/cer")).to_be_visible()
+        expect(column(page, "test_asr/cver")).to_be_visible()
         expect(column(page, "test/cver")).to_have_count(0)
 
 

@@ -43,7 +43,7 @@ def _main_score(board: Board) -> _Columns:
     score, name = board.score, score_name(board.score)
     has_dev = any(board.dev(row) is not None for row in board.rows)
     if has_dev:
-        meaning = f"The mean {name} on dev. A recipe may choose by another score there (`select`)."
+        meaning = f"The mean {name} on dev. Some systems may have been chosen by another score."
         yield Column("dev", meaning), lambda row: score_cell(score, board.dev(row))
     yield mean_column(board.part, score), partial(_mean, board.part, score)
     meaning = f"The 95% confidence interval of the mean {name}, over dialogues and seeds."
@@ -52,7 +52,8 @@ def _main_score(board: Board) -> _Columns:
         lambda row: Cell(_span(score, row.interval), (row.interval.low, row.interval.high)),
     )
     if has_dev:
-        yield Column("best on dev"), partial(_best_seed, board)
+        meaning = f"The test {name} of the seed that is best on dev."
+        yield Column("test, chosen seed", meaning), partial(_best_seed, board)
 
 
 def _transcripts(board: Board) -> _Columns:
@@ -134,6 +135,8 @@ def _caption(board: Board) -> str:
     caption = f"The baseline is {board.baseline.system.label}. " if board.rows else ""
     caption += f"{board.dialogues:,} test dialogues, signature {board.signature}; "
     caption += f"{board.score.direction}. Figures are means, and {SPREAD}. "
+    if len({system.parent.corpus_fingerprint for system in board.systems}) > 1:
+        caption += "The systems learned from different data, as their names say. "
     if board.has_codes:
         caption += "Kappa and macro-F1 are means over the codebook's dimensions. "
     if board.is_recognised:
@@ -143,7 +146,7 @@ def _caption(board: Board) -> str:
     for row in (row for row in board.rows if "reads" in row.system.settings):
         caption += f"{row.system.label} read the corpus's own {row.system.settings['reads'][0]}. "
     if any(board.dev(row) is not None for row in board.rows):
-        caption += "Best on dev is the test score of the seed that dev chose. "
+        caption += "The chosen seed is the one that is best on dev. "
     caption += "Intervals are from a paired bootstrap over dialogues and seeds"
     if (comparisons := len(board.rows) - 1) > 1:
         caption += f", and p is corrected for {comparisons} comparisons (Holm)"

@@ -110,7 +110,7 @@ def add_tables(sections: Sequence[Section], baseline: str | None) -> None:
         section.codes = [table for b in with_codes for table in code_scores(b, section.name)]
         # Where a recipe ran several times, show the run with the most seeds done, then the newest.
         ranked = sorted(section.parents, key=lambda p: sum(len(s.runs) for s in p.systems))
-        newest = {(p.recipe, p.run.data.tags["corpus.fingerprint"]): p for p in ranked}
+        newest = {(p.recipe, p.corpus_fingerprint): p for p in ranked}
         papers = (table for parent in newest.values() for table in paper_tables(parent))
         section.papers = sorted(papers, key=lambda table: table.title)
         studies = filter(None, map(read_study, section.parents[::-1]))

@@ -1,9 +1,10 @@
 """Ranks the systems that were scored on the same references, and tests them against a baseline."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from statistics import fmean
 
 from turnlab.errors import unknown
@@ -17,6 +18,7 @@ from turnlab_dashboards.report.systems import System
 from turnlab_dashboards.report.wording import score_name
 
 _LEVEL = 0.05
+_PARTS = ("test", "test_asr")
 
 
 @dataclass
@@ -53,12 +55,18 @@ class Board:
     """What tells it from other boards of its title."""
     has_codes: bool = False
     """Whether its labels are the codes of a codebook's dimensions, as against one act each."""
+    selected_on: set[str] = field(default_factory=set)
+    """The scores that made its systems' choices on dev, some perhaps of other tasks."""
 
     @cached_property
     def score(self) -> Score:
-        """The score by which it ranks. With many codes, hardly any label is wholly right."""
-        usual = self.scorer.metrics[self.task].ranked_by
-        return self.scorer.score("kappa" if self.has_codes else usual)
+        """The score by which it ranks: the one that chose all its systems, or else the usual."""
+        metric = self.scorer.metrics[self.task]
+        own = self.selected_on.intersection(self.scorer.worth_showing(self.scorer.names))
+        if len(own) == 1 and metric.selected_on not in own:
+            return self.scorer.score(own.pop())
+        # With many codes, hardly any label is wholly right.
+        return self.scorer.score("kappa" if self.has_codes else metric.ranked_by)
 
     @property
     def metric(self) -> str:
@@ -128,7 +136,7 @@ class Board:
             return "unclear"
         return "better" if self.score.as_loss(row.difference.value) < 0 else "worse"
 
-    def add(self, system: System, by_part: dict[str, list[CountsByDialogue]]) -> None:
+    def add(self, system: System, by_part: Mapping[str, Sequence[CountsByDialogue]]) -> None:
         """Add a row for a system, from each seed's counts by dialogue on each test part."""
         seeds = by_part[self.part]
         if not self.rows:
@@ -171,24 +179,26 @@ def require_baseline(systems: Sequence[System], name: str | None) -> None:
 def leaderboards(systems: Sequence[System], baseline: str | None) -> list[Board]:
     """Group the systems into a ranked board for each task, test part and signature."""
     boards: dict[tuple[Task, str, str], Board] = {}
-    for system in systems:
-        by_part: dict[str, list[CountsByDialogue]] = {}
-        for part in ("test", "test_asr"):
-            by_part[part] = [system.counts(seed, part) for seed in system.runs]
-            for task in system.tasks:
-                if (signature := system.signature(part, task)) is None:
-                    continue
-                scorer = Scorer((task,), system.given_segments, recognised=part == "test_asr")
-                new_board = Board(task, part, signature, scorer)
-                board = boards.setdefault((task, part, signature), new_board)
-                if system.runs and task is Task.ACTS:
-                    board.has_codes |= any(map(by_code.is_count, system.summary.totals(part)))
-                if system.runs and system.values(board.metric):
-                    board.add(system, by_part)
-                elif not system.runs or system.summary.totals(part).get(
-                    task.count_prefix + TARGETS
-                ):
-                    board.unscored.append(system)
+    entered: dict[System, list[Board]] = {system: [] for system in systems}
+    # A board's score depends on all of its systems, so they are gathered before any is scored.
+    for system, part in product(systems, _PARTS):
+        for task in system.tasks:
+            if (signature := system.signature(part, task)) is None:
+                continue
+            scorer = Scorer((task,), system.given_segments, recognised=part == "test_asr")
+            board = boards.setdefault((task, part, signature), Board(task, part, signature, scorer))
+            board.selected_on.add(system.select)
+            if system.runs and task is Task.ACTS:
+                board.has_codes |= any(map(by_code.is_count, system.summary.totals(part)))
+            entered[system].append(board)
+    for system, own_boards in entered.items():
+        by_part = {part: [system.counts(seed, part) for seed in system.runs] for part in _PARTS}
+        for board in own_boards:
+            targets = board.task.count_prefix + TARGETS
+            if system.runs and system.values(board.metric):
+                board.add(system, by_part)
+            elif not system.runs or system.summary.totals(board.part).get(targets):
+                board.unscored.append(system)
     for board in (board for board in boards.values() if board.rows):
         board.compare(baseline)
     shown = [boards[key] for key in sorted(boards) if boards[key].systems]

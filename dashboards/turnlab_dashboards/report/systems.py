@@ -63,6 +63,19 @@ class Parent:
         return f"fold {self.folds[0]}" if any(self.folds) else "fixed split"
 
     @property
+    def corpus_fingerprint(self) -> str:
+        return str(self.run.data.tags.get("corpus.fingerprint"))
+
+    @property
+    def corpus_size(self) -> str | None:
+        """Its corpus's size, such as `corpus of 60 dialogues`, if that was recorded."""
+        if self.audit:
+            return f"from {self.audit['checked_segments']:,} labels"
+        for used in self.run.inputs.dataset_inputs if self.run.inputs else ():
+            return f"corpus of {json.loads(used.dataset.profile)['num_rows']:,} dialogues"
+        return None
+
+    @property
     def is_replaced(self) -> bool:
         """Whether the leaderboards show other runs in place of all of its systems."""
         return bool(self.systems) and all(system.replaced_by for system in self.systems)
@@ -286,7 +299,7 @@ def _mark_repeats(systems: list[System]) -> None:
     for system in systems:
         parent, tags = system.parent, system.parent.run.data.tags
         signatures = sorted(item for item in tags.items() if item[0].startswith("signature."))
-        data = tags.get("corpus.fingerprint"), signatures, parent.folds, parent.audit
+        data = parent.corpus_fingerprint, signatures, parent.folds, parent.audit
         alike[repr([parent.recipe, system.name, data])].append(system)
     for group in (group for group in alike.values() if len(group) > 1):
         kept: dict[System, set[str]] = {}
@@ -304,9 +317,11 @@ def _mark_repeats(systems: list[System]) -> None:
 def _tell_apart(systems: list[System]) -> None:
     namesakes = defaultdict(list)
     several = len({system.parent.recipe for system in systems}) > 1
+    corpora = _corpus_versions([system.parent for system in systems])
     for system in systems:
         recipe = system.parent.recipe
-        system.detail = recipe if several and system.name != recipe else ""
+        words = [recipe if several and system.name != recipe else "", corpora.get(system.parent)]
+        system.detail = ", ".join(filter(None, words))
         namesakes[system.label].append(system)
     for group in (group for group in namesakes.values() if len(group) > 1):
         settings = list(map(_settings, group))
@@ -318,18 +333,40 @@ def _tell_apart(systems: list[System]) -> None:
             shown = [key for key in keys[:_MOST_SETTINGS_IN_A_LABEL] if key in params]
             words = [f"{key.removeprefix('model.')}={rounded(params[key])[:30]}" for key in shown]
             words += [system.parent.split] if has_other_splits else []
-            if audit := system.parent.audit:
-                words.append(f"from {audit['checked_segments']:,} labels")
+            if system.parent.audit and system.parent not in corpora:
+                words.append(system.parent.corpus_size)
             system.detail = " ".join(filter(None, [system.detail, *words]))
     uses = Counter(system.label for system in systems)
     for system in [system for system in systems if uses[system.label] > 1]:
         system.detail = f"{system.detail} run {system.parent.run.info.run_id[:8]}".strip()
 
 
+def _corpus_versions(parents: list[Parent]) -> dict[Parent, str]:
+    """Name the corpus of each run that shares its test set with a run on other data."""
+    by_test_set = defaultdict(list)
+    for parent in parents:
+        for key, signature in parent.run.data.tags.items():
+            if key.startswith("signature.test"):
+                by_test_set[signature].append(parent)
+    mixed = [
+        parent
+        for rivals in by_test_set.values()
+        if len({rival.corpus_fingerprint for rival in rivals}) > 1
+        for parent in rivals
+    ]
+    uses = Counter(size for size, _ in {(p.corpus_size, p.corpus_fingerprint) for p in mixed})
+    names = {}
+    for parent in mixed:
+        size, version = parent.corpus_size, f"version {parent.corpus_fingerprint[:6]}"
+        names[parent] = size if size and uses[size] == 1 else f"{size or 'corpus'}, {version}"
+    return names
+
+
 def _settings(system: System) -> dict[str, str]:
-    """Return the parameters of training on which all its runs agree."""
+    """Return the parameters of training on which all its runs agree, but those chosen on dev."""
+    chosen = {f"model.{name}" for name in system.summary.chosen}
     return {
         key: values[0]
         for key, values in system.settings.items()
-        if key.startswith(_TELLING_SETTINGS) and len(values) == 1
+        if key.startswith(_TELLING_SETTINGS) and key not in chosen and len(values) == 1
     }

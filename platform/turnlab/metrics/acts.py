@@ -67,7 +67,6 @@ class ActMetric(_SchemeMetric):
 
     scores: Sequence[Score] = (*_PER_SEGMENT, *_PER_WORD, *by_act.SCORES)
     selected_on = "segdaer"
-    ranked_by = "segdaer"
     headline: Sequence[str] = ("daer", "seger", "segdaer")
     # Acts that a baseline never gives hardly show in the error rates.
     beside_baselines: Sequence[str] = ("segdaer", "macro_f1", "kappa")

@@ -81,8 +81,8 @@ class Metric:
 
     @property
     def ranked_by(self) -> str:
-        """The score by which leaderboards rank systems."""
-        return self.scores[0].name
+        """The score by which leaderboards rank systems, unless all were chosen by another."""
+        return self.selected_on
 
     @property
     def headline(self) -> Sequence[str]:

@@ -23,7 +23,7 @@ _Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score or a difference, with its 95% interval. One dialogue gives an infinite one."""
+    """A score or a difference, with its 95% interval. One dialogue gives the widest one."""
 
     value: float
     low: float
@@ -71,8 +71,12 @@ class Bootstrap:
         return Sample(table[:, 0], table[:, 1:].mean(axis=0))
 
     def interval(self, sample: Sample) -> Estimate:
-        """Return a system's mean score, with its 95% interval."""
-        return self._estimate(sample.by_seed.mean(), sample.resampled, [sample])
+        """Return a system's mean score, with its 95% interval, which has only possible scores."""
+        found = self._estimate(sample.by_seed.mean(), sample.resampled, [sample])
+        score = self._scorer.score(self._score)
+        low = found.low if score.lowest is None else max(found.low, score.lowest)
+        high = found.high if score.highest is None else min(found.high, score.highest)
+        return replace(found, low=low, high=high)
 
     def difference(self, sample: Sample, baseline: Sample) -> Estimate:
         """Return a system's mean score minus the baseline's, with its 95% interval and p-value."""
