@@ -56,7 +56,9 @@ def test_a_users_copy_of_a_test_dialogue_leaves_train_but_a_benchmarks_stays():
     dialogues = corpus(5, split="train") + corpus(1, 9, split="dev") + corpus(1, split="test")
     divided = divide(dialogues)
     assert sizes(divided.partitions[0]) == (4, 1, 1)
-    assert divided.notes == ["Left out of train, as dev or test has them too: 1 dialogues."]
+    assert divided.notes == [
+        "Left out of train, as dev or test has a dialogue with the same words: 'd0'."
+    ]
     assert sizes(divide(dialogues, published=True).partitions[0]) == (5, 1, 1)
 
 

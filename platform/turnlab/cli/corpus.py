@@ -107,7 +107,8 @@ def _preview(options: Namespace) -> None:
 def _show_preview(found: "Preview", most: int) -> None:
     """Print the first turns, and then each line or part of the file that was left out."""
     speakers = ", ".join(f"{name} {turns:,}" for name, turns in islice(found.speakers.items(), 30))
-    about = [f"{found.path}, read as {found.description or 'nothing'}", *found.remarks]
+    how = f"read as {found.description}" if found.description else "which could not be read"
+    about = [f"{found.path}, {how}", *found.remarks]
     about += [f"Turns: {found.turn_count:,} ({speakers})"] * bool(speakers)
     templates = dict.fromkeys(
         line.fit.template.text for line in found.lines if line.kind == "turn" and line.fit

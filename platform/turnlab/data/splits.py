@@ -292,8 +292,11 @@ def _leave_out_copies(division: Division, dialogues: Sequence[Dialogue]) -> None
         copies |= {id(d) for d in partition.train if words[id(d)] in held_out}
         partition.train[:] = [d for d in partition.train if words[id(d)] not in held_out]
     if copies:
+        named = [f"'{d.id}'" for d in dialogues if id(d) in copies]
+        more = f" and {len(named) - 5:,} more" if len(named) > 5 else ""
         division.notes.append(
-            f"Left out of train, as dev or test has them too: {len(copies)} dialogues."
+            "Left out of train, as dev or test has a dialogue with the same words: "
+            f"{', '.join(named[:5])}{more}."
         )
 
 
