@@ -126,6 +126,16 @@ def test_test_labels_choose_nothing_and_a_new_act_is_just_an_error(turnlab, stor
         ]
 
 
+def test_the_table_has_no_column_for_recogniser_output_that_the_corpus_lacks(turnlab, store):
+    calls = helpdesk("train")[:4] + helpdesk("dev")[:2] + helpdesk("test")[:2]
+    typed = [call.replace(turns=[t.replace(asr=None) for t in call.turns]) for call in calls]
+    only = ("--only", "[CRF baseline, TF-IDF baseline]", "--seeds", 0)
+    printed = turnlab("run", "quickstart", "--data.corpus", save("typed.jsonl", typed), *only).out
+    assert "Each task's best on dev" in printed
+    assert "test_asr" not in printed
+    assert f"This run's ID is {runs_of(store)[0].info.run_id}." in printed
+
+
 def test_given_segments_report_accuracy(turnlab, store):
     words = ("run", SMALL, "--model.states", 1, "--data.given_segments", "true", *QUICK)
     metrics = turnlab(*words).json["metrics"]

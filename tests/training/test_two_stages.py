@@ -51,6 +51,11 @@ def test_table_2s_seeds_share_the_best_encoder_of_their_variant(turnlab, store):
     }
     second = children(store, result["run_id"])
     assert len(second) == 6
+    [parent] = (run for run in runs_of(store) if run.info.run_id == result["run_id"])
+    rows = json.loads(artifact(parent, "results.json").read_text("utf-8"))
+    [metrics] = (row["metrics"] for row in rows if row["variant"]["variant"] == "SLU")
+    assert {"test/cver", "test/bleu_std"} <= metrics.keys()
+    assert "test/cver_std" not in metrics
     for run in second[2:]:
         encoder = best[run.data.tags["variant"]]
         assert run.data.params["first_stage.source"] == f"runs:/{encoder.info.run_id}"
@@ -59,6 +64,8 @@ def test_table_2s_seeds_share_the_best_encoder_of_their_variant(turnlab, store):
 
     source = ("--first_stage.source", f"runs:/{first_parent.info.run_id}")
     again = turnlab("run", "dialogue-model-table", *HELPDESK, *only, *TINY, *source).json
+    name = store.client.get_run(again["run_id"]).info.run_name
+    assert f"first_stage.source={first_parent.info.run_id[:8]}" in name.split()
     assert [run.data.metrics["test/bleu"] for run in children(store, again["run_id"])] == [
         run.data.metrics["test/bleu"] for run in second
     ]

@@ -31,6 +31,7 @@ def show_result(
         show_lines(["", *result.table.in_words, ""])
         show_table(result.table.title, result.table.header, result.table.rows)
     console().print(f"{result.table.caption} {recipe.description}".strip())
+    print(f"This run's ID is {result.run_id}.")
     if result.code_tables:
         print()
         show_code_tables(result.code_tables)

@@ -69,6 +69,8 @@ def _value(value: Any) -> str:
     elif isinstance(value, str):
         with suppress(ValueError):  # The command line gives numbers as text.
             return value if value.lstrip("-").isdigit() else _value(float(value))
+        if value.startswith("runs:/"):  # The report shows as much of a run's id.
+            return value.removeprefix("runs:/")[:8]
         # Of a class, a file or an address, the last part. An address may begin with a login.
         is_class = value.rpartition(".")[2][:1].isupper() and "/" not in value
         text = value.rpartition(".")[2] if is_class else PurePath(value).name

@@ -57,6 +57,11 @@ def results_table(
             f" The model read the corpus's own {' and '.join(given)}. In a chain it gets those of "
             "another model, so evaluate the chain too."
         )
+    if repeated := all_tasks(summary.repeated for summary in summaries):
+        caption += (
+            f" The scores of {' and '.join(repeated)} come from one seed of the first stage, so "
+            "report those of its own run."
+        )
     if len(contests := _separate_contests(plan, summaries)) > 1:
         return _table_of_contests(title, caption, contests)
     tasks = all_tasks(summary.scorer.tasks for summary in summaries)
@@ -147,7 +152,9 @@ def _separate_contests(plan: Plan, summaries: list[Summary]) -> list[list[Summar
 
 def _table_of_contests(title: str, caption: str, contests: list[list[Summary]]) -> ResultsTable:
     """Show each variant with its own score alone, as most cells would otherwise be empty."""
-    parts, rows = [*sorted({rivals[0].dev_part for rivals in contests}), "test", "test_asr"], []
+    is_heard = any(summary.totals("test_asr") for rivals in contests for summary in rivals)
+    parts = [*sorted({rivals[0].dev_part for rivals in contests}), "test", *["test_asr"] * is_heard]
+    rows = []
     words = ["On dialogues that had no part in training:"]
     for rivals in contests:
         best = winner(rivals, rivals[0].select)
@@ -158,10 +165,8 @@ def _table_of_contests(title: str, caption: str, contests: list[list[Summary]]) 
             rows.append(
                 [name, f"{score} {arrow}", *(_score(summary, f"{p}/{score}") for p in parts)]
             )
-    caption += (
-        " Each task's best on dev is marked, and an arrow shows which way is better. "
-        "test_asr is the score on a speech recogniser's output."
-    )
+    caption += " Each task's best on dev is marked, and an arrow shows which way is better."
+    caption += " test_asr is the score on a speech recogniser's output." if is_heard else ""
     return ResultsTable(title, ["variant", "score", *parts], rows, caption, words)
 
 

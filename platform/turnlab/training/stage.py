@@ -136,6 +136,7 @@ class Stage:
                 if all((variant.name, seed, fold) in self.results for fold in data.division.scored)
             }
             if by_seed:
+                answered = next(iter(by_seed.values()))[0].tasks
                 summaries.append(
                     Summary(
                         variant.name,
@@ -144,6 +145,7 @@ class Stage:
                         by_seed,
                         variant.is_baseline,
                         variant.dev_part,
+                        tuple(task for task in answered if task not in variant.tasks),
                     )
                 )
         return summaries

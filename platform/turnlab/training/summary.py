@@ -71,6 +71,8 @@ class Summary:
     """It is shown for comparison, and never wins."""
     dev_part: str = "dev"
     """Or `dev_asr`, if choices go by the recogniser's output."""
+    repeated: tuple[Task, ...] = ()
+    """The tasks that one first stage answers for all seeds, so that they have no deviation."""
 
     @property
     def dev_metric(self) -> str:
@@ -119,7 +121,8 @@ class Summary:
         metrics = {name: fmean(self.values(name)) for name in names}
         by_fold = [[pool([r], self.given_segments) for r in rs] for rs in self.results.values()]
         for name in names:
-            if len(self.results) > 1:
+            is_repeated = any(task.metric.find(name.partition("/")[2]) for task in self.repeated)
+            if len(self.results) > 1 and not is_repeated:
                 metrics[f"{name}_std"] = stdev(self.values(name))
             seeds = [[scores[name] for scores in folds if name in scores] for folds in by_fold]
             if min(map(len, seeds)) > 1:
