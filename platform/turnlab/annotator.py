@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Learned:
-    """All that a fit produced, in forms that are stored without pickle."""
+    """Everything that training produced, in forms that are stored without pickle."""
 
     tables: dict[str, Any]
     """JSON values, such as vocabularies and label names."""
     weights: dict[str, Any]
-    """Tensors or NumPy arrays. Each is restored as the kind that it was."""
+    """Tensors or NumPy arrays. Each is restored with its original type."""
 
     def with_parts(self, parts: Mapping[str, "Learned"]) -> "Learned":
         """Return a copy that also holds what other models learned, each under its name."""
@@ -74,10 +74,10 @@ class Annotator(ABC):
     """The tasks that it answers. Set it on the class, or in `__init__` where settings decide."""
 
     reads: tuple[Task, ...] = ()
-    """The tasks whose answers it is shown: those of earlier members of a chain, or the input's."""
+    """The tasks whose labels it reads, from earlier models in a chain or from the input."""
 
     decoding_settings: ClassVar[frozenset[str]] = frozenset()
-    """Settings that leave `export` unchanged, so that their variants share one fit."""
+    """Settings that don't affect training, so that variants of them can share one fit."""
 
     needs_dev: ClassVar[bool] = True
     """False if it needs no dev part, as it makes its choices on folds of its training dialogues.
@@ -97,7 +97,7 @@ class Annotator(ABC):
         """Learn from the training dialogues whatever needs no optimiser, such as a vocabulary."""
 
     def conclude(self, dev: Sequence[Dialogue]) -> None:  # noqa: B027
-        """After training and before `export`: learn from dev, such as how confident to be."""
+        """Learn from dev after training and before `export`, as in calibrating confidences."""
 
     def export(self) -> Learned:
         """Return what was learned, to be stored."""
@@ -126,11 +126,11 @@ class SecondStage(ABC):
 
 
 class Calibrated(ABC):
-    """A model whose confidences are fitted to held-out dialogues: with folds, to all of them."""
+    """A model whose confidences are calibrated on held-out dialogues, pooled over any folds."""
 
     @abstractmethod
     def evidence(self, held_out: Sequence[Dialogue]) -> list[list[float]]:
-        """Annotate labelled dialogues, and return rows of numbers that show how that went."""
+        """Annotate labelled dialogues, and return rows of numbers from which to calibrate."""
 
     @abstractmethod
     def calibrate(self, evidence: Sequence[Sequence[float]]) -> None:
@@ -146,7 +146,7 @@ class TurnByTurn(ABC):
 
 
 class Call(ABC):
-    """A model's side of one live call."""
+    """The model's part in one live call."""
 
     greeting: Turn | None = None
     """What the system says first, if anything."""
@@ -158,7 +158,7 @@ class Call(ABC):
 
     @abstractmethod
     def hear(self, turn: Turn, prompt: Turn | None) -> Turn:
-        """Answer the view of a user's turn. `prompt` is that of the system's turn before it."""
+        """Answer a user's turn. `prompt` is the system's turn before it. Both are views."""
 
 
 class Conversational(ABC):

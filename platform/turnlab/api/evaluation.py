@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Scores(dict[str, float]):
-    """Scores by name, which also know what they were computed from."""
+    """A mapping from names to scores, which also records what they were computed from."""
 
     def __init__(
         self,
@@ -82,8 +82,9 @@ def evaluate(
 ) -> Scores:
     """Score a model on a corpus's audit or test split, or else on all of its labelled dialogues.
 
-    Dialogues that the model has learned from are left out. `asr` scores on what was heard,
-    `given_segments` tells the model where the segments are, and `levels` cuts the corpus's acts.
+    Dialogues that the model has learned from are left out. `asr` scores on the recogniser's output,
+    `given_segments` tells the model where the segments are, and `levels` keeps only that many
+    levels of each hierarchical act.
     """
     how = reading_for(model, read_options(reading), store)
     if (
@@ -129,7 +130,7 @@ def score(
 ) -> Scores:
     """Compare any system's output with its references. Dialogues are matched by id.
 
-    `split` scores one split of the reference, and `common` the dialogues that both sides have.
+    `split` scores one split of the reference, and `common` only the dialogues that both sides have.
     `drafts` counts the reference's drafts too, and `tasks` adds tasks of your own.
     """
     corpus = loaded(reference, read_options(reading), options, levels)

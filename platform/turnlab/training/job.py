@@ -54,7 +54,7 @@ class Job:
     variants: list[Variant]
     """They differ only in how they decode, and so share the fit."""
     runs: list[Run]
-    """One for each variant. The command opens and ends them."""
+    """An MLflow run for each variant. The command opens and ends them."""
     seed: int
     fold: str | None
     checkpoint: str
@@ -67,7 +67,7 @@ class Job:
     calibrate_on: Sequence[Run] = ()
     """For a final fit: the runs of the folds, whose held-out dialogues set its confidences."""
     objective: str | None = None
-    """A trial's. A trial has no test part, and leaves the logging of its scores to the study."""
+    """Set for a study's trial, which has no test part and lets the study log its scores."""
     should_prune: Callable[[int, float], bool] | None = None
     """Asked after each epoch, with the number of epochs and the objective's value."""
 
