@@ -142,7 +142,7 @@ def _below_unnamed_heading(lines: Sequence[str], top: int) -> int:
     # A tool or a typist may say in a first line, which is no sentence, that this is a transcript.
     if len(filled) > 1 and re.fullmatch(r"\W{0,5}Trans[ck]ri[^.?!]{0,120}", lines[filled[0]]):
         top = filled.pop(0) + 1
-    if sum(ends_sentence(lines[index]) for index in filled) < 0.7 * len(filled):
+    if sum(ends_sentence(lines[index]) for index in filled) < 0.7 * (len(filled) - 1):
         return top
     for index in filled[:_LONGEST_HEADING]:
         text = _bare(lines[index])

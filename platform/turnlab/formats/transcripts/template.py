@@ -21,10 +21,11 @@ Span = tuple[int, int]
 _HALF_DAY = r"(?:\s?(?:[ap]\.?\s?m\b\.?|Uhr|vorm\.|nachm\.))"
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?!:?\d)"
 _SECONDS = r"\d{1,6}\.\d{1,3}s?"
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
+# Sets of letters that ignore case are slow to compile, and every timed template holds these.
+_MONTH = r"(?:jan|feb|mar|mär|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)[^\W\d]{0,6}\.?"
 DATE = (
     r"(?:\d{1,4}[-/.年]\s?\d\d?[-/.月]\s?\d{1,4}[.日]?"
-    rf"|(?:[a-z]{{3,9}},\s)?(?:\d\d?\.?[\s-]{_MONTH}[\s-]\d{{2,4}}|{_MONTH}\s\d\d?,?\s\d{{4}}))"
+    rf"|(?:[^\W\d]{{3,9}},\s)?(?:\d\d?\.?[\s-]{_MONTH}[\s-]\d{{2,4}}|{_MONTH}\s\d\d?,?\s\d{{4}}))"
 )
 _TO = r"\s{0,2}(?:-{1,2}>?|[–—→,]|to)\s{0,2}"
 _MOMENT = rf"(?:{DATE}[,T\s]{{1,3}})?{_CLOCK}{_HALF_DAY}?"
