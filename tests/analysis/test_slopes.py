@@ -99,6 +99,18 @@ def test_a_unit_has_one_outcome_for_all_of_its_sessions(turnlab):
     assert "is 0 in dialogue 'call-0' and 9 in 'call-1'" in refusal
 
 
+def test_an_outcome_may_have_a_decimal_comma_unless_that_may_mark_thousands():
+    def slope(scores):
+        calls = [call.replace(score=score) for call, score in zip(TRUTH, scores, strict=True)]
+        return of_change(api.count(calls, outcome="score")).slope
+
+    written = [f"{n % 7 + 1}.{n + 101}" for n in range(len(TRUTH) - 1)]
+    commas = [score.replace(".", ",") for score in written]
+    assert slope([*commas, "7,5"]) == slope([*written, "7.5"])
+    with pytest.raises(api.UserError, match="'1,101' in the outcome 'score' may mark decimals or"):
+        slope([*commas, "7"])
+
+
 def test_what_gives_no_slope_is_named(turnlab):
     gaps = [
         call.replace(score=random.Random(n).choice(["", "NA"])) for n, call in enumerate(TRUTH[:5])

@@ -406,3 +406,38 @@ def test_the_command_remembers_a_layout_for_the_files_that_it_fits(turnlab, monk
         "Well, thanks.",
     ]
     assert "are for one study" in turnlab("label", "--model", "acts-en").refusal
+
+
+def test_the_page_takes_tables_and_coded_sheets(study, caplog):
+    caplog.set_level("INFO")
+    done = study.add({"a.txt": CALL, "b.txt": OTHER, "about.csv": "visit,group\na,x\nc,y\n"})
+    assert "Columns for 1 of 2 calls: group. Rows that match no call: c." in done[-1]
+    lines = [f"a\t{who}\t{text}\task" for who, text in (n.split(": ") for n in CALL.splitlines())]
+    done = study.add({"coded.tsv": "\n".join(["dialogue\tspeaker\ttext\tact", *lines])})
+    assert "New labels of Ana: 4, of which blind: 4." in done
+    assert (calls()["a"].group, list(calls()["a"].acts())) == ("x", ["ask"] * 4)
+    study.upload({"other.csv": "visit,group\nc,x\nd,y\n"})
+    study.choose("other.csv", is_table=True)
+    assert "no column has the names of the study's calls" in study.files()["other.csv"]["reason"]
+
+
+def text_grid(*starts):
+    spans = "".join(f'{start}\n{start + 1}\n"Said at {start}."\n' for start in starts)
+    head = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n9\n<exists>\n1\n'
+    return f'{head}"IntervalTier"\n"Speaker"\n0\n9\n{len(starts)}\n{spans}'
+
+
+def test_one_side_of_a_call_waits_for_the_other(study, caplog, monkeypatch):
+    grids = {"1_doctor": text_grid(0, 2), "1_patient": text_grid(1, 3)}
+    grids |= {"2_doctor": text_grid(4, 6)[:-20], "2_patient": text_grid(5, 7)}
+    grids = {f"{name}.TextGrid": text for name, text in grids.items()}
+    study.upload(grids)
+    assert list(study.states().values()) == ["ready", "ready", "refused", "left out"]
+    assert study.files()["1_doctor.TextGrid"]["joined"] == ["1_patient.TextGrid"]
+    study.add()
+    assert list(calls()) == ["1"]
+    for name, text in grids.items():
+        Path(name).write_text(text)
+    monkeypatch.setattr("turnlab.api.labelling.run_server", lambda *arguments: None)
+    turnlab.label(*grids, work="calls.turnlab", coder="Ana", model="none")
+    assert (len(load("calls.turnlab")), "skipped '2_patient'" in caplog.text) == (1, True)

@@ -237,6 +237,30 @@ def test_a_settled_sheet_becomes_settlements(team, caplog, inputs):
     assert moves(final()[0]) == true_moves(team, 1)
 
 
+def test_an_exports_audit_rows_are_blind_and_its_checked_drafts_are_not(team):
+    team.label("Ana", [1])
+    team.post("audit", rows=12)
+    api.convert(PATH, "export.csv")
+    rows, anas = read_rows("export.csv"), final("Ana")
+    truth = {
+        t.text[s.start : s.end]: s.act for d in team.truth for t in d.turns for s in t.segments
+    }
+    audited = [row for row in rows if row["audit"] and row["text"] in truth]
+    for row in audited:
+        row.update(
+            {d: "; ".join(found) or "none" for d, found in codes_of(truth[row["text"]]).items()}
+        )
+    next(row for row in rows if row["checked"] == "no")["checked"] = "x"
+    api.label(PATH, write_rows("coded.csv", rows), coder="Bo")
+    with Work.open(PATH, "Bo") as work:
+        made = [(t.audit_order, s) for t in work.touched_turns() for s in t.segments if s.is_begun]
+    assert sorted((not order, s.draft_shown) for order, s in made) == [
+        *[(False, False)] * len(audited),
+        (True, True),
+    ]
+    assert (team.audit()[1] > 0, final("Ana")) == (True, anas)
+
+
 def test_a_sheet_that_cannot_be_taken_says_so(team, caplog):
     disagreeing(team)
     before = final()
@@ -251,7 +275,7 @@ def test_a_sheet_that_cannot_be_taken_says_so(team, caplog):
     rows = settled_sheet(team, {1: None})
     bare = [{k: v for k, v in row.items() if not k.startswith("disagree")} for row in rows]
     api.label(PATH, write_rows("bare.csv", bare), coder="Ana")
-    assert "have other labels than in the study" in caplog.text
+    assert "still has its column `disagree`" in caplog.text
     api.label(write_rows("alone.csv", rows), coder="Ana")
     assert "name its work file too" in caplog.text
     rows[-1]["text"] += " More."

@@ -98,8 +98,8 @@ def add_start_routes(
             tray.plan()
             file, codebook = tray.file(name), tray.codebook
             shown = _listed(tray, file) | {"choices": file.choices.model_dump()}
-            shown |= _detailed(tray, file.report or Report())
-        if file.report and not (is_recording(file.path) or file.choices.is_codebook):
+            shown |= _detailed(tray, Report() if file.table else file.report or Report())
+        if file.report and not any(shown[f"is_{k}"] for k in ("recording", "codebook", "table")):
             seen = preview(file.path, file.choices.options(codebook)).as_json()
             kept = ("kind", "layout", "lines", "rows", "columns")
             shown["preview"] = {part: seen[part] for part in kept}
@@ -216,7 +216,8 @@ def add_start_routes(
 
 def _listed(tray: Tray, file: Waiting) -> Json:
     """Return what the list of waiting files shows of one."""
-    report = file.report if file.report and file.source and not file.sound_for else Report()
+    is_read = file.source and not (file.sound_for or file.table)
+    report = file.report if file.report and is_read else Report()
     return {
         "name": file.name,
         "state": file.state,
@@ -224,6 +225,9 @@ def _listed(tray: Tray, file: Waiting) -> Json:
         "percent": file.percent,
         "is_recording": is_recording(file.path),
         "is_codebook": file.choices.is_codebook,
+        "is_table": bool(file.table or file.choices.is_table),
+        "joined": file.joined,
+        "side_of": report.part_of,
         "sound_for": file.sound_for and file.source and file.source.name,
         "description": report.description,
         "error": report.error and _advice(tray, report.error, file.name).text,

@@ -117,9 +117,9 @@ def usable_columns(dialogues: Iterable[Dialogue]) -> tuple[list[str], list[str]]
 
 
 def as_number(text: str) -> float:
-    """Return the number in a cell, or NaN if it has none."""
+    """Return the number in a cell, with a decimal point or comma, or NaN if it has none."""
     try:
-        return float(text)
+        return float(text.replace(",", "."))
     except ValueError:
         return math.nan
 

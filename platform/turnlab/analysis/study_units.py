@@ -1,6 +1,7 @@
 """The independent units of a study, which are its dialogues unless `--unit` names a column."""
 
 import math
+import re
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -24,6 +25,7 @@ from turnlab.formats.tables.sheet import EXCERPT
 
 _MOST_VARYING = 0.1
 """A column that varies within a larger part of the units describes turns, and not units."""
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class StudyUnits:
@@ -38,6 +40,8 @@ class StudyUnits:
         self._numbers: dict[str | None, int] = {}
         self._outcome = None if outcome is None else Column(outcome)
         self._outcomes: dict[int, tuple[float, str]] = {}
+        self._commas: dict[bool, str] = {}
+        """An outcome whose comma may mark thousands, and one whose comma can't."""
         self._default = 0
         self._cells = defaultdict[tuple[int, str | None], dict[str, str | None]](dict)
 
@@ -85,6 +89,12 @@ class StudyUnits:
         """Return each unit's outcome, which is NaN where it has none."""
         if self._outcome:
             self._outcome.require()
+        if self._outcome and self._commas.keys() == {True}:
+            raise UserError(
+                f"the comma of '{self._commas[True]}' in the outcome '{self._outcome.name}' may "
+                "mark decimals or thousands. Write decimals with a point, and thousands without a "
+                "mark."
+            )
         return np.array([self._outcomes.get(n, (math.nan,))[0] for n in range(len(self.names))])
 
     def _add_outcome(self, unit: int, column: str, text: str, dialogue: str) -> None:
@@ -95,6 +105,8 @@ class StudyUnits:
                 f"dialogue '{dialogue}': the outcome '{column}' must be a number such as 3.5, "
                 f"not '{text}'. Write yes and no as 1 and 0, or compare them as groups."
             )
+        if "," in text:
+            self._commas.setdefault(bool(_MAY_BE_THOUSANDS.fullmatch(text)), text)
         first, where = self._outcomes.setdefault(unit, (number, dialogue))
         if first != number:
             raise UserError(

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from turnlab.api.arguments import PathLike, Reading, read_options
+from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats import ReadOptions
 from turnlab.formats.batch import Batch, read_batch, with_takes
 from turnlab.formats.inputs import find_sources
 from turnlab.formats.preview import preview
+from turnlab.formats.reading import Source
 from turnlab.inference.elsewhere import Drafting
 from turnlab.labelling.adopting import allow
 from turnlab.labelling.first_model import choose_first_model
@@ -24,13 +26,16 @@ from turnlab.labelling.opening import (
     as_read_before,
     codebook_for_input,
     identify,
+    is_own_input,
     is_work,
     note_coder,
     require_same_input,
     sheets_among,
+    tables_among,
     take_in,
     work_path,
 )
+from turnlab.labelling.previews import call_of_side
 from turnlab.labelling.supervisor import Supervisor
 from turnlab.labelling.work import Work, coder_name
 from turnlab.serving.page_guard import PageGuard, in_browser
@@ -128,7 +133,8 @@ def _with_inputs(
         options = replace(options, codebook=codebook_for_input(path))
     sheets = sheets_among(files, options) if path.exists() and len(files) > 1 else []
     sources = find_sources([file for file in files if file not in sheets], options)
-    unfit = []
+    tables = tables_among(sources, path, options)
+    sources, unfit = [source for source in sources if source.path not in tables], []
     if options.layout and not given.layout:  # The remembered one is only for files that it fits.
         unfit = [source for source in sources if preview(source.path, options, most=0).error]
     with ExitStack() as stack:
@@ -139,10 +145,20 @@ def _with_inputs(
             work = stack.enter_context(Work.open(path, coder, create=True))
             if not (is_named or any(map(is_work, paths))):
                 require_same_input(work, path, paths[0])
-            take_in(work, batch, batch.codebook, codebook, given.given_segments)
+            # Any coder may repeat the command that made the study, whose labels aren't theirs.
+            is_repeat = bool(files) and is_own_input(work, path, files[0]) and files == paths
+            whole = _without_lone_sides(batch, sources)
+            take_in(
+                work,
+                whole,
+                batch.codebook,
+                codebook,
+                given.given_segments,
+                takes_labels=not is_repeat,
+            )
         with read_batch(unfit, replace(options, layout=None, quiet=not unfit)) as batch:
             _warn_of_skipped(batch)
-            add_dialogues(work, batch)
+            add_dialogues(work, batch, takes_labels=not is_repeat)
         if given.layout:
             work.set_setting(LAYOUT, given.layout.model_dump(mode="json", exclude_defaults=True))
         if options.takes and codebook is None:
@@ -150,7 +166,22 @@ def _with_inputs(
         for sheet in sheets:
             with read_batch(find_sources([sheet], options), options, skip_bad=False) as batch:
                 add_dialogues(work, batch)
+        for table in tables.values():
+            table.add_to(work)
         yield work
+
+
+def _without_lone_sides(batch: Batch, sources: list[Source]) -> Iterator[Dialogue]:
+    """Leave out a speaker's TextGrid if the other side of its call was skipped."""
+    grids = [source for source in sources if source.path.suffix.lower() == ".textgrid"]
+    broken = {call_of_side(source): source for source in grids if not source.layout}
+    halves = {source.name: broken.get(call_of_side(source)) for source in grids}
+    for dialogue in batch:
+        other = halves.get(dialogue.id)
+        if other and batch.skipped and len({turn.speaker for turn in dialogue.turns}) == 1:
+            log.warning("warning: skipped '%s', as its other side is %s", dialogue.id, other.path)
+        else:
+            yield dialogue
 
 
 def _warn_of_skipped(batch: Batch) -> None:

@@ -61,7 +61,15 @@ def add_ready(tray: Tray, work: Work, names: Sequence[str], keeps_both: bool) ->
             with work.transaction():
                 has_segments = any(file.choices.given_segments for file in files)
                 codebook = tray.codebook if has_codebook else None
-                added = take_in(work, dialogues, listed, codebook, has_segments, keeps_own=True)
+                added = take_in(
+                    work,
+                    dialogues,
+                    listed,
+                    codebook,
+                    has_segments,
+                    keeps_own=True,
+                    takes_labels=True,
+                )
                 for choices, _ in batches:
                     if choices.takes and tray.codebook is None:
                         allow(work, choices.takes)
@@ -70,7 +78,10 @@ def add_ready(tray: Tray, work: Work, names: Sequence[str], keeps_both: bool) ->
                         links = [Link(path) for path in file.source.paths]
                         header = linked(work.header(file.sound_for), links)
                         work.set_header(file.sound_for, recordings.kept(header))
-                    remember(work, file.name, file.choices)
+                    if file.table:
+                        file.table.add_to(work)
+                    else:
+                        remember(work, file.name, file.choices)
         # With them go their recordings, and any codebook that theirs has replaced.
         taken = set(names)
         others = (f for f in tray.files.values() if f.reason in taken or f.choices.is_codebook)
@@ -108,7 +119,7 @@ def _batches(
     """Files with the same choices are read together, which joins coders' copies of a call."""
     groups: dict[tuple[bool, str], list[Waiting]] = {}
     for file in files:
-        if file.report and not (file.choices.is_codebook or file.sound_for):
+        if file.report and not (file.choices.is_codebook or file.sound_for or file.table):
             key = (
                 file.report.settles,
                 file.choices.model_dump_json() + file.name * file.report.settles,

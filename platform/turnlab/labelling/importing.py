@@ -17,6 +17,8 @@ from turnlab.formats.work.records import Numbering, WorkSegment, cut_at, work_se
 from turnlab.inference.views import draft_tasks, with_draft_tasks
 from turnlab.labelling.adopting import Names, widen_for
 from turnlab.labelling.audits import numbered
+from turnlab.labelling.coded_sheets import CodedSheets
+from turnlab.labelling.dialogue_tables import update_fields
 from turnlab.labelling.scheme import changing
 from turnlab.labelling.settlements import Sheet, is_from_sheet
 from turnlab.labelling.work import Work
@@ -28,16 +30,19 @@ log = logging.getLogger(__name__)
 _NUMBERED = re.compile(r".+-\d+")
 
 
-def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
+def add_dialogues(work: Work, dialogues: Iterable[Dialogue], takes_labels: bool = False) -> int:
     """Add all new dialogues or none, and count them. Their labels become this coder's.
 
-    Of the dialogues that the work has, it takes only the settlements on a sheet from `agree`.
+    Of the dialogues that the work has, it takes the settlements on a sheet from `agree` and, with
+    `takes_labels`, the labels that their coder lacks.
     """
     added, changed, ignored, to_restate = 0, [], [], []
     integrity, labels = Integrity(), set[tuple[str | None, str]]()
-    with work.transaction(), changing(work):
+    new_fields = set[str]()
+    with work.transaction(), changing(work) as codebook:
         work.join()
         numbering, sheet = _adding_numbering(work), Sheet(work)
+        coded = CodedSheets(work, numbering)
         utterances = Counter(work.utterance_fingerprints())
         for dialogue in dialogues:
             name, words = dialogue.id, words_fingerprint(dialogue)
@@ -50,21 +55,28 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
                 if namesake[1] == words and _update_roles(work, namesake[0], dialogue):
                     to_restate.append(namesake[0])
                 continue
+            is_first_input = given in earlier if earlier else None
             if len(dialogue.turns) == 1 and _NUMBERED.fullmatch(dialogue.id):
                 # A table's utterances are named by their rows, which an inserted one moves.
                 utterances[words] -= 1
                 if utterances[words] >= 0:
+                    if takes_labels and namesake and namesake[1] == words:
+                        coded.add(namesake[0], dialogue, is_first_input)
                     continue
                 if namesake:
                     name += f"-{work.last_dialogue() + 1}"
             elif namesake:
                 number, stored_words = namesake
-                if stored_words != words:
+                if takes_labels:
+                    coded.add(number, dialogue, is_first_input)
+                if stored_words != words and _present_words(work, number) != words:
                     changed.append(dialogue.id)
                     continue
-                work.set_header(number, dialogue)
+                new_fields |= update_fields(work, number, dialogue)
                 if _update_roles(work, number, dialogue):
                     to_restate.append(number)
+                if takes_labels:
+                    continue
                 if given not in earlier and _has_other_labels(work, number, dialogue):
                     ignored.append(dialogue.id)
                 if not earlier:  # A file of format 1 doesn't say what it came with.
@@ -86,15 +98,24 @@ def add_dialogues(work: Work, dialogues: Iterable[Dialogue]) -> int:
             added += 1
         # A lost row can't be put back on the page. Missing dialogues can be added later.
         integrity.require_whole(allow_subset=True)
-        widen_for(work, labels)
+        widen_for(work, labels | coded.labels)
+        coded.store()
         for number in [] if work.codebook().is_simple else to_restate:
             work.restate_labels(number)
     sheet.report()
+    coded.report()
+    new_codes = [
+        c.code for n, c in work.codebook().by_number.items() if n not in codebook.by_number
+    ]
+    if new_codes and coded.labels:
+        log.warning("warning: codes that are new to the study: %s.", ", ".join(new_codes))
+    if new_fields:
+        log.info("New columns: %s.", ", ".join(sorted(new_fields)))
     if ignored:
         log.warning(
             "warning: %s of these dialogues, such as '%s', have other labels than in the study, "
-            "which keeps its own. It takes settlements only from a sheet that `turnlab agree -o` "
-            "wrote, if that still has its column `disagree`.",
+            "which keeps its own. To add a coder's labels, run `turnlab label WORK_FILE SHEET "
+            "--coder NAME`.",
             f"{len(ignored):,}",
             ignored[0],
         )
@@ -149,7 +170,13 @@ def _persons_labels(dialogue: Dialogue) -> list[tuple[str, str]]:
 
 
 def _labels_fingerprint(dialogue: Dialogue) -> str:
-    return fingerprint(_persons_labels(dialogue))
+    rows = (row for turn in dialogue.turns for row in turn.source_rows or [])
+    return fingerprint([*_persons_labels(dialogue), *(row.coders for row in rows if row.coders)])
+
+
+def _present_words(work: Work, number: int) -> str:
+    """Return the fingerprint of a stored dialogue's words, which may have been edited."""
+    return words_fingerprint(next(work.dialogues([number])))
 
 
 def _has_other_labels(work: Work, number: int, dialogue: Dialogue) -> bool:

@@ -13,12 +13,17 @@ from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats import ReadOptions, read_dialogues
+from turnlab.formats.batch import Reader
 from turnlab.formats.catalogue import WORK_ENDING
 from turnlab.formats.layout import as_layout
+from turnlab.formats.reading import Source
 from turnlab.labelling.adopting import adopt, follow, followed
+from turnlab.labelling.dialogue_tables import DialogueTable
 from turnlab.labelling.importing import add_dialogues
+from turnlab.labelling.previews import unread
 from turnlab.labelling.settlements import is_from_sheet
 from turnlab.labelling.work import Work
+from turnlab.speech.settings import is_recording
 from turnlab.tracking.model_address import reading_for
 
 log = logging.getLogger(__name__)
@@ -49,12 +54,23 @@ def is_work(path: Path) -> bool:
     return path.suffix.lower() == WORK_ENDING
 
 
-def require_same_input(work: Work, path: Path, first_input: Path) -> None:
-    """Refuse a work file that belongs to another input of the same name."""
+def is_own_input(work: Work, path: Path, first_input: Path) -> bool:
+    """Whether a work was made from this input. One without dialogues is about to be."""
+    if not work.count_dialogues():
+        work.set_setting("input", _place(path, first_input))
+    return bool(work.setting("input") == _place(path, first_input))
+
+
+def _place(path: Path, first_input: Path) -> str:
     place = first_input.resolve().as_posix()
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         place = Path(os.path.relpath(place, path.resolve().parent)).as_posix()
-    if (earlier := work.setting("input")) not in (None, place):
+    return place
+
+
+def require_same_input(work: Work, path: Path, first_input: Path) -> None:
+    """Refuse a work file that belongs to another input of the same name."""
+    if (earlier := work.setting("input")) not in (None, place := _place(path, first_input)):
         raise UserError(
             f"{path} is the work file of {earlier}. Name a new file with --work or, to add to "
             f"that study, give --work {shlex.quote(str(path))}."
@@ -92,6 +108,26 @@ def sheets_among(files: Sequence[Path], options: ReadOptions) -> list[Path]:
     return sheets
 
 
+def tables_among(
+    sources: Sequence[Source], path: Path, options: ReadOptions
+) -> dict[Path, DialogueTable]:
+    """Return the files that have a row for each dialogue of the work, or of the other files."""
+    guesses = {s.path: DialogueTable.guess(s.path, options.encoding) for s in sources}
+    tables = {file: table for file, table in guesses.items() if table}
+    if not tables or "text" in options.columns:
+        return {}
+    ids = list[str]()
+    if path.exists():
+        with Work.open(path) as work, work.snapshot() as copy:
+            ids += (name for name, _ in copy.dialogue_sizes().values())
+    for source in (source for source in sources if source.path not in tables):
+        ids.append(source.name)
+        with suppress(UserError):  # The reading that follows reports it.
+            found = () if is_recording(source.path) else Reader(options).read(unread(source))
+            ids += (name for one in found for name in (one.dialogue.id, one.part_of) if name)
+    return {file: table for file, table in tables.items() if table.id_column(ids)}
+
+
 def note_coder(work: Work, is_login: bool) -> None:
     """Record a coder who gave no name, or tell a new one that the labels so far are under it."""
     names, login = work.coders(), work.setting("login coder")
@@ -118,23 +154,27 @@ def take_in(
     codebook: Codebook | None = None,
     given_segments: bool = False,
     keeps_own: bool = False,
+    takes_labels: bool = False,
 ) -> int:
     """Add the new dialogues and follow the user's `codebook`, or do neither. Count the dialogues.
 
     Without a codebook, a new work takes over the one that its input has `listed`. With
-    `keeps_own`, a codebook removes no code that was used or described on the page.
+    `keeps_own`, a codebook removes no code that was used or described on the page. With
+    `takes_labels`, dialogues that the work has bring their new labels too.
     """
     with work.transaction():
         is_new = not work.count_dialogues()
         listed = listed if is_new else Codebook()
         identify(work)
-        work.set_setting("given_segments", given_segments)
+        if is_new and given_segments:  # The unit of coding then holds for later files too.
+            work.set_setting("keeps rows", True)
+        work.set_setting("given_segments", given_segments or bool(work.setting("keeps rows")))
         if codebook is not None:
             if any(changes := follow(work, codebook, keeps_own)) and not is_new:
                 log.info("The study was updated from the codebook. %s", changes)
         elif not listed.is_simple:  # Its roles tell where an empty list of codes is an answer.
             adopt(work, listed)
-        if (added := add_dialogues(work, dialogues)) and not is_new:
+        if (added := add_dialogues(work, dialogues, takes_labels)) and not is_new:
             log.info("New dialogues: %s.", f"{added:,}")
         if codebook is None and listed.is_simple:  # This late, the acts keep the input's order.
             adopt(work, listed)

@@ -1,6 +1,7 @@
 """How the user wants a file to be read, and what reading it so would add to a study."""
 
 import logging
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from turnlab.formats.layout import as_layout
 from turnlab.formats.reading import DEFAULT_ENCODING, Blanks, ReadOptions, Source
 from turnlab.formats.sound_links import links_of
 from turnlab.inference.elsewhere import COLUMN
+from turnlab.labelling.dialogue_tables import DialogueTable
 from turnlab.labelling.settlements import is_from_sheet
 from turnlab.labels import readable
 from turnlab.speech.settings import Settings, is_recording
@@ -36,6 +38,8 @@ class Choices(BaseModel, frozen=True, extra="forbid"):
     """The controls of one file on the start page. Most are the `ReadOptions` of their names."""
 
     is_codebook: bool = False
+    is_table: bool | None = None
+    """Whether it has a row for each call. By default it has, if a column names the calls."""
     layout: dict[str, Any] = {}
     names: dict[str, str] = {}
     """New names for speakers."""
@@ -110,6 +114,10 @@ class Report:
     """A fingerprint of all words and labels, which a copy under another name shares."""
     codebook: Codebook | None = None
     """Only for a file that is used as the codebook."""
+    table: DialogueTable | None = None
+    """Its rows, if they may describe calls."""
+    part_of: str | None = None
+    """The call of which it holds one speaker's side."""
 
     def add(self, dialogue: Dialogue, names: Mapping[str, str]) -> None:
         """Count one more dialogue."""
@@ -132,14 +140,19 @@ class Report:
 
 def report_on(source: Source, choices: Choices, codebook: Codebook | None) -> Report:
     """Read a file, or transcribe a recording, and tell what it holds or why it is refused."""
-    report, source = Report(), unread(source)
+    report, source, encoding = Report(), unread(source), choices.encoding or DEFAULT_ENCODING
     with logged(logging.WARNING) as warnings:
         try:
+            if choices.is_table is None and "text" not in choices.options(None).columns:
+                report.table = DialogueTable.guess(source.path, encoding)
             if choices.is_codebook:
-                report.codebook = read_codebook(source.path, choices.encoding or DEFAULT_ENCODING)
+                report.codebook = read_codebook(source.path, encoding)
                 source.layout = "a codebook"
+            elif choices.is_table:
+                report.table = DialogueTable.read(source.path, encoding)
             else:
                 for located in Reader(choices.options(codebook)).read(source):
+                    report.part_of = located.part_of
                     report.add(located.dialogue, choices.names)
                 if not report.calls:
                     report.error = "No speech was found in it."
@@ -154,6 +167,11 @@ def report_on(source: Source, choices: Choices, codebook: Codebook | None) -> Re
     report.description, report.left_out = source.layout, source.left_out
     report.notes = list(dict.fromkeys([*warnings, *source.remarks]))
     return report
+
+
+def call_of_side(source: Source) -> str:
+    """Return the call that a file would be a side of, by its name, as `7` for `7_doctor`."""
+    return re.sub(r"[ _.-][^\W\d_]+\d?$", "", source.name)
 
 
 def unread(source: Source) -> Source:

@@ -4,10 +4,8 @@ Settlements are stored as the labels of a reserved coder, so they never change t
 """
 
 import logging
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from turnlab.dialogue import Dialogue, Segment, Turn
@@ -17,8 +15,9 @@ from turnlab.formats.work.database import SETTLED
 from turnlab.formats.work.final_labels import by_span, final_turn
 from turnlab.formats.work.numbered_codebook import NumberedCodebook
 from turnlab.formats.work.reading import team_of
-from turnlab.formats.work.records import Numbering, WorkSegment, WorkTurn, cut_at
+from turnlab.formats.work.records import Numbering, WorkSegment, WorkTurn
 from turnlab.labelling.adopting import Names
+from turnlab.labelling.matching import first_difference, parts_by_row
 from turnlab.labelling.work import Conflict, Json, Work, require_fit
 from turnlab.labels import codes_of
 
@@ -128,9 +127,9 @@ def is_from_sheet(dialogue: Dialogue) -> bool:
 
 
 class _Row(NamedTuple):
-    """A row of the sheet. Its `end` counts the dialogue's characters other than spaces."""
+    """A row of the sheet."""
 
-    end: int
+    text: str
     label: str | None
     """It is None unless the row is checked."""
     is_disputed: bool
@@ -157,25 +156,19 @@ class Sheet:
             return True
         work, codebook = self._work, self._work.codebook()
         turns = work.as_coder(SETTLED).turns(number, codebook)
-        if _bare(*(t.turn.text for t in turns)) != _bare(*(t.text for t in dialogue.turns)):
+        if first_difference(texts := [row.text for row in rows], turns) is not None:
             self._problems.append(
                 f"the text of '{dialogue.id}' differs between the sheet and the study"
             )
             return False
-        ends, start = [row.end for row in rows], 0
-        for stored in turns:
-            text = stored.turn.text
-            offsets = [offset for offset, sign in enumerate(text) if not sign.isspace()]
-            first, last = bisect_right(ends, start), bisect_right(ends, start + len(offsets) - 1)
-            own = rows[first : last + 1] if offsets else []
-            parts = cut_at(text, (offsets[row.end - start] for row in own[:-1]))
-            start += len(offsets)
+        for stored, parts in zip(turns, parts_by_row(texts, turns), strict=True):
+            own = [rows[n] for n in parts]
             if not any(row.label and (row.is_disputed or row.is_changed) for row in own):
                 continue
-            where = f"{text[:60]!r} in '{dialogue.id}'"
+            where = f"{stored.turn.text[:60]!r} in '{dialogue.id}'"
             segments = [
                 self._segment(part, row.label, where, codebook)
-                for part, row in zip(parts, own, strict=True)
+                for part, row in zip(parts.values(), own, strict=True)
             ]
             segments = work.updated(stored, segments, codebook)
             if by_span(stored._replace(segments=segments)) == by_span(stored):
@@ -228,13 +221,13 @@ def _rows(dialogue: Dialogue) -> Iterator[_Row]:
         if turn.text.strip()
         for segment in turn.segments or [Segment(start=0, end=len(turn.text))]
     ]
-    ends = accumulate(len(_bare(turn.text[s.start : s.end])) for turn, s in pairs)
-    for (turn, segment), end in zip(pairs, ends, strict=True):
+    for turn, segment in pairs:
         own = _only_rows_of(turn, segment)
         cells = own.own_values(_COLUMN) or dialogue.replace(turns=[]).own_values(_COLUMN)
         label = segment.act if segment.checked or not turn.is_draft("segments") else None
         votes = majority(act for row in own.source_rows or [] for act in row.coders.values())
-        yield _Row(end, label, "yes" in cells, codes_of(label) != codes_of(votes))
+        text = turn.text[segment.start : segment.end]
+        yield _Row(text, label, "yes" in cells, codes_of(label) != codes_of(votes))
 
 
 def _only_rows_of(turn: Turn, segment: Segment) -> Turn:
@@ -242,7 +235,3 @@ def _only_rows_of(turn: Turn, segment: Segment) -> Turn:
     return turn.replace(
         source_rows=[row for row in rows if row.start < segment.end and segment.start < row.end]
     )
-
-
-def _bare(*texts: str) -> str:
-    return "".join(word for text in texts for word in text.split())

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -26,8 +27,9 @@ from turnlab.formats.tables.header import key as header_key
 from turnlab.inference.column_drafts import DraftColumn
 from turnlab.inference.elsewhere import COLUMN
 from turnlab.labelling import uploads
+from turnlab.labelling.dialogue_tables import DialogueTable
 from turnlab.labelling.opening import codebook_for_input
-from turnlab.labelling.previews import CallKey, Choices, Report, report_on
+from turnlab.labelling.previews import CallKey, Choices, Report, call_of_side, report_on
 from turnlab.labelling.work import Work
 from turnlab.speech.settings import is_recording
 from turnlab.system.progress import Progress, reporting_to
@@ -59,9 +61,13 @@ class Waiting:
     """How much of a recording is transcribed."""
     state: State = "reading"
     reason: str = ""
-    """Why it is left out, or whose copy or sound it is."""
+    """Why it is left out, whose copy or sound it is, or what a table would add."""
     sound_for: int | None = None
     """The number of the study's call whose recording it is."""
+    table: DialogueTable | None = None
+    """Its rows, if it is used as a table about the calls."""
+    joined: list[str] = field(default_factory=list)
+    """The files with the other sides of its call."""
     read_by: tuple[object, ...] = ()
     """All that its report depends on."""
 
@@ -165,6 +171,8 @@ class Tray:
                         place.parent.mkdir(parents=True, exist_ok=True)
                         key = file.replace(place).relative_to(self.folder).as_posix()
                         choices = Choices(is_codebook=file in codebooks, drafts=drafts.get(file))
+                        if is_codebook:
+                            choices = choices.model_copy(update={"is_table": False})
                         self.files[key] = Waiting(key, place, choices)
 
     def choose(self, names: Iterable[str], choices: Choices) -> None:
@@ -275,15 +283,26 @@ class Tray:
             for sound in report.sounds
         }
         last_codebook = [file for file, _, report in read if report and report.codebook][-1:]
+        ids = self._call_names() if any(report and report.table for *_, report in read) else {}
         firsts, namesakes = dict[str, str](), dict[tuple[str, ...], Waiting]()
         for file, source, report in read:
-            file.reason = ""
+            file.reason, file.table, file.joined = "", None, []
             if is_recording(file.path) and file.path in linked:
                 file.state, file.reason = "sound", linked[file.path]
             elif is_recording(file.path) and source.name in self.calls.without_sound:
                 file.state, file.sound_for = "ready", self.calls.without_sound[source.name]
             elif report is None:
                 file.state = "reading"
+            elif report.table and (file.choices.is_table or report.table.id_column(ids)):
+                if file.choices.is_codebook:  # Only its likeness to a list of codes had said so.
+                    file.choices, file.state = Choices(is_table=True), "reading"
+                    self._is_planned = False
+                    continue
+                file.table = report.table
+                try:
+                    file.state, file.reason = "ready", report.table.describe(ids)
+                except UserError as error:
+                    file.state, file.reason = "left out", self.without_folder(str(error))
             elif report.error:
                 file.state = "refused"
             elif report.codebook is not None:
@@ -310,8 +329,43 @@ class Tray:
                 )
             else:
                 file.state = "ready"
+        self._pair_sides()
         self._is_judged = True
         self.lock.notify_all()
+
+    def _call_names(self) -> dict[str, None]:
+        """Return the names of the study's calls, and of those that wait."""
+        names = [name for name, _ in self.calls.words]
+        reports = [f.report for f in self.files.values() if f.source and f.report]
+        sides = Counter(report.part_of for report in reports if report.part_of)
+        for report in (report for report in reports if not report.table):
+            is_joined = report.part_of and sides[report.part_of] > 1
+            names += [report.part_of or ""] if is_joined else (name for name, _ in report.calls)
+        return dict.fromkeys(names)
+
+    def _pair_sides(self) -> None:
+        """Tell each speaker's file its partners, and hold it back if one of them is refused."""
+        calls = defaultdict[str, list[Waiting]](list)
+        for file in self.files.values():
+            if file.source and file.report and file.state in ("ready", "refused"):
+                call = file.report.part_of if file.state == "ready" else call_of_side(file.source)
+                calls[call or ""].append(file)
+        for sides in (sides for call, sides in calls.items() if call):
+            refused = [file.name for file in sides if file.state == "refused"]
+            for file in (file for file in sides if file.state == "ready"):
+                others = [other for other in sides if other is not file]
+                if refused:
+                    file.state = "left out"
+                    file.reason = (
+                        f"It holds one speaker's side of a call, and {refused[0]} can't be read. "
+                        "Replace that file, or take it away to add this side alone."
+                    )
+                elif unlike := [other.name for other in others if other.choices != file.choices]:
+                    file.reason = (
+                        f"It is joined with {unlike[0]} only if both have the same choices."
+                    )
+                else:
+                    file.joined = [other.name for other in others]
 
     def _other_name(self, report: Report) -> str | None:
         """If the study has all of a file's calls under other names, return the first of those."""

@@ -166,15 +166,19 @@ function controls() {
     });
     return [choice("Speakers", "speakers", voices), make("label", {}, "Language ", language)];
   }
-  const uses = { "": "Transcript", yes: "Codebook" };
+  const uses = { "": "Transcript", yes: "Codebook", table: "Groups and outcomes of calls" };
+  const used = choices.is_codebook ? "yes" : file.is_table ? "table" : "";
   const formats = { ...AUTOMATIC, ...Object.fromEntries(page.study.formats.map((n) => [n, n])) };
   const always = [
-    select("Use as", uses, choices.is_codebook ? "yes" : "", (use) =>
-      change({ is_codebook: !!use }),
+    select("Use as", uses, used, (use) =>
+      change({
+        is_codebook: use === "yes",
+        is_table: use === "table" || (use || file.is_table ? false : null),
+      }),
     ),
     choice("Encoding", "encoding", ENCODINGS),
   ];
-  if (choices.is_codebook) return always;
+  if (used) return always;
   const { remembered } = page.study;
   const layouts = Object.keys(remembered).map((name) => [name, `As for ${name}`]);
   const own = { "": Object.keys(choices.layout).length ? "Your own" : "Automatic" };

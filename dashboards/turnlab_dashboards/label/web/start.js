@@ -17,13 +17,17 @@ let answered = 0;
 
 function callsOf(file) {
   if (file.settles) return "settlements of disagreements";
+  if (file.joined.length)
+    return `One speaker's side of the call ${file.side_of}. It is joined with ${file.joined.join(", ")} if their times fit.`;
   const parts = [
-    counted(file.new + file.known + file.changed, "call"),
+    file.side_of
+      ? "one speaker's side of a call"
+      : counted(file.new + file.known + file.changed, "call"),
     counted(file.turns, "turn"),
   ];
   if (file.labels) parts.push(counted(file.labels, "label"));
   if (file.known) parts.push(`${file.known} in the study already`);
-  if (file.known && file.labels) parts.push("where the study keeps its own labels");
+  if (file.known && file.labels) parts.push("where the study takes only new labels");
   if (file.changed) parts.push(`${file.changed} in the study with a different text`);
   return parts.join(", ");
 }
@@ -41,9 +45,11 @@ function readingOf(file) {
   if (file.state !== "ready") return [file.reason];
   if (file.sound_for) return [`It becomes the recording of the call ${file.sound_for}.`];
   if (file.is_codebook) return [`A codebook of ${counted(file.codes, "code")}`];
+  if (file.is_table) return [file.reason];
   return [
     callsOf(file),
-    make("small", { dir: "auto" }, ` ${file.speakers.join(", ")}`),
+    file.joined.length ? "" : make("small", { dir: "auto" }, ` ${file.speakers.join(", ")}`),
+    file.reason && make("span", { className: "problem" }, ` ⚠ ${file.reason}`),
     file.warnings
       ? make("span", { className: "problem" }, ` ⚠ ${counted(file.warnings, "note")}`)
       : "",
@@ -177,7 +183,7 @@ async function add() {
   } finally {
     page.isBusy = false;
     const onward = make("a", { href: labellingAddress(), className: "primary" }, "Start labelling");
-    const lines = [make("p", {}, done.join(" "))];
+    const lines = done.map((line) => make("p", {}, line));
     if (done.length && page.study.calls) lines.push(make("p", {}, onward));
     await refresh();
     byId("added").replaceChildren(...lines);
