@@ -14,8 +14,8 @@ from coding import check, read_rows, study, write_rows
 from samples import dialogue, load, save
 from turnlab.errors import UserError
 from turnlab.formats import read_dialogues
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.work import Edit, Work
+from work_files import prepare
 
 TRUTH, DRAFTS = study(6, 12)
 DRAWN = api.audit(TRUTH[:1] + DRAFTS[1:], 40, "quality")

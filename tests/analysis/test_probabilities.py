@@ -9,8 +9,8 @@ import pytest
 import turnlab as api
 from coding import SCHEME, audited, check, coded_study, read_rows
 from samples import dialogue, load, save
-from turnlab.labelling.opening import prepare
 from turnlab.labelling.work import Work
+from work_files import prepare
 
 CHANCE = random.Random(0)
 ODDS = [CHANCE.choice([0.02, 0.45, 0.55, 0.98]) for _ in range(500)]
