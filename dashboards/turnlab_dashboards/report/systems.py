@@ -72,7 +72,8 @@ class Parent:
         if self.audit:
             return f"from {self.audit['checked_segments']:,} labels"
         for used in self.run.inputs.dataset_inputs if self.run.inputs else ():
-            return f"corpus of {json.loads(used.dataset.profile)['num_rows']:,} dialogues"
+            if used.dataset.profile:
+                return f"corpus of {json.loads(used.dataset.profile)['num_rows']:,} dialogues"
         return None
 
     @property
