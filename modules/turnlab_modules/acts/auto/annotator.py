@@ -101,7 +101,7 @@ class Auto(AutoRuntime, DialogueModel):
         """
         super().__init__(abstain, cut_threshold, drafts)
         require(
-            abstain=(0 <= abstain < 1, "from 0 to below 1"),
+            abstain=(0 <= abstain < 1, "at least 0 and below 1"),
             regularisation=(regularisation > 0, "above 0"),
             cut_threshold=(0 < cut_threshold < 1, "between 0 and 1"),
         )

@@ -142,7 +142,7 @@ class AutoRuntime(Annotator, UsesCodebook):
     def training_text(self) -> str:
         holds = "weights learned from the training text, by the hashes of its words and phrases"
         if self.labeller.candidates == {CODEBOOK} and not self.cutter:
-            holds = "what the codebook's words mean"
+            holds = "vectors of the codebook's own words"
         if self.patterns:
             holds += ", and an encoder's vectors for the words that three dialogues or more have"
         if self.prototypes:

@@ -170,8 +170,8 @@ def _if_available(source: str, are_utterances: bool) -> SentenceEncoder | None:
         return _prepared(source, are_utterances)
     except UserError:
         log.warning(
-            "warning: %s can't be downloaded, so auto uses only the candidates that need no "
-            "download. `--model.encoder FOLDER` names a copy.",
+            "warning: %s can't be downloaded, so auto goes on without an encoder. "
+            "`--model.encoder FOLDER` names a copy.",
             source,
         )
         return None

@@ -57,7 +57,8 @@ class LanguageModel(Drafter):
             instructions: Your own words for the prompt, such as what the study is about.
             examples: How many of the most similar checked segments a prompt shows.
             context: How many earlier turns a prompt shows. Unless it is 0, the next one shows too.
-            temperature: Of the sampling. With null, it is the server's own.
+            temperature: The sampling temperature. With null, or if the model refuses one, the
+                server's own is used.
             requests: How many requests run at once.
             timeout: How many seconds a request may take before it is tried again.
         """
