@@ -10,7 +10,8 @@ from fastapi.responses import HTMLResponse
 
 import turnlab
 from turnlab.formats import Output
-from turnlab.formats.work.reading import exported, final_dialogues
+from turnlab.formats.work.exports import Export, in_units
+from turnlab.formats.work.reading import final_dialogues
 from turnlab.inference.column_drafts import hiding_first_column, with_audited_columns_hidden
 from turnlab.labelling.supervisor import Supervisor
 from turnlab.labelling.work import Work
@@ -88,10 +89,14 @@ def add_finish_routes(
         with temporary_folder() as folder, work.snapshot() as copy:
             output = Output.at(folder / "labels" / _FILE_NAMES.get(format, ""), format)
             output.path.parent.mkdir()
-            dialogues = final_dialogues(copy, coder=work.coder if own else None, change=exported)
+            change = Export(copy, reader=work.coder)
+            dialogues = final_dialogues(copy, coder=work.coder if own else None, change=change)
+            if output.holds_only_acts:
+                dialogues = map(in_units(copy), dialogues)
             dialogues = map(hiding_first_column(copy), dialogues)
             dialogues = map(with_audited_columns_hidden, dialogues)  # The model may have changed.
             output.write(dialogues, copy.codebook())
+            work.note_seen(change.shown)
             if output.path.is_file() and len(output.paths) == 1:
                 return download(output.path)
             archive = shutil.make_archive(str(folder / output.path.stem), "zip", output.path.parent)

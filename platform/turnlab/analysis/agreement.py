@@ -121,9 +121,12 @@ class Agreement(Coefficients):
         fields = asdict(replace(self, coded=[], compared={}, codebook=Codebook()))
         return {n: x for n, x in fields.items() if n not in ("coded", "compared", "codebook")}
 
-    def to_settle(self) -> Iterator[Dialogue]:
-        """Yield the shared dialogues, with a draft wherever the coders disagree."""
-        return settling.to_settle(self.coded, self.codebook)
+    def to_settle(self, waiting: settling.Waiting = lambda dialogue: ()) -> Iterator[Dialogue]:
+        """Yield the shared dialogues, with a draft wherever the coders disagree.
+
+        A row has no labels if one of those who are `waiting` to code its dialogue blind has none.
+        """
+        return settling.to_settle(self.coded, self.codebook, waiting)
 
 
 @no_collection()
@@ -158,6 +161,8 @@ def agree(
         listed |= given
     codebook = listed.including(a for rating in rows for a in rating.acts.values() if a != NO_CODE)
 
+    cuts, independent_rows = _on_cuts(coded, kept), sum(rows[rating] for rating in kept)
+    kept = {rating: own for rating, own in kept.items() if not own.goes_on}
     counts, has_few_dialogues = _by_cluster(coded, kept)
     ratings, times = list(kept.values()), [rows[rating] for rating in kept]
     every = [
@@ -167,7 +172,7 @@ def agree(
     notes += notes_by_dimension({one.name: one.notes for one in every})
     notes += ["No coder gave any code."] * (not every)
     dimensions = [one for one in every if one.answers]
-    if cuts := _on_cuts(coded, kept):
+    if cuts:
         notes.append(
             "The coders cut the turns differently, so each stretch between any coders' cuts "
             "counts as a row."
@@ -202,7 +207,7 @@ def agree(
         by_coder=_by_coder(dimensions, is_yes_or_no, coders),
         cuts=cuts,
         rows_of_one_coder=lone,
-        rows_not_independent=sum(rows[rating] for rating in shared) - sum(times),
+        rows_not_independent=sum(rows[rating] for rating in shared) - independent_rows,
         notes=notes,
         coded=coded,
         compared=kept,

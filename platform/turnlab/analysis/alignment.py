@@ -17,13 +17,15 @@ from turnlab.corpora import stream_dialogues
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats import ReadOptions
+from turnlab.formats.acts import Recoding
 from turnlab.formats.blinding import keeping_acts
 from turnlab.formats.catalogue import WORK_ENDING
 from turnlab.formats.coders import coder_names
 from turnlab.formats.rows import Row
 from turnlab.formats.segment_rows import segment_rows
 from turnlab.formats.tables.coder_rows import is_unit_id
-from turnlab.formats.work.reading import read_coder_names
+from turnlab.formats.work.exports import in_units
+from turnlab.formats.work.reading import copy_of, renamed_codes
 from turnlab.text.fingerprints import words_fingerprint
 
 
@@ -56,6 +58,11 @@ class Rating:
     """By coder, the dimensions that were coded before the others were drafted for their sheet."""
 
     @property
+    def goes_on(self) -> bool:
+        """Whether none of its coders has cut here, so that the next row is the same decision."""
+        return self.cuts.keys() == self.acts.keys() and not any(self.cuts.values())
+
+    @property
     def draft_shown_to(self) -> list[str]:
         """The coders who had a draft in view."""
         return [coder for coder, origin in self.origins.items() if origin is Origin.DRAFT_SHOWN]
@@ -86,23 +93,33 @@ def read_coders(
     if len({path.resolve() for path in paths}) < len(paths):
         raise UserError("a file is named twice, and would agree with itself")
 
-    def read(source: str, options: ReadOptions) -> Iterator[Dialogue]:
+    works, renamed = {}, dict[str, str]()
+    for path in (path for path in paths if path.suffix.lower() == WORK_ENDING):
+        with copy_of(path) as work:
+            works[path] = work.coders(), in_units(work)
+            renamed |= renamed_codes(work)
+    # A sheet that was exported before a code was renamed or merged still has its former name.
+    wanted = Recoding(reading.recode)
+    today = Recoding({old: wanted.new_name(new) or "" for old, new in renamed.items()})
+
+    def read(source: str, options: ReadOptions, is_work: bool = False) -> Iterator[Dialogue]:
         stream = stream_dialogues([source], replace(options, known_acts=set(known)))
-        for dialogue in stream:
+        is_updated = bool(renamed) and not is_work
+        for dialogue in map(today.apply, stream) if is_updated else stream:
             known.update(dialogue.acts())
             yield dialogue
-        codebooks.append(stream.codebook)
+        codebooks.append(today.recoded(stream.codebook) if is_updated else stream.codebook)
 
     files: dict[str, Iterable[Dialogue]] = {}
     for name, source, path in zip(coder_names(paths), sources, paths, strict=True):
-        if path.suffix.lower() != WORK_ENDING:
+        if path not in works:
             files[name] = read(source, reading)
             continue
-        for coder in read_coder_names(path):
-            files[f"{coder} ({name})" if coder in files else coder] = (
-                _from_work(dialogue, is_independent=len(sources) == 1)
-                for dialogue in read(source, replace(reading, columns={"coder": coder}))
-            )
+        coders, whole = works[path]
+        for coder in coders:
+            own = read(source, replace(reading, columns={"coder": coder}), is_work=True)
+            marked = (_from_work(dialogue, is_independent=len(sources) == 1) for dialogue in own)
+            files[f"{coder} ({name})" if coder in files else coder] = map(whole, marked)
     return files
 
 
@@ -310,17 +327,29 @@ def _aligned(copies: list[_Copy], known: dict[object, Rating]) -> AlignedDialogu
     else:
         placed = _placed_alike(copies)
         edges = sorted({edge for copy in placed for edge in copy.edges})
-        texts, rows, codings, cuts = list(placed[0].texts(edges)), [], [], []
-        for start, end in pairwise(edges):
+        texts, rows, codings, cuts = [], [], [], []
+        for (start, end), text in zip(pairwise(edges), placed[0].texts(edges), strict=True):
             numbers = [(copy, copy.row_at(start)) for copy in placed]
-            rows.append(placed[0].rows[numbers[0][1]])
-            codings.append(tuple([copy.codings[number] for copy, number in numbers]))
+            row = placed[0].rows[numbers[0][1]]
+            coded = tuple([copy.codings[number] for copy, number in numbers])
+            if codings and codings[-1] == coded and _is_nobodys_cut(coded, cuts[-1]):
+                text, row = f"{texts.pop()} {text}", replace(rows.pop(), end_time=row.end_time)
+                del codings[-1], cuts[-1]
+            texts.append(text)
+            rows.append(row)
+            codings.append(coded)
             cuts.append(tuple([copy.edges[number + 1] == end for copy, number in numbers]))
     turns, ratings = [*(row.turn for row in rows), None], []
     for (turn, next_turn), coded, cut in zip(pairwise(turns), codings, cuts, strict=True):
-        key = coded, cut if turn == next_turn else ()
+        key = coded, cut if turn == next_turn or not all(cut) else ()
         ratings.append(known.get(key) or known.setdefault(key, _rating(*key)))
     return AlignedDialogue(first.fields, first.turns == 1, rows, texts, ratings)
+
+
+def _is_nobodys_cut(codings: Sequence[_Coding], cuts: Sequence[bool]) -> bool:
+    """Whether a coded row is cut here only in the copies of those who have yet to code it."""
+    cutting = list(compress(codings, cuts))
+    return any(c.acts for c in codings) and all(c.is_pending and not c.acts for c in cutting)
 
 
 def _rating(codings: Sequence[_Coding], cuts: Sequence[bool]) -> Rating:

@@ -120,6 +120,8 @@ class Counts:
     notes: list[str]
     sequence_note: str
     dialogues: int
+    dialogues_counted: int
+    """The dialogues that have a row which counts."""
     units: int
     """The independent units that have a row which counts."""
     draws: list[Draw]
@@ -248,6 +250,7 @@ def count(
         notes=notes,
         sequence_note=sequence_note,
         dialogues=len(tally.dialogue_ids),
+        dialogues_counted=len(set[int]().union(*(d.dialogues_counted() for d in designs.values()))),
         units=len(counted_units),
         draws=list(tally.how_drawn.values()),
         tally=tally,

@@ -126,6 +126,12 @@ class Design:
         has_audit = bool(self._chances.any())
         return int(checked.sum()), int(drafts.sum()) * has_audit, int((checked & is_audited).sum())
 
+    def dialogues_counted(self) -> set[int]:
+        """Return the numbers of the dialogues that have any of the `rows_counted`."""
+        entries = self._tally.segments["entry"]
+        counts = self._is_counted[entries] & (self._is_given | self.is_draft & self._chances.any())
+        return set(np.unique(self._tally.entries["dialogue"][entries[counts]]).tolist())
+
     def notes_on_lacking(self) -> Iterator[str]:
         """Name the groups and roles for which `estimates` had too little data."""
         for reason, names in self._lacking.items() if self.checked_rows else ():
@@ -200,16 +206,16 @@ class Design:
         is_later = entries["draw"] < 0
         if (is_later & ~self._is_checked & (entries["is_draft"] > 0)).any():
             self.notes.append(
-                f"{is_later.sum():,} turns are left out, because they were added after the audit "
-                f"was drawn. To sample them too, run: {draw}"
+                "Turns that are left out, because they were added after the audit was drawn: "
+                f"{is_later.sum():,}. To sample them too, run: {draw}"
             )
         else:
             is_counted |= is_later
         if waiting:
             left_out = np.isin(entries["draw"], waiting).sum()
             self.notes.append(
-                f"{left_out:,} turns that were added later are left out until more of their audit "
-                "rows are checked."
+                "Turns that were added later, and are left out until more of their audit rows are "
+                f"checked: {left_out:,}."
             )
         self._is_counted = is_counted
         self._chances[audited] = (sampled / sizes)[entries["stratum"][audited]]

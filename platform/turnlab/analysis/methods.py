@@ -70,7 +70,9 @@ class Findings:
 def _coding(findings: Findings) -> Iterator[str]:
     counts, tally = findings.counts, findings.counts.tally
     units = f", from {counts.units:,} independent units ({counts.unit})" if counts.unit else ""
-    yield f"The data comprised {_counted(counts.dialogues, 'dialogue')}{units}."
+    yield f"The data comprised {_counted(counts.dialogues_counted, 'dialogue')}{units}."
+    if others := counts.dialogues - counts.dialogues_counted:
+        yield f"The analysis left out {_counted(others, 'further dialogue')}."
     said = {}
     for one in counts.dimensions:
         checked, total = one.checked_rows, one.checked_rows + one.draft_rows

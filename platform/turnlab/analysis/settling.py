@@ -1,7 +1,7 @@
 """Makes the sheet on which coders settle their disagreements."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -14,9 +14,14 @@ from turnlab.formats.rows import build_turns
 from turnlab.labels import SEPARATOR, codes_of, label_of
 
 _COLUMNS = ("disagree", "disagree_on")
+_UNCODED = Rating(None, {}, {}, {}, set(), {})
+Waiting = Callable[[Dialogue], Collection[str]]
+"""Names the coders who have yet to finish a double-coded dialogue."""
 
 
-def to_settle(dialogues: Sequence[AlignedDialogue], codebook: Codebook) -> Iterator[Dialogue]:
+def to_settle(
+    dialogues: Sequence[AlignedDialogue], codebook: Codebook, waiting: Waiting
+) -> Iterator[Dialogue]:
     """Yield the shared dialogues. Where the coders disagree, their commonest codes are a draft."""
     # An audit counts only with all the dialogues that it was drawn from.
     records = (row.audit_record for dialogue in dialogues for row in dialogue.rows)
@@ -25,9 +30,9 @@ def to_settle(dialogues: Sequence[AlignedDialogue], codebook: Codebook) -> Itera
     for dialogue in dialogues:
         if not (has_audit or any(len(rating.acts) > 1 for rating in dialogue.ratings)):
             continue
-        rows = []
+        rows, blind = [], set(waiting(dialogue.fields))
         for row, text, rating in zip(dialogue.rows, dialogue.texts, dialogue.ratings, strict=True):
-            fields, columns = settled(rating)
+            fields, columns = settled(rating if blind <= rating.acts.keys() else _UNCODED)
             others = {name: cell for name, cell in row.columns.items() if name not in _COLUMNS}
             rows.append(replace(row, text=text, columns=columns | others, **fields))
         # A sheet that was settled before may have given its old answer to the dialogue.

@@ -26,7 +26,8 @@ from turnlab.formats.codebooks.starting import starting_codebook
 from turnlab.formats.layout import LayoutLike
 from turnlab.formats.reading import DEFAULT_ENCODING, Blanks
 from turnlab.formats.tables.sheet import least_rows
-from turnlab.formats.work.database import WorkFile
+from turnlab.formats.work.exports import in_units
+from turnlab.formats.work.reading import copy_of
 from turnlab.inference.column_drafts import hiding_first_column, with_audited_columns_hidden
 from turnlab.inference.given import GivenDialogue, as_dialogues
 from turnlab.system.atomic import check_target
@@ -133,9 +134,12 @@ def convert(
         settings = replace(read_options(reading), is_export=not show_audit_drafts)
         with transfer.reading_all([path], settings, target) as batch:
             dialogues, codebook = prepared(batch, batch.codebook)
-            if settings.is_export and path.suffix.lower() == WORK_ENDING:
-                with WorkFile.open(path) as work:
-                    dialogues = map(hiding_first_column(work), dialogues)
+            if path.suffix.lower() == WORK_ENDING:
+                with copy_of(path) as work:
+                    if settings.is_export:
+                        dialogues = map(hiding_first_column(work), dialogues)
+                    if target.holds_only_acts:
+                        dialogues = map(in_units(work), dialogues)
             transfer.write(dialogues, batch, target, codebook)
         return
     target.check([])

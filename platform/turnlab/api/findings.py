@@ -19,7 +19,8 @@ from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
 from turnlab.formats import ReadOptions
 from turnlab.formats.catalogue import WORK_ENDING
-from turnlab.formats.work.reading import read_coder_names
+from turnlab.formats.work.exports import waiting_coders
+from turnlab.formats.work.reading import copy_of, read_coder_names
 from turnlab.system.atomic import check_target, staged, staged_files
 
 log = logging.getLogger(__name__)
@@ -217,7 +218,12 @@ def agree(
         codebooks += (one.codebook for one in read)
     found = agreement.agree(files, options.blanks, with_drafts, codebooks)
     if target:
-        target.write(found.to_settle(), found.codebook)
+        waiting = []
+        for path in (Path(one) for one in sources if Path(one).suffix.lower() == WORK_ENDING):
+            with copy_of(path) as work:
+                waiting.append(waiting_coders(work))
+        sheet = found.to_settle(lambda dialogue: {c for of in waiting for c in of(dialogue)})
+        target.write(sheet, found.codebook)
         log.info(
             "Wrote the dialogues that have several coders to %s. To settle a row that has yes "
             "under disagree, correct its %s and set checked to yes.",

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, Unpack
@@ -13,13 +14,17 @@ from turnlab.api import transfer
 from turnlab.api.arguments import PathLike, Reading, read_options
 from turnlab.assistant.database import Database, Search
 from turnlab.codebook import Codebook
-from turnlab.dialogue import Dialogue
+from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats import Output, ReadOptions
 from turnlab.formats.batch import with_takes
 from turnlab.formats.blinding import for_coders
+from turnlab.formats.catalogue import WORK_ENDING
 from turnlab.formats.reading import DEFAULT_ENCODING
+from turnlab.formats.work.exports import waiting_coders
+from turnlab.formats.work.reading import copy_of
 from turnlab.inference.account import Account
+from turnlab.inference.column_drafts import hiding_first_column
 from turnlab.inference.elsewhere import Drafting, is_from_elsewhere
 from turnlab.inference.loaded_model import Model
 from turnlab.inference.schemes import names_its_dimensions, require_same_scheme
@@ -134,6 +139,7 @@ def predict(
     target = transfer.named_output(path, to, overwrite)
     target = target and replace(target, shows_audit_drafts=show_audit_drafts)
     options, paths = read_options(reading, given_segments=given_segments), list(map(Path, inputs))
+    options = replace(options, is_export=not show_audit_drafts)
     is_given, options = options.codebook is not None, reading_for(model, options, store)
     if isinstance(model, str) and is_from_elsewhere(model):
         options = with_takes(paths, options)
@@ -187,6 +193,9 @@ def predict(
             drafts = with_audit(drafts, audit, by, seed, name)
         for column in [] if show_audit_drafts else ready.draft_columns:
             drafts = map(column.hidden_in_audit, drafts)
+        for file in paths if options.is_export else ():
+            if file.suffix.lower() == WORK_ENDING and file.is_file():
+                drafts = map(_keeping_blind(file), drafts)
 
         returned = []
         if target:
@@ -205,6 +214,18 @@ def predict(
         for drafter in ready.drafters:
             drafter.log_outcome()
     return returned
+
+
+def _keeping_blind(path: Path) -> Callable[[Dialogue], Dialogue]:
+    """Return a function that takes the drafts out of a work's unfinished double-coded calls."""
+    with suppress(UserError), copy_of(path) as work:  # Reading has reported a damaged file.
+        waiting, hidden = waiting_coders(work), hiding_first_column(work)
+
+        def undrafted(turn: Turn) -> Turn:
+            return Task.ACTS.without_answer(turn) if turn.is_draft("segments") else turn
+
+        return lambda d: hidden(d.replace(turns=list(map(undrafted, d.turns))) if waiting(d) else d)
+    return lambda dialogue: dialogue
 
 
 def with_own_codebook(

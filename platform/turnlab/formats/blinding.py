@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from turnlab.dialogue import Dialogue, Segment, Turn
+from turnlab.dialogue import Dialogue, Segment, SourceRow, Turn
 from turnlab.formats.acts import parted, with_checked_segments
 from turnlab.labels import label_of
+
+_OF_CODING = ("coder", "disputed", "flagged", "disagree", "disagree_on")
+"""The fields and columns in which exports and sheets to settle tell of the coding."""
 
 
 def for_coders(dialogue: Dialogue, shows_audit_drafts: bool = False) -> Dialogue:
@@ -49,14 +52,20 @@ def without_implied_marks(dialogue: Dialogue) -> Dialogue:
 def blind(dialogue: Dialogue) -> Dialogue:
     """Return the dialogue for another coder: in the same rows, without anybody's acts or notes."""
 
+    untold = dict.fromkeys(_OF_CODING)
+
+    def blank_row(row: SourceRow) -> SourceRow:
+        columns = {n: cell for n, cell in row.columns.items() if n.lower() not in _OF_CODING}
+        return row.replace(coders={}, draft_shown_to=[], columns=columns)
+
     def blank(turn: Turn) -> Turn:
-        rows = [row.replace(coders={}, draft_shown_to=[]) for row in turn.source_rows or []]
+        rows = list(map(blank_row, turn.source_rows or []))
         record = turn.audit_record and turn.audit_record.replace(was_checked=False)
-        turn = turn.replace(source_rows=rows or None, audit_record=record)
+        turn = turn.replace(source_rows=rows or None, audit_record=record).with_fields(untold)
         segments = turn.segments and [_blank(s).replace(note=None) for s in turn.segments]
         return with_checked_segments(turn, segments)
 
-    return dialogue.replace(turns=list(map(blank, dialogue.turns)))
+    return dialogue.replace(turns=list(map(blank, dialogue.turns))).with_fields(untold)
 
 
 def keeping_acts(turn: Turn, is_kept: Callable[[Segment], bool]) -> Iterator[Turn]:

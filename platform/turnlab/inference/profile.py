@@ -105,7 +105,7 @@ class Profile(BaseModel):
     counts: Counts = Counts()
     """`unknown` is what each dialogue would have, had it been left out."""
     labels_whole_rows: bool = False
-    """Hardly any training turn had two segments, so `predict` keeps each input row as one."""
+    """Its training rows were hardly ever cut or joined, so `predict` keeps each row as one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -134,7 +134,9 @@ class Profile(BaseModel):
                 [w for w, count in spread.items() if count >= _LEAST_DIALOGUES]
             ),
             counts=counts,
-            labels_whole_rows=Task.ACTS in tasks and are_coded_units(turns),
+            labels_whole_rows=Task.ACTS in tasks
+            and are_coded_units(turns)
+            and not _are_whole(turns),
         )
 
 
@@ -144,6 +146,13 @@ def are_coded_units(turns: Sequence[Turn]) -> bool:
         t for t in turns if t.is_partly_checked or (t.segments and not t.is_draft("segments"))
     ]
     return sum(len(turn.segments or []) > 1 for turn in labelled) <= _RARELY * len(labelled)
+
+
+def _are_whole(turns: Sequence[Turn]) -> bool:
+    """Tell whether most turns that came in several rows or cues were coded as one segment."""
+    joined = [t for t in turns if len(t.source_rows or ()) > 1 and not t.is_draft("segments")]
+    sizes = [len(turn.segments) for turn in joined if turn.segments and turn.segments[0].act]
+    return 2 * sizes.count(1) > len(sizes)
 
 
 class Comparison:

@@ -4,7 +4,6 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
-from math import ceil
 
 from turnlab.errors import UserError
 from turnlab.labelling.coders import require_known
@@ -59,7 +58,7 @@ def share_out(
             load.update({coder: turns[number] for coder in team if coder not in chosen[number]})
             chosen[number] = list(team)
 
-        wanted = ceil(size * percent_double / 100)
+        wanted = max(int(size * percent_double / 100 + 0.5), int(size * percent_double > 0))
         missing = wanted - sum(len(team) > 1 for team in chosen.values())
         # Double-coded calls that are under way come first, so that they keep a second coder.
         for number in sorted(chosen, key=lambda number: len(earlier.get(number, [])) < 2):

@@ -12,6 +12,8 @@ from dataclasses import replace
 from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue
 from turnlab.errors import UserError
+from turnlab.formats.work.database import KEEPS_ROWS
+from turnlab.formats.work.records import spans_of
 from turnlab.inference.elsewhere import COLUMN, LLM, Drafting, Workload, is_from_elsewhere
 from turnlab.inference.loaded_model import Model
 from turnlab.labelling.adopting import Names, adopt, followed
@@ -193,10 +195,23 @@ def _start_with(work: Work, address: str, model: Model, is_default: bool) -> Non
                 f"{address} has none of the codes of this study's codebook, so it can't draft for "
                 "it. Leave out --model, and drafts will come after your first labels."
             )
+        if model.keeps_rows and not work.keeps_rows:  # Blind turns must be cut as its drafts are.
+            work.set_setting(KEEPS_ROWS, not _has_label_across_rows(work))
         if work.setting("model") != address:
             work.set_setting("model", address)
             work.set_setting(ASKS_ABOUT_ALL, False)
             work.reset_learners()
+
+
+def _has_label_across_rows(work: Work) -> bool:
+    """Whether a coder has coded several of the input's rows or cues as one segment."""
+    return any(
+        segment.is_begun and span.start < row.start < span.end
+        for coder in work.coders()
+        for stored in work.as_coder(coder).touched_turns()
+        for segment, span in zip(stored.segments, spans_of(stored.segments), strict=True)
+        for row in stored.turn.source_rows or []
+    )
 
 
 def _drop_brought_codes(work: Work, kept: Collection[int | None]) -> None:

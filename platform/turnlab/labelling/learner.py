@@ -29,12 +29,14 @@ from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue, Turn
 from turnlab.errors import UserError
 from turnlab.formats import rows_as_segments
+from turnlab.formats.work.database import KEEPS_ROWS
 from turnlab.formats.work.reading import final_dialogues
 from turnlab.formats.work.records import (
     Numbering,
     WorkSegment,
     WorkTurn,
     spans_of,
+    with_one_segment,
     work_segments,
 )
 from turnlab.inference.column_drafts import DraftColumn
@@ -182,6 +184,8 @@ class Learner:
         stored = [work.turns(number) for number in numbers]
         is_simple = (codebook := work.codebook()).is_simple
         is_rough = self.state.get("from_codebook") and self.model is not None
+        # A model that doesn't cut would take the input's rows, which the coders don't see.
+        keeps_turns = model.keeps_rows and bool(self.model or work.setting(KEEPS_ROWS) is False)
 
         def asked(position: int, turn: WorkTurn) -> Turn:
             """An empty list of segments leaves a turn as context. Other drafts beat rough ones."""
@@ -192,7 +196,8 @@ class Learner:
                 return turn.turn.replace(segments=[])
             if is_rough:
                 self._from_codebook.add(turn.id)
-            return _to_complete(turn, self.model)
+            to_complete = _to_complete(turn, self.model)
+            return with_one_segment(to_complete) if keeps_turns else to_complete
 
         drafts = model.predict(
             Dialogue(id=str(number), turns=[]).replace(turns=list(starmap(asked, enumerate(turns))))

@@ -12,6 +12,7 @@ from turnlab.errors import UserError
 from turnlab.formats.codebooks.entries import MOST_DIMENSIONS, code_problem
 from turnlab.formats.rows import fold
 from turnlab.formats.tables.header import key as column_key
+from turnlab.formats.work.database import FORMER_CODES
 from turnlab.formats.work.numbered_codebook import NumberedCodebook
 from turnlab.labelling.keys import KEY, fixed_keys, own_keys, share_a_role
 from turnlab.labelling.work import Conflict, Json, Work
@@ -130,6 +131,9 @@ def changing(work: Work, what: str = "", merges: bool = False) -> Iterator[Numbe
         if problem := code_problem(code, after):
             raise UserError(problem)
     work.set_setting(_KEYS, fixed_keys(after, _keys(work, before)))
+    kept = (pair for pair in before.by_number.items() if pair[0] in after.by_number)
+    if renamed := [[n, code.code] for n, code in kept if after.by_number[n].code != code.code]:
+        work.set_setting(FORMER_CODES, [*work.setting(FORMER_CODES, default=[]), *renamed])
     if what:
         _remember(work, what, _placed(before), _placed(after), uses)
     if before.is_simple and after.is_simple:

@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from turnlab.codebook import Code, Takes
 from turnlab.dialogue import AuditRecord, Dialogue, Turn
 from turnlab.errors import UserError
+from turnlab.formats.segment_rows import with_row_segments
 from turnlab.formats.work.numbered_codebook import NumberedCodebook
 from turnlab.formats.work.records import (
     Speaker,
@@ -28,6 +29,10 @@ from turnlab.text.searching import searchable
 FORMAT_VERSION = 2
 SETTLED = "(settled)"
 """Stands for a coder in the labels that overrule those of all others."""
+KEEPS_ROWS = "keeps rows"
+"""The setting which says that the unit of coding is the input's row or cue, and not the turn."""
+FORMER_CODES = "former codes"
+"""The setting that lists the number and the former name of each code that was renamed."""
 _TEAM = ""
 """Stands for a coder in the records of the team's audit."""
 _APPLICATION = 0x74726E6C
@@ -109,10 +114,11 @@ update audits set coder = '' where coder = (
 _IN_COLUMNS = {"code", "definition", "roles", "dimension", "takes"}
 """Any other field of a code is stored in `details`."""
 _ASSIGNEES = "from assignments where assignments.dialogue = turns.dialogue"
+_KEEPS_ROWS = f"exists (select 1 from settings where name = '{KEEPS_ROWS}' and value = 'true')"
 _TURNS = f"""
 select turns.*, labels.pieces as labels, coalesce(labels.version, 0) as label_version,
     labels.rowid as label_order, drafts.pieces as drafts, record,
-    (select count(*) > 1 {_ASSIGNEES}) as is_double_coded
+    (select count(*) > 1 {_ASSIGNEES}) as is_double_coded, {_KEEPS_ROWS} as keeps_rows
 from turns
 left join labels on labels.coder = :coder and labels.turn = turns.id
 left join drafts on drafts.coder = :coder and drafts.turn = turns.id
@@ -235,6 +241,11 @@ class WorkFile:
         """Store a JSON value that all coders share."""
         self._run("replace into settings values (:name, :text)", name=name, text=json.dumps(value))
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether each row or cue of the input is a segment. If not, coding starts from turns."""
+        return bool(self.setting(KEEPS_ROWS))
+
     # Coders
 
     def coders(self) -> list[str]:
@@ -315,9 +326,10 @@ class WorkFile:
         return int(self._value(query, other=other))
 
     def shared_turns(self) -> list[int]:
-        """Return the turns that two or more coders have labelled, those of the audit first."""
-        query = f"""select turn from labels where checked + partly_coded and coder != :settled
-            group by turn having count(*) > 1 order by turn not in ({_DRAWN}), turn"""
+        """Return the turns that have two coders or a settlement, those of the audit first."""
+        query = f"""select turn from labels where checked + partly_coded
+            group by turn having count(*) > 1 or max(coder = :settled)
+            order by turn not in ({_DRAWN}), turn"""
         return self._column(query, settled=SETTLED)
 
     def coder_state(self) -> CoderState:
@@ -996,6 +1008,8 @@ class WorkFile:
 
     def _work_turn(self, row: sqlite3.Row, codebook: NumberedCodebook | None) -> WorkTurn:
         turn, role = Turn.model_validate_json(row["content"]), row["role"]
+        if row["keeps_rows"] and turn.text.strip():
+            turn = with_row_segments(turn)
         stored = WorkTurn(
             id=row["id"],
             dialogue=row["dialogue"],

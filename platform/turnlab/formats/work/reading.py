@@ -1,5 +1,6 @@
 """Makes dialogues of a work file: the team's final labels, or one coder's."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
@@ -8,28 +9,38 @@ from pathlib import Path
 from turnlab.codebook import Codebook
 from turnlab.dialogue import Dialogue, Segment, Turn
 from turnlab.errors import UserError, unknown
-from turnlab.formats.acts import parted
+from turnlab.formats.acts import act_key, parted
 from turnlab.formats.audit_places import row_texts, with_rows
 from turnlab.formats.reading import Located, ReadOptions, Source
-from turnlab.formats.work.database import SETTLED, StorageError, WorkFile
+from turnlab.formats.work.database import FORMER_CODES, SETTLED, StorageError, WorkFile
+from turnlab.formats.work.exports import Export
 from turnlab.formats.work.final_labels import copies_of, final_turn
 from turnlab.formats.work.numbered_codebook import NumberedCodebook
 from turnlab.formats.work.records import WorkSegment, WorkTurn, spans_of
+from turnlab.labels import ACT
+
+log = logging.getLogger(__name__)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Located]:
     """Read the final labels or, with `--columns coder=NAME`, one coder's work."""
-    with _naming_damage(source.path), ExitStack() as stack:
-        with WorkFile.open(source.path) as original:
-            work = stack.enter_context(original.snapshot())
+    with copy_of(source.path) as work:
         coders = work.coders()
         if (chosen := options.columns.get("coder")) and chosen not in coders:
             raise unknown("coder", chosen, coders)
         source.layout = f"the labelling of {chosen or ', '.join(coders) or 'nobody yet'}"
         source.has_one_act = True  # So a comma in an act's name is never taken to part two.
         source.codebook = work.codebook()
-        change = exported if options.is_export else lambda turn: turn
-        for dialogue in final_dialogues(work, coder=chosen, change=change):
+        export = Export(work, whose=chosen) if options.is_export else None
+        if export and export.withheld:
+            log.warning(
+                "warning: double-coded calls that are written without labels, as a coder has yet "
+                "to finish them blind: %s, such as '%s'. Commands that read the work file itself "
+                "have all labels.",
+                f"{len(export.withheld):,}",
+                work.header(min(export.withheld)).id,
+            )
+        for dialogue in final_dialogues(work, coder=chosen, change=export or (lambda turn: turn)):
             yield Located(f"{source.path}[{dialogue.id}]", dialogue)
 
 
@@ -56,26 +67,45 @@ def final_dialogues(
         yield as_dialogue(work.header(number), turns, codebook)
 
 
-def exported(turn: WorkTurn) -> WorkTurn:
-    """Keep a double-coded call's drafts out of an export, which its coders may open."""
-    return turn.without_drafts() if turn.is_double_coded else turn
-
-
 def team_of(work: WorkFile) -> list[str]:
     """Return whose labels make the final ones. The first has the most, and so the best drafts."""
     return work.coders() + [SETTLED] * (SETTLED in work.coder_names())
 
 
+@contextmanager
+def copy_of(path: Path) -> Iterator[WorkFile]:
+    """Open a temporary copy of a work file for reading."""
+    with _naming_damage(path), ExitStack() as stack:
+        with WorkFile.open(path) as original:
+            copy = stack.enter_context(original.snapshot())
+        yield copy
+
+
 def read_codebook(path: Path) -> Codebook:
     """Return the codes of a work file, with all that its coders have said about them."""
-    with _naming_damage(path), WorkFile.open(path) as work, work.snapshot() as copy:
-        return Codebook(copy.codebook().codes)
+    with copy_of(path) as work:
+        return Codebook(work.codebook().codes)
 
 
 def read_coder_names(path: Path) -> list[str]:
     """Return the people who have opened a work file, the one with the most labels first."""
     with _naming_damage(path), WorkFile.open(path) as work:
         return work.coders()
+
+
+def renamed_codes(work: WorkFile) -> dict[str, str]:
+    """Map the former names of renamed and merged codes to today's, in the form of `--recode`."""
+    codebook, known = work.codebook(), work.known_acts()
+    former = [(c.number, name) for c in known for name in (c.origin, c.name) if name]
+    in_use = {(code.dimension, act_key(code.code)) for code in codebook.codes}
+    new_names = {}
+    for number, name in [*former, *work.setting(FORMER_CODES, default=[])]:
+        code = codebook.by_number.get(codebook.current_number(number) or 0)
+        if code and (code.dimension, act_key(name)) not in in_use:
+            new_names[f"{code.dimension}:{name}"] = code.code
+            if code.dimension == ACT:
+                new_names[name] = code.code
+    return new_names
 
 
 def as_dialogue(

@@ -206,6 +206,11 @@ def work_segments(turn: Turn, numbering: Numbering = _NO_NUMBERS) -> list[WorkSe
     return converted
 
 
+def with_one_segment(turn: Turn) -> Turn:
+    """Return the turn with one segment for all its words, unless it has segments."""
+    return turn.replace(segments=spans_of(work_segments(turn))) if turn.segments is None else turn
+
+
 def completed(labels: list[WorkSegment], drafts: list[WorkSegment]) -> list[WorkSegment]:
     """Give a coder's segments the drafts of those dimensions in which they have nothing yet.
 
