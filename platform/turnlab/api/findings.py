@@ -228,7 +228,7 @@ def agree(
             "Wrote the dialogues that have several coders to %s. To settle a row that has yes "
             "under disagree, correct its %s and set checked to yes.",
             target.path,
-            "act" if found.codebook.is_simple else "the codes",
+            "act" if found.codebook.is_simple else "codes",
         )
     return found
 
