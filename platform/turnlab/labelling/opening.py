@@ -17,6 +17,7 @@ from turnlab.formats.batch import Reader
 from turnlab.formats.catalogue import WORK_ENDING
 from turnlab.formats.layout import as_layout
 from turnlab.formats.reading import Source
+from turnlab.formats.work.database import KEEPS_ROWS
 from turnlab.labelling.adopting import adopt, follow, followed
 from turnlab.labelling.dialogue_tables import DialogueTable
 from turnlab.labelling.importing import add_dialogues
@@ -167,8 +168,8 @@ def take_in(
         listed = listed if is_new else Codebook()
         identify(work)
         if is_new and given_segments:  # The unit of coding then holds for later files too.
-            work.set_setting("keeps rows", True)
-        work.set_setting("given_segments", given_segments or bool(work.setting("keeps rows")))
+            work.set_setting(KEEPS_ROWS, True)
+        work.set_setting("given_segments", given_segments or work.keeps_rows)
         if codebook is not None:
             if any(changes := follow(work, codebook, keeps_own)) and not is_new:
                 log.info("The study was updated from the codebook. %s", changes)
