@@ -12,6 +12,7 @@ from turnlab.formats.rows import Row, build_turns
 from turnlab.formats.work.records import WorkSegment, cut_at
 from turnlab.inference.profile import Profile
 from turnlab.labelling import assignments, scheme, settlements
+from turnlab.labelling.adopting import Names
 from turnlab.labelling.first_model import choose_first_model
 from turnlab.labelling.learner import Learner
 from turnlab.labelling.supervisor import Supervisor
@@ -156,7 +157,9 @@ def test_a_sheet_from_before_a_renaming_agrees_under_the_new_name(work):
     api.write([coded.replace(turns=turns)], "bo.csv", codebook=work.codebook())
     for name in ("query", "question"):
         scheme.put_act(work, scheme.ActEdit(id=1, name=name))
-    found = api.agree(STUDY, "bo.csv")
+    work.assign(1, ["Ana", "Bo"])
+    found = api.agree(STUDY, "bo.csv", output="settle.csv")
+    assert (len(acts("settle.csv")[0].split()), Names(work).code("act", "ask")) == (6, 1)
     assert (set(found.by_act), found.kappa) == ({"question", "tell"}, pytest.approx(2 / 3))
 
 

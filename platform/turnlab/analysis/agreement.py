@@ -121,12 +121,9 @@ class Agreement(Coefficients):
         fields = asdict(replace(self, coded=[], compared={}, codebook=Codebook()))
         return {n: x for n, x in fields.items() if n not in ("coded", "compared", "codebook")}
 
-    def to_settle(self, waiting: settling.Waiting = lambda dialogue: ()) -> Iterator[Dialogue]:
-        """Yield the shared dialogues, with a draft wherever the coders disagree.
-
-        A row has no labels if one of those who are `waiting` to code its dialogue blind has none.
-        """
-        return settling.to_settle(self.coded, self.codebook, waiting)
+    def to_settle(self, is_hidden: settling.IsHidden = lambda *row: False) -> Iterator[Dialogue]:
+        """Yield the shared dialogues, with a draft wherever the coders disagree."""
+        return settling.to_settle(self.coded, self.codebook, is_hidden)
 
 
 @no_collection()

@@ -15,12 +15,12 @@ from turnlab.labels import SEPARATOR, codes_of, label_of
 
 _COLUMNS = ("disagree", "disagree_on")
 _UNCODED = Rating(None, {}, {}, {}, set(), {})
-Waiting = Callable[[Dialogue], Collection[str]]
-"""Names the coders who have yet to finish a double-coded dialogue."""
+IsHidden = Callable[[Dialogue, Collection[str]], bool]
+"""Tells from a dialogue and the coders of one of its rows whether to leave out their labels."""
 
 
 def to_settle(
-    dialogues: Sequence[AlignedDialogue], codebook: Codebook, waiting: Waiting
+    dialogues: Sequence[AlignedDialogue], codebook: Codebook, is_hidden: IsHidden
 ) -> Iterator[Dialogue]:
     """Yield the shared dialogues. Where the coders disagree, their commonest codes are a draft."""
     # An audit counts only with all the dialogues that it was drawn from.
@@ -30,9 +30,11 @@ def to_settle(
     for dialogue in dialogues:
         if not (has_audit or any(len(rating.acts) > 1 for rating in dialogue.ratings)):
             continue
-        rows, blind = [], set(waiting(dialogue.fields))
+        rows = []
         for row, text, rating in zip(dialogue.rows, dialogue.texts, dialogue.ratings, strict=True):
-            fields, columns = settled(rating if blind <= rating.acts.keys() else _UNCODED)
+            fields, columns = settled(
+                _UNCODED if is_hidden(dialogue.fields, rating.acts) else rating
+            )
             others = {name: cell for name, cell in row.columns.items() if name not in _COLUMNS}
             rows.append(replace(row, text=text, columns=columns | others, **fields))
         # A sheet that was settled before may have given its old answer to the dialogue.

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,6 +12,7 @@ from turnlab.analysis import replication as replicating
 from turnlab.analysis.audit import check_draw, with_audit
 from turnlab.analysis.groups import Names
 from turnlab.analysis.methods import Findings
+from turnlab.analysis.settling import IsHidden
 from turnlab.api import transfer
 from turnlab.api.arguments import CorpusLike, PathLike, Reading, loaded, read_options, streamed
 from turnlab.codebook import Codebook, Takes
@@ -218,12 +219,7 @@ def agree(
         codebooks += (one.codebook for one in read)
     found = agreement.agree(files, options.blanks, with_drafts, codebooks)
     if target:
-        waiting = []
-        for path in (Path(one) for one in sources if Path(one).suffix.lower() == WORK_ENDING):
-            with copy_of(path) as work:
-                waiting.append(waiting_coders(work))
-        sheet = found.to_settle(lambda dialogue: {c for of in waiting for c in of(dialogue)})
-        target.write(sheet, found.codebook)
+        target.write(found.to_settle(_keeping_blind(sources)), found.codebook)
         log.info(
             "Wrote the dialogues that have several coders to %s. To settle a row that has yes "
             "under disagree, correct its %s and set checked to yes.",
@@ -231,6 +227,21 @@ def agree(
             "act" if found.codebook.is_simple else "codes",
         )
     return found
+
+
+def _keeping_blind(sources: Sequence[str]) -> IsHidden:
+    """Hide the rows of a work's double-coded calls that one of their coders has yet to code."""
+    works = []
+    for path in (Path(one) for one in sources if Path(one).suffix.lower() == WORK_ENDING):
+        with copy_of(path) as work:
+            works.append(waiting_coders(work))
+
+    def is_hidden(dialogue: Dialogue, coders: Collection[str]) -> bool:
+        if len(sources) > 1 and len(coders) > 1:  # The second coder has worked in a sheet.
+            return False
+        return any(waiting(dialogue).difference(coders) for waiting in works)
+
+    return is_hidden
 
 
 def _paths(corpus: CorpusLike) -> list[Path]:

@@ -9,6 +9,7 @@ from turnlab.dialogue import MOST_LABELS
 from turnlab.errors import UserError
 from turnlab.formats.rows import fold
 from turnlab.formats.tables.header import key as column_key
+from turnlab.formats.work.database import FORMER_CODES
 from turnlab.formats.work.numbered_codebook import NumberedCodebook
 from turnlab.formats.work.records import Numbering
 from turnlab.labelling.scheme import (
@@ -55,7 +56,10 @@ class Names:
         }
         self._dimensions |= {column_key(d.name): d.number for d in dimensions}
         codes = work.known_acts()
-        self._codes = {(c.dimension, fold(c.name)): c.number for c in codes}
+        dimension_of = {c.number: c.dimension for c in codes}
+        former = ((n, name) for n, name in work.setting(FORMER_CODES, []) if n in dimension_of)
+        self._codes = {(dimension_of[n], fold(name)): n for n, name in former}
+        self._codes |= {(c.dimension, fold(c.name)): c.number for c in codes}
         self._codes |= {(c.dimension, fold(c.origin)): c.number for c in codes if c.origin}
         self._count = work.count_acts()
 
