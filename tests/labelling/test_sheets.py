@@ -88,6 +88,15 @@ def test_the_labels_that_stood_in_an_export_stay_their_coders(has_names, caplog)
     assert not any(row["coder"] for row in exported()[25:])
 
 
+def test_a_few_labels_from_the_page_are_known_without_their_coders_name():
+    start()
+    with Work.open(PATH, "Ana") as work:
+        made = [{"text": "Line 0 of two.", "act": 1, "checked": True}]
+        work.save([Edit(turn=25, version=work.turn(25).version, segments=made)])
+    add([{k: v for k, v in row.items() if k != "coder"} for row in exported()[24:]])
+    assert labels("Bo") == []
+
+
 def test_the_first_input_is_never_a_second_coders():
     start()
     api.label(PATH, "calls.csv", coder="Bo")

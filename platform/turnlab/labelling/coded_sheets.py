@@ -54,7 +54,7 @@ class _Offer:
     segments: list[WorkSegment]
     is_named: bool
     """Whether the sheet itself says that they are this coder's."""
-    others: dict[str | None, WorkTurn]
+    others: dict[str, WorkTurn]
     """What an export may have had there: each other coder's labels, and the final ones."""
 
 
@@ -97,7 +97,7 @@ class CodedSheets:
         for copies, final, parts in zip(team, finals, parts_by_row(texts, finals), strict=True):
             where = f"{final.turn.text[:60]!r} in '{dialogue.id}'"
             others = {t.coder: t for t in copies if t.coder != work.coder and _is_begun(t)}
-            own, names = [rows[n] for n in parts], set[str]()
+            own, are_named = [rows[n] for n in parts], True
             given: defaultdict[str, dict[int, tuple[str, bool]]] = defaultdict(dict)
             for n, row in zip(parts, own, strict=True):
                 name = next((c.strip() for k, c in row.columns.items() if fold(k) == "coder"), "")
@@ -113,7 +113,7 @@ class CodedSheets:
                     self._leave(_NAMED, not is_mine, f"{name!r} at {where}")
                     self._known += is_mine
                     self._seen.append(final.id)
-                elif not is_named and others and is_first_input is None:
+                elif not is_named and others and (is_first_input is None or _is_exported(row)):
                     self._leave(_COPIED)
                 elif not (is_named or is_assigned or final.audit_order):
                     self._leave(_UNASSIGNED, 1, f"'{dialogue.id}'")
@@ -121,7 +121,7 @@ class CodedSheets:
                     # Whoever has written their name over another's has seen that one's label.
                     overwrote = is_named and bool(others) and row.draft_shown is not None
                     given[work.coder][n] = row.act, bool(row.draft_shown) or overwrote
-                    names.add(name if is_named else "")
+                    are_named &= is_named
             if any(row.act and row.draft for row in own):
                 self._seen.append(final.id)
             for coder, labels in given.items():
@@ -134,9 +134,9 @@ class CodedSheets:
                     else WorkSegment(text=text)
                     for n, text in parts.items()
                 ]
-                is_named = coder != work.coder or "" not in names
+                is_named = coder != work.coder or are_named
                 has_own = any(t.coder == work.coder and _is_begun(t) for t in copies)
-                rivals = {} if has_own else {None: final, **others}
+                rivals = {} if has_own else others | {"": final}
                 self._offers.append(_Offer(final, coder, where, segments, is_named, rivals))
 
     def store(self) -> None:
@@ -206,7 +206,7 @@ class CodedSheets:
         adder = self._work.setting(self._sheet_setting())
         if adder != self._work.coder and adder in self._work.coders():
             return {offer.turn.id for offer in unnamed}
-        compared = defaultdict[tuple[str | None, bool], list[tuple[int, bool]]](list)
+        compared = defaultdict[tuple[str, bool], list[tuple[int, bool]]](list)
         for offer in unnamed:
             for whose, other in offer.others.items():
                 is_begun = _is_begun(other)
@@ -248,6 +248,11 @@ class CodedSheets:
 
 def _is_begun(turn: WorkTurn) -> bool:
     return any(segment.is_begun for segment in turn.segments)
+
+
+def _is_exported(row: Row) -> bool:
+    """Whether a row's label was made on the page. Only an audit marks empty rows as blind too."""
+    return row.draft_shown is False and not row.audit_record
 
 
 def _overrules(row: Row) -> bool:

@@ -318,8 +318,11 @@ function notes() {
 function actions() {
   const ending = ({ name }) => name.slice(name.lastIndexOf(".")).toLowerCase();
   const isAlike = (other) =>
-    file.is_recording ? other.is_recording : ending(other) === ending(file) && !other.is_codebook;
-  const alike = file.is_codebook ? [] : page.files.filter(isAlike).map(({ name }) => name);
+    file.is_recording
+      ? other.is_recording
+      : ending(other) === ending(file) && !other.is_codebook && !other.is_table;
+  const alike =
+    file.is_codebook || file.is_table ? [] : page.files.filter(isAlike).map(({ name }) => name);
   const kind = file.is_recording ? "recordings" : `${ending(file)} files`;
   return make(
     "p",
