@@ -184,7 +184,7 @@ def test_an_encoder_is_stored_whole_and_offline_it_says_what_it_lacks(monkeypatc
         "run", "auto", "--data.corpus", "helpdesk", "--data.train_dialogues", 5, "--json"
     )
     assert ended.json["metrics"]["test/segdaer"] < 35
-    assert "only the candidates that need no download" in ended.err
+    assert "so auto goes on without an encoder" in ended.err
 
 
 def only_encoder(*arguments):
