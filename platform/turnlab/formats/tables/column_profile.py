@@ -48,6 +48,14 @@ class Column:
         return [cell for cell in self.cells if not is_missing(cell)]
 
     @cached_property
+    def filled_down(self) -> list[str]:
+        """Its cells, with the value from above in each empty one."""
+        cells = self.cells.copy()
+        for row in range(1, len(cells)):
+            cells[row] = cells[row] or cells[row - 1]
+        return cells
+
+    @cached_property
     def coded(self) -> list[bool]:
         """For each row, whether its cell holds more than a filler such as `-` or `NA`."""
         return [not is_filler(cell) for cell in self.cells]

@@ -8,7 +8,7 @@ readings plausible raises a `Doubt` with both.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, combinations, compress, groupby, pairwise, permutations
+from itertools import combinations, compress, groupby, pairwise, permutations
 from statistics import median
 
 from turnlab.errors import UserError
@@ -300,8 +300,7 @@ def _find_ids_within_owners(table: Table) -> None:
     if "dialogue" in table.named or not (ids := table.holding("dialogue") or next(named, None)):
         return
     for owner in (c for c in table.free() if c.says("owners") and not c.is_speech):
-        filled_down = (accumulate(c.cells, lambda above, cell: cell or above) for c in (owner, ids))
-        pairs = [pair for pair, _ in groupby(zip(*filled_down, strict=True))]
+        pairs = [pair for pair, _ in groupby(zip(owner.filled_down, ids.filled_down, strict=True))]
         is_nested = len(ids.values) < len(set(pairs)) == len(pairs) <= len(ids.cells) / 2
         if is_nested and not owner.names_roles and 1 < len(owner.values) == owner.runs:
             table.header.ids = [owner.number, ids.number]
