@@ -132,7 +132,7 @@ def write_inputs() -> None:
 
 def train_models() -> None:
     """Train and export the models that are missing, and fill a store of each size with runs."""
-    recipes = {
+    recipes: dict[str, dict[str, object]] = {
         "auto": {"data.corpus": "training.csv", "baselines": {}},
         "hmm": {"data.corpus": "training.csv"},
         "assistant": {"data.database": CLASSES},

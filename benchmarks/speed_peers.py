@@ -47,7 +47,8 @@ def convert_document() -> None:
 def read_subtitles() -> None:
     import webvtt
 
-    print(len([(cue.voice, cue.text, cue.start_in_seconds) for cue in webvtt.read("meeting.vtt")]))
+    cues = webvtt.read("meeting.vtt").captions
+    print(len([(cue.voice, cue.text, cue.start_in_seconds) for cue in cues]))
 
 
 def read_grids() -> None:
