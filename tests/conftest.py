@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sqlite3
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from sqlalchemy import Engine, event
 
 from turnlab.cli.main import main
 from turnlab.tracking.store import Store
@@ -19,6 +21,13 @@ settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["TURNLAB_LABEL_ENCODER"] = "none"  # Or the page's drafts would change as it arrives.
 REAL_DATA = os.environ.get("TURNLAB_DATA") and Path(os.environ["TURNLAB_DATA"]).resolve()
+
+
+@event.listens_for(Engine, "connect")
+def skip_flushing(connection, _):
+    """A test's store needn't survive a power cut, and flushing takes an eighth of a small run."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
 
 
 @pytest.fixture(autouse=True)

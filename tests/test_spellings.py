@@ -44,6 +44,7 @@ def call(number, word):
     return Dialogue(id=str(number), turns=turns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("recipe", "settings"), RECIPES.items(), ids=RECIPES)
 def test_a_model_answers_every_spelling_as_the_one_it_learned(turnlab, store, recipe, settings):
     save("calls.jsonl", [call(number, ("dont", "can't")[number % 2]) for number in range(45)])

@@ -14,6 +14,8 @@ import pytest
 from processes import started, wait_for
 from samples import dialogue, runs_of, save
 
+pytestmark = pytest.mark.slow
+
 SECRET = "purple walrus"
 
 

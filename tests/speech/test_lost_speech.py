@@ -75,6 +75,7 @@ def test_the_language_may_change_several_times(transcribe):
         "opposite polarity",
     ],
 )
+@pytest.mark.slow
 def test_each_speaker_is_heard_once_whatever_the_tracks(transcribe, tracks, speakers):
     call, _ = transcribe(record_tracks("a.mkv", *map(np.stack, tracks)))
     assert list(dict.fromkeys(turn.speaker for turn in call.turns)) == speakers

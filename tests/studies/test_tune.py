@@ -19,6 +19,8 @@ from turnlab.training.studies.space import Space
 from turnlab.training.studies.study_file import load_study
 from turnlab_modules.acts.hmm import HmmAnnotator
 
+pytestmark = pytest.mark.slow
+
 HMM = ("tune", "hmm", "--data.corpus", "helpdesk", "--trainer.max_epochs", 1, "--json")
 OWN = f"""
 recipe: {SMALL}
@@ -112,7 +114,6 @@ def test_importance_goes_to_the_setting_that_moves_the_score(turnlab, store):
     assert "no study" in on_dashboard(99)["reason"]
 
 
-@pytest.mark.slow
 def test_trials_are_a_total_and_a_study_that_seeks_something_else_is_refused(turnlab, store):
     first = turnlab(*HMM, "--trials", 2).json
     assert turnlab(*HMM, "--trials", 2).json == first
@@ -270,7 +271,6 @@ def test_a_printed_study_is_a_study(turnlab, store):
     assert turnlab("tune", "hmm.yaml", "--json").json == same
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("where", [(), ("--store", "elsewhere", "--storage", "mlruns/optuna.db")])
 def test_the_dashboard_opens_the_studies_only_with_its_token(turnlab, store, where):
     assert "there are no studies" in turnlab("ui", "--studies").refusal

@@ -12,6 +12,8 @@ from turnlab.inference.views import without_answers
 from turnlab.text.fingerprints import words_fingerprint
 from turnlab.tracking.version_files import local_folder
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("run", SMALL, "--trainer.max_epochs", 2, "--json", "--register", "acts")
 PYFUNC = """
 import sys, mlflow, pandas

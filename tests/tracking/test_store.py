@@ -12,6 +12,8 @@ from processes import free_port, printed_link, started
 from samples import SMALL, helpdesk, runs_of, save
 from turnlab.tracking.store import Store
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("run", SMALL, "--model.states", 1, "--trainer.max_epochs", 1, "--json")
 
 

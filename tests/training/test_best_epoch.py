@@ -7,6 +7,8 @@ import pytest
 import turnlab as api
 from samples import dialogue, runs_of, save
 
+pytestmark = pytest.mark.slow
+
 CALLS = 10
 
 

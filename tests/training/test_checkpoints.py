@@ -22,6 +22,8 @@ from turnlab.training.trainer import make_trainer, quiet_lightning
 from turnlab_modules.acts.tagger import Tagger
 from turnlab_modules.response.turn_embeddings import TurnEmbeddings
 
+pytestmark = pytest.mark.slow
+
 
 class Scheduled(FirstWord):
     def configure_optimizers(self):

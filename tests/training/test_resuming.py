@@ -11,6 +11,8 @@ from samples import SMALL, helpdesk, runs_of, save
 from turnlab.tracking.claims import HEARTBEAT_TAG, claim
 from turnlab.tracking.store import Store
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("run", SMALL, "--model.states", 1, "--trainer.max_epochs", 1, "--json")
 
 
@@ -78,7 +80,6 @@ def test_a_model_is_stored_with_the_code_that_ran_and_never_replaces_newer_code(
     assert "trained with another stages.py" in refusal
 
 
-@pytest.mark.slow
 def test_commands_at_once_on_a_new_store_all_succeed():
     words = ("turnlab", *QUICK, "--model.class_path", "own_models.FirstWord")
     with (
