@@ -3,8 +3,12 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from samples import SMALL, dialogue, helpdesk, save
 from turnlab.tracking.listing import LAST_PROMOTED
+
+pytestmark = pytest.mark.slow
 
 HMM = ("run", "hmm", "--model.weight", 1, "--trainer.max_epochs", 2, "--register", "m")
 HELPDESK = ("--data.corpus", "helpdesk")

@@ -14,6 +14,8 @@ from turnlab.tracking.store import VIEW_TAG
 from turnlab.training.naming import with_settings
 from turnlab.training.recipe import load_recipe
 
+pytestmark = pytest.mark.slow
+
 NOTE = "mlflow.note.content"
 HMM = ("run", "hmm", "--model.weight", 1, "--trainer.max_epochs", 1)
 CRF = ("run", "crf", "--data.corpus", "helpdesk")
