@@ -61,12 +61,27 @@ def as_listed_once(row):
     return re.sub(r"^(\| (turn-embeddings|dialogue-model) .*\)) \| [01]\.\d+ ", r"\1 | p ", row)
 
 
+def table_rows(file):
+    """Return the rows of a report's tables, as far as today's can be compared with the release's.
+
+    It ranked and tested concepts by CER, and let an interval reach below 0.
+    """
+    rows = set()
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", Path(file).read_text("utf-8")):
+        header, _, *lines = table.splitlines()
+        names = header.split(" | ")
+        for line in lines:
+            if "95% interval" in names and "CVER" in header:
+                cells = dict(zip(names, line.split(" | "), strict=True))
+                scores = [cells[n] for n in sorted(names) if re.fullmatch("test .*CV?ER", n)]
+                line = " | ".join([cells["| system"], cells["seeds"], *scores])
+            rows.add(re.sub(r"\| -\d+\.\d to ", "| 0.0 to ", line))
+    return rows
+
+
 def test_the_report_has_the_old_runs_figures_and_the_study(turnlab, results):
     assert turnlab("report", "helpdesk", "-o", "today.md").status == 0
-    old, new = (
-        {line for line in Path(name).read_text().splitlines() if re.match(r"\| .*\d", line)}
-        for name in ("tables.md", "today.md")
-    )
+    old, new = table_rows("tables.md"), table_rows("today.md")
     assert len(old) > 20
     assert set(map(as_listed_once, old)) == set(map(as_listed_once, new))
     assert not [row for row in new if "(run " in row]
