@@ -90,7 +90,7 @@ class CodedSheets:
         if (text := first_difference(texts, finals)) is not None:
             self._leave(_TEXT, labelled, f"{text[:60]!r} in '{dialogue.id}'")
             return
-        # Blind sheets once kept the column `coder`. Unlike other exports, they lack `draft_shown`.
+        # A blind sheet may have a column `coder`. Unlike other exports, it lacks `draft_shown`.
         marks = {s.draft_shown for turn in finals for s in turn.segments if s.is_begun}
         was_blanked = bool(marks) and None not in marks and all(r.draft_shown is None for r in rows)
         is_assigned = work.own_dialogues(number - 1, 1) == [number]
