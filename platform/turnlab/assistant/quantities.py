@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _WITH_UNIT = re.compile(r"(?:[^\w\s]|[A-Z]{3} )?\s?(-?\d(?:[\d., ']*\d)?)(?:\s?[^\d\s]{1,8})?")
-_FIGURE = re.compile(r"(-?\d{1,3}(?:([,. '])\d{3})(?:\2\d{3})*|-?\d{1,9})(?:[.,](\d{1,6}))?")
-_MONEY = re.compile(r"[€$£]|\b(?:EUR|[Ee]uros?|kr)\b")
+_FIGURE = re.compile(r"(-?[1-9]\d{0,2}(?:([,. '])\d{3})(?:\2\d{3})*|-?\d{1,9})(?:[.,](\d{1,6}))?")
+_CONTINENTAL_MONEY = re.compile(r"€|\b(?:EUR|[Ee]uros?|kr)\b")
 _TIME = re.compile(r"(\d{1,2})(?:[:.](\d\d))?(?::\d\d)?\s?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _OF_TIMES = {"under": "before", "over": "after", "at most": "by", "at least": "from"}
 _COMPARISON = re.compile(rf"({'|'.join([*_OF_TIMES, *_OF_TIMES.values()])}) (.+)")
@@ -23,8 +23,12 @@ def number(text: str) -> float | None:
     if not (whole and (match := _FIGURE.fullmatch(whole[1]))):
         return None
     digits, separator, decimals = match.groups()
-    # 1.250 is a thousand and more only in an amount of money, which never has three decimals.
-    if separator == "." and digits.count(".") == 1 and not (decimals or _MONEY.search(text)):
+    # 1.250 is a thousand and more only in a currency whose users write a decimal comma.
+    if (
+        separator == "."
+        and digits.count(".") == 1
+        and not (decimals or _CONTINENTAL_MONEY.search(text))
+    ):
         return float(digits)
     return float(f"{digits.replace(separator or ',', '')}.{decimals or 0}")
 
@@ -55,7 +59,9 @@ def bounds(value: str, is_clock: bool) -> tuple[float, float] | None:
         return PARTS_OF_DAY[value]
     if ends := _BETWEEN.fullmatch(value):
         least, greatest = map(minutes if is_clock else number, ends.groups())
-        return None if least is None or greatest is None else (least, greatest)
+        if least is None or greatest is None:
+            return None
+        return (greatest, least) if greatest < least and not is_clock else (least, greatest)
     word, figure = match.groups() if (match := _COMPARISON.fullmatch(value)) else ("", value)
     if (limit := minutes(figure) if is_clock else number(figure)) is None:
         return None
